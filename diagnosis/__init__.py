@@ -1,0 +1,1 @@
+"""Pixels to scores. A plain library that knows nothing of Django."""

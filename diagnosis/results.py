@@ -1,0 +1,55 @@
+"""What an analysis gives back. Positions are in the upright image's own pixels."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+Pixels = NDArray[np.uint8]
+Array = NDArray[Any]
+Outline = list[tuple[float, float]]
+Kind = Literal["cell", "field"]
+ScaleSource = Literal["request", "device", "file", "estimate"]
+
+MIN_MICRONS_PER_PIXEL = 0.04
+MAX_MICRONS_PER_PIXEL = 2.0
+
+
+@dataclass(frozen=True)
+class Scale:
+    microns_per_pixel: float
+    source: ScaleSource
+
+
+@dataclass(frozen=True)
+class Measurements:
+    nuclear_area_um2: float
+    nc_ratio: float  # nuclear area over the whole cell's area
+    darkness: float  # 0 is the glass, 1 is black
+    roundness: float  # 1 is a circle
+
+
+@dataclass(frozen=True)
+class CellFinding:
+    x: int
+    y: int
+    label: str  # an abnormal class whenever the cell is flagged, even if NILM scores highest
+    abnormal: float
+    uncertain: bool
+    scores: dict[str, float]
+    measurements: Measurements
+    nucleus: Outline
+    cytoplasm: Outline
+    features: NDArray[np.float16] = field(repr=False, compare=False)
+
+
+@dataclass(frozen=True)
+class Assessment:
+    status: Literal["assessed", "not_assessable"]
+    kind: Kind
+    scale: Scale | None  # None if none was given and the image was too poor to estimate one
+    reason: str | None = None  # a sentence, whenever there is no suggestion
+    suggestion: str | None = None
+    abnormal: float | None = None
+    cells: list[CellFinding] = field(default_factory=list)  # worst first
