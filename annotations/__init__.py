@@ -1,0 +1,1 @@
+"""What was seen and who said what. It never knows who the patient is."""

@@ -1,0 +1,21 @@
+"""The records. People appear only as numbers (`reader`), and patients only as opaque keys (`subject`)."""
+
+from annotations.models.cells import Cell, LabLabel, Prediction, Review
+from annotations.models.images import Analysis, Image, Slide
+from annotations.models.learning import ModelVersion, Promotion, Snapshot, SnapshotCell, Subject, TrainingRun
+
+__all__ = [
+    "Analysis",
+    "Cell",
+    "Image",
+    "LabLabel",
+    "ModelVersion",
+    "Prediction",
+    "Promotion",
+    "Review",
+    "Slide",
+    "Snapshot",
+    "SnapshotCell",
+    "Subject",
+    "TrainingRun",
+]

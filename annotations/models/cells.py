@@ -1,0 +1,137 @@
+import numpy as np
+from django.db import models
+from django.db.models import Q
+from django.db.models.functions import Lower
+from django.utils import timezone
+
+from annotations.models.added_only import AddedOnly
+from diagnosis.results import Array
+
+
+class Cell(models.Model):
+    """A place in the upright image's pixels: a nucleus, the centre of a box, or the image as a whole."""
+
+    class Shape(models.TextChoices):
+        NUCLEUS = "nucleus"
+        BOX = "box"
+        IMAGE = "image"
+
+    class State(models.TextChoices):
+        UNREVIEWED = "unreviewed"
+        CONFIRMED = "confirmed"
+        UNSURE = "unsure"
+        DISPUTED = "disputed"
+
+    image = models.ForeignKey("Image", models.PROTECT, related_name="cells")
+    shape = models.CharField(max_length=10, choices=Shape, default=Shape.NUCLEUS)
+    x = models.PositiveIntegerField()
+    y = models.PositiveIntegerField()
+    width = models.PositiveIntegerField(default=0)
+    height = models.PositiveIntegerField(default=0)
+    added = models.BooleanField(default=False, help_text="Marked by a reader and not found by the model.")
+    retired = models.BooleanField(
+        default=False, help_text="Unreviewed, and no longer found by the model or wanted by a reader."
+    )
+    prediction = models.OneToOneField("Prediction", models.PROTECT, null=True, blank=True, related_name="+")
+
+    # Derived from the reviews, and written only by annotations.reviewing.
+    state = models.CharField(max_length=10, choices=State, default=State.UNREVIEWED)
+    label = models.CharField(max_length=40, blank=True, help_text="The latest opinion that stands.")
+    worst_label = models.CharField(max_length=40, blank=True, help_text="The gravest opinion that stands.")
+    revision = models.PositiveIntegerField(default=0)
+
+    class Meta:
+        indexes = (models.Index(fields=("state",), condition=~Q(state="unreviewed"), name="reviewed_cells"),)
+        constraints = (
+            models.UniqueConstraint(
+                fields=("image",), condition=Q(shape="image"), name="one_whole_image_mark"
+            ),
+            models.CheckConstraint(
+                condition=Q(retired=False) | Q(state="unreviewed"), name="reviewed_cells_are_never_dropped"
+            ),
+        )
+
+    def __str__(self) -> str:
+        return f"Cell {self.pk}"
+
+
+class Prediction(AddedOnly):
+    class Row(models.TextChoices):
+        HIGH = "high", "High grade"
+        LOW = "low", "Low grade"
+        OTHER = "other", "Other findings"
+        UNCERTAIN = "uncertain", "Uncertain"
+        NORMAL = "normal", "Normal"
+
+    cell = models.ForeignKey(Cell, models.PROTECT, related_name="predictions")
+    model = models.ForeignKey("ModelVersion", models.PROTECT, related_name="predictions")
+    analysis = models.ForeignKey(
+        "Analysis",
+        models.PROTECT,
+        null=True,
+        blank=True,
+        related_name="predictions",
+        help_text="Empty where the model was pointed at the cell, and did not find it by itself.",
+    )
+    microns_per_pixel = models.FloatField()
+    label = models.CharField(max_length=40)
+    abnormal = models.FloatField()
+    uncertain = models.BooleanField()
+    row = models.CharField(max_length=10, choices=Row)
+    scores = models.JSONField()
+    measurements = models.JSONField(help_text="The fields of diagnosis.results.Measurements.")
+    nucleus = models.JSONField(help_text="An outline, as [x, y] pairs in the image's pixels.")
+    cytoplasm = models.JSONField()
+    features = models.BinaryField(help_text="Little-endian float16, in the model's feature space.")
+
+    def __str__(self) -> str:
+        return f"Prediction {self.pk}"
+
+    @property
+    def vector(self) -> Array:
+        return np.frombuffer(self.features, dtype="<f2")
+
+
+class Review(AddedOnly):
+    class Kind(models.TextChoices):
+        OPINION = "opinion"
+        SETTLEMENT = "settlement"
+        UNDO = "undo"
+
+    cell = models.ForeignKey(Cell, models.PROTECT, related_name="reviews")
+    reader = models.PositiveBigIntegerField(db_index=True)
+    kind = models.CharField(max_length=10, choices=Kind, default=Kind.OPINION)
+    label = models.CharField(max_length=40, blank=True)
+    undoes = models.OneToOneField("self", models.PROTECT, null=True, blank=True, related_name="undone_by")
+    action = models.UUIDField(help_text="Chosen by the client, so that sending an action twice does it once.")
+    prediction = models.ForeignKey(Prediction, models.PROTECT, null=True, blank=True, related_name="reviews")
+    suggestion_visible = models.BooleanField()
+    created_at = models.DateTimeField(default=timezone.now, db_index=True)
+
+    class Meta:
+        ordering = ("id",)
+        constraints = (
+            models.UniqueConstraint(fields=("action", "cell"), name="an_action_happens_once"),
+            models.CheckConstraint(
+                condition=Q(kind="undo", undoes__isnull=False, label="")
+                | (~Q(kind="undo") & Q(undoes__isnull=True) & ~Q(label="")),
+                name="a_review_labels_or_undoes",
+            ),
+        )
+
+    def __str__(self) -> str:
+        return f"Review {self.pk}"
+
+
+class LabLabel(AddedOnly):
+    """A label that the lab added to Bethesda's six, such as a glandular cell or an organism."""
+
+    name = models.CharField(max_length=40)
+    abnormal = models.BooleanField(help_text="Whether a cell with this label contradicts a negative report.")
+
+    class Meta:
+        ordering = ("id",)
+        constraints = (models.UniqueConstraint(Lower("name"), name="one_label_a_name"),)
+
+    def __str__(self) -> str:
+        return self.name

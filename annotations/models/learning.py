@@ -1,0 +1,141 @@
+from django.db import models
+from django.db.models import Q
+from django.utils import timezone
+
+from annotations.models.added_only import AddedOnly
+
+
+class Split(models.TextChoices):
+    TRAINING = "training"
+    VALIDATION = "validation"
+
+
+class Subject(AddedOnly):
+    """The side of the split that a patient is on, for good."""
+
+    key = models.UUIDField(primary_key=True)
+    split = models.CharField(max_length=10, choices=Split)
+    stratum = models.CharField(max_length=10, help_text="Her gravest kind of cell when she was assigned.")
+
+    def __str__(self) -> str:
+        return str(self.key)
+
+
+class Snapshot(AddedOnly):
+    sha256 = models.CharField(max_length=64, unique=True)
+    counts = models.JSONField(help_text="Cells by split, then by label.")
+    patients = models.JSONField(help_text="Patients by split.")
+    last_review = models.PositiveBigIntegerField(help_text="The newest review when it was taken.")
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        ordering = ("-id",)
+
+    def __str__(self) -> str:
+        return f"Snapshot {self.pk}"
+
+
+class SnapshotCell(AddedOnly):
+    """A copy of all that could change later, so that the snapshot can always be rebuilt."""
+
+    snapshot = models.ForeignKey(Snapshot, models.PROTECT, related_name="cells")
+    cell = models.ForeignKey("Cell", models.PROTECT, related_name="+")
+    x = models.PositiveIntegerField()
+    y = models.PositiveIntegerField()
+    label = models.CharField(max_length=40)
+    subject = models.UUIDField()
+    split = models.CharField(max_length=10, choices=Split)
+    microns_per_pixel = models.FloatField(null=True)
+    complete = models.BooleanField(help_text="Every cell known in its image is in the snapshot.")
+
+    class Meta:
+        constraints = (models.UniqueConstraint(fields=("snapshot", "cell"), name="once_in_a_snapshot"),)
+
+    def __str__(self) -> str:
+        return f"Cell {self.cell_id} of snapshot {self.snapshot_id}"
+
+
+class ModelVersion(models.Model):
+    """A model folder in the lab's storage, under `models/<name>/`. Only `live` ever changes."""
+
+    class Origin(models.TextChoices):
+        STARTER = "starter", "Starter"
+        REFIT = "refit", "Quick refit"
+        FULL = "full", "Full run"
+
+    name = models.CharField(max_length=100, unique=True)
+    origin = models.CharField(max_length=10, choices=Origin)
+    parent = models.ForeignKey("self", models.PROTECT, null=True, blank=True, related_name="+")
+    snapshot = models.ForeignKey(Snapshot, models.PROTECT, null=True, blank=True, related_name="versions")
+    feature_space = models.CharField(max_length=100)
+    classes = models.JSONField()
+    normal_ranges = models.JSONField(help_text="Each measurement's [low, high] among normal cells.")
+    card = models.JSONField()
+    files = models.JSONField(help_text="Each file's SHA-256, by its path in the folder.")
+    live = models.BooleanField(default=False)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        ordering = ("-id",)
+        constraints = (
+            models.UniqueConstraint(fields=("live",), condition=Q(live=True), name="one_live_model"),
+        )
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Promotion(AddedOnly):
+    model = models.ForeignKey(ModelVersion, models.PROTECT, related_name="promotions")
+    replaced = models.ForeignKey(ModelVersion, models.PROTECT, related_name="+")
+    rollback = models.BooleanField(default=False)
+    reader = models.PositiveBigIntegerField()
+    reason = models.TextField(blank=True)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        ordering = ("-id",)
+
+    def __str__(self) -> str:
+        return f"Promotion {self.pk}"
+
+
+class TrainingRun(models.Model):
+    class Kind(models.TextChoices):
+        REFIT = "refit", "Quick refit"
+        FULL = "full", "Full run"
+
+    class Status(models.TextChoices):
+        QUEUED = "queued"
+        RUNNING = "running"
+        DONE = "done"
+        FAILED = "failed"
+        CANCELLED = "cancelled"
+
+    kind = models.CharField(max_length=10, choices=Kind)
+    status = models.CharField(max_length=10, choices=Status, default=Status.QUEUED)
+    active = models.BooleanField(default=True, help_text="Queued or running. Only one run is, at any time.")
+    stage = models.CharField(max_length=200, blank=True)
+    progress = models.FloatField(default=0)
+    reason = models.TextField(blank=True)
+    snapshot = models.ForeignKey(Snapshot, models.PROTECT, related_name="runs")
+    baseline = models.ForeignKey(
+        ModelVersion, models.PROTECT, related_name="+", help_text="Live when it began."
+    )
+    candidate = models.ForeignKey(ModelVersion, models.PROTECT, null=True, blank=True, related_name="runs")
+    comparison = models.JSONField(null=True, blank=True, help_text="See annotations.gate.compare.")
+    attempts = models.PositiveSmallIntegerField(default=0)
+    leased_until = models.DateTimeField(null=True, blank=True)
+    created_at = models.DateTimeField(default=timezone.now)
+    finished_at = models.DateTimeField(null=True, blank=True)
+
+    class Meta:
+        ordering = ("-id",)
+        constraints = (
+            models.UniqueConstraint(
+                fields=("active",), condition=Q(active=True), name="one_training_at_a_time"
+            ),
+        )
+
+    def __str__(self) -> str:
+        return f"Run {self.pk}"
