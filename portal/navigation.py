@@ -1,0 +1,35 @@
+"""The links in the top bar, and the roles that see each."""
+
+from typing import Any
+
+from django.http import HttpRequest
+from django.urls import reverse
+
+ADMINS = ("admin",)
+PATHOLOGISTS = ("pathologist",)
+READERS = ("cytotechnologist", "pathologist")
+EVERYONE = (*ADMINS, *READERS)
+
+Links = list[tuple[str, str, tuple[str, ...]]]  # text, URL name, roles
+
+MAIN: Links = [
+    ("Worklist", "worklist", EVERYONE),
+]
+ADMIN: Links = []
+ACCOUNT: Links = []
+
+
+def navigation(request: HttpRequest) -> dict[str, Any]:
+    user = getattr(request, "user", None)
+    if user is None or not user.is_authenticated:
+        return {}
+
+    def shown(links: Links) -> list[dict[str, Any]]:
+        allowed = [(text, reverse(name)) for text, name, roles in links if user.has_role(*roles)]
+        return [{"text": text, "url": url, "current": _is_within(request.path, url)} for text, url in allowed]
+
+    return {"navigation": {"main": shown(MAIN), "admin": shown(ADMIN), "account": shown(ACCOUNT)}}
+
+
+def _is_within(path: str, url: str) -> bool:
+    return path == url or (url != "/" and path.startswith(url))

@@ -1,0 +1,44 @@
+// Calls to the REST API as the logged-in user.
+
+export class ApiError extends Error {
+  /** `status` is 0 when the server could not be reached. */
+  constructor(status, body) {
+    super(sentence(status, body));
+    this.status = status;
+    this.body = body;
+  }
+
+  /** Whether the same request may succeed later. */
+  get passing() {
+    return [0, 408, 429].includes(this.status) || this.status >= 500;
+  }
+}
+
+function sentence(status, body) {
+  if (status === 0) return "The server could not be reached.";
+  return body?.detail ?? `The server answered with error ${status}.`;
+}
+
+export function csrfToken() {
+  // Logging in again in another tab changes the cookie, and leaves the page's own token stale.
+  const cookie = document.cookie.match(/(?:^|; )csrftoken=([^;]+)/);
+  return cookie?.[1] ?? document.querySelector("meta[name=csrf-token]").content;
+}
+
+/** Sends `body` (an object or FormData) and gives the JSON answer, or throws an ApiError. */
+export async function api(method, url, body) {
+  const headers = { Accept: "application/json", "X-CSRFToken": csrfToken() };
+  if (body !== undefined && !(body instanceof FormData)) {
+    headers["Content-Type"] = "application/json";
+    body = JSON.stringify(body);
+  }
+  let response, answer;
+  try {
+    response = await fetch(url, { method, headers, body, signal: AbortSignal.timeout(60_000) });
+    answer = response.headers.get("Content-Type")?.includes("json") ? await response.json() : null;
+  } catch {
+    throw new ApiError(0, null);
+  }
+  if (!response.ok) throw new ApiError(response.status, answer);
+  return answer;
+}

@@ -1,0 +1,21 @@
+// Behaviour that any page can ask for with a data attribute.
+
+document.addEventListener("click", ({ target }) => {
+  for (const menu of document.querySelectorAll(".menu[open]")) menu.open = menu.contains(target);
+  const opener = target.closest("[data-open-dialog]");
+  if (opener) document.getElementById(opener.dataset.openDialog).showModal();
+  target.closest("[data-close-dialog]")?.closest("dialog").close();
+});
+
+document.addEventListener("keydown", ({ key }) => {
+  if (key === "Escape") document.querySelector(".menu[open]")?.removeAttribute("open");
+});
+
+document.addEventListener("change", ({ target }) => {
+  if (target.matches("[data-autosubmit] select")) target.form.requestSubmit();
+});
+
+document.addEventListener("submit", (event) => {
+  const question = event.target.dataset.confirm;
+  if (question && !confirm(question)) event.preventDefault();
+});
