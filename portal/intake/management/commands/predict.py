@@ -1,0 +1,115 @@
+import hashlib
+import json
+import time
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import Any
+
+from django.core.management.base import BaseCommand, CommandError
+
+from diagnosis.labels import NORMAL
+from diagnosis.model import STARTER, Model
+from diagnosis.pipeline import assess
+from diagnosis.reading import MAX_BYTES, RefusedImage, read_image
+from diagnosis.result_json import result_json
+from diagnosis.results import MAX_MICRONS_PER_PIXEL, MIN_MICRONS_PER_PIXEL, Scale
+
+COLUMNS = "{:<{width}}  {:<14}  {:>5}  {:>5}  {:>7}  {:>9}  {}"
+WORST_SHOWN = 3
+
+
+class Command(BaseCommand):
+    help = "Find and rank the cells in image files. Needs no server, and stores nothing."
+    requires_system_checks = ()
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("files", nargs="+", metavar="FILE")
+        parser.add_argument(
+            "--mpp", type=float, metavar="X", help="microns per pixel (default: the file's, else estimated)"
+        )
+        parser.add_argument("--json", action="store_true", help="print one line of JSON for each file")
+        parser.add_argument(
+            "--model", type=Path, default=STARTER, metavar="FOLDER", help="default: the starter model"
+        )
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        files, mpp = options["files"], options["mpp"]
+        if mpp is not None and not MIN_MICRONS_PER_PIXEL <= mpp <= MAX_MICRONS_PER_PIXEL:
+            raise CommandError(f"--mpp must be between {MIN_MICRONS_PER_PIXEL} and {MAX_MICRONS_PER_PIXEL}.")
+        try:
+            model = Model.load(options["model"])
+        except (OSError, ValueError) as error:
+            raise CommandError(f"{options['model']} is not a usable model folder: {error}") from error
+
+        width = max(len(_printable(name)) for name in [*files, "File"])
+        if not options["json"]:
+            titles = ("File", "Suggestion", "Score", "Cells", "Flagged", "Uncertain", "µm/px")
+            self.stdout.write(COLUMNS.format(*titles, width=width))
+        unread = 0
+        for name in files:
+            result = {"file": name, **predict(model, Path(name), mpp)}
+            unread += result["status"] in ("refused", "failed")
+            self.stdout.write(json.dumps(result) if options["json"] else _table_rows(result, width))
+            self.stdout.flush()
+        if unread:
+            raise CommandError(f"{unread} of {len(files)} files could not be analysed.")
+
+
+def predict(model: Model, path: Path, mpp: float | None) -> dict[str, Any]:
+    started = time.perf_counter()
+    known: dict[str, Any] = {"model": model.name}
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
+        if len(data) <= MAX_BYTES:
+            known["sha256"] = hashlib.sha256(data).hexdigest()
+        picture = read_image(data)
+    except OSError as error:
+        return result_json(status="refused", reason=f"The file cannot be opened: {error.strerror}.", **known)
+    except RefusedImage as refusal:
+        return result_json(status="refused", reason=str(refusal), **known)
+
+    known |= {"height": picture.pixels.shape[0], "width": picture.pixels.shape[1], "note": picture.note}
+    scale = Scale(picture.microns_per_pixel, "file") if picture.microns_per_pixel else None
+    try:
+        found = assess(model, picture.pixels, Scale(mpp, "request") if mpp else scale)
+    except Exception as error:  # one file must not cost the rest of a batch their results
+        return result_json(status="failed", reason=f"The analysis failed: {error!r}.", **known)
+    return result_json(
+        status=found.status,
+        reason=found.reason,
+        seconds=time.perf_counter() - started,
+        microns_per_pixel=found.scale.microns_per_pixel if found.scale else None,
+        scale_from=found.scale.source if found.scale else None,
+        suggestion=found.suggestion,
+        abnormal=found.abnormal,
+        cells=found.cells,
+        **known,
+    )
+
+
+def _printable(name: str) -> str:
+    return "".join(letter if letter.isprintable() else "?" for letter in name)
+
+
+def _table_rows(result: dict[str, Any], width: int) -> str:
+    cells = result["cells"]
+    flagged = [cell for cell in cells if cell["label"] != NORMAL]
+    if result["status"] == "assessed":
+        figures = (
+            result["suggestion"] or "none",
+            f"{result['abnormal']:.2f}",
+            len(cells),
+            len(flagged),
+            sum(cell["uncertain"] for cell in cells),
+            f"{result['microns_per_pixel']:.3g} ({result['scale_from']})",
+        )
+    else:
+        figures = (result["status"].replace("_", " "), "", "", "", "", "")  # type: ignore[assignment]
+    worst = "; ".join(
+        f"{cell['label']} {cell['abnormal']:.2f} at ({cell['x']}, {cell['y']})"
+        for cell in flagged[:WORST_SHOWN]
+    )
+    remarks = (result["reason"], result["note"], worst and f"Worst: {worst}")
+    row = COLUMNS.format(_printable(result["file"]), *figures, width=width).rstrip()
+    return "\n    ".join([row, *filter(None, remarks)])
