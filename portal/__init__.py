@@ -1,0 +1,1 @@
+"""The lab and its doors: pages, REST API, commands and tasks."""

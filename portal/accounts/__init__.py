@@ -1,0 +1,1 @@
+"""Who may come in: users, roles, devices and their tokens."""

@@ -1,0 +1,151 @@
+from typing import ClassVar
+
+from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
+from django.contrib.auth.validators import UnicodeUsernameValidator
+from django.core.validators import MaxValueValidator, MinValueValidator
+from django.db import models
+from django.db.models import Q
+from django.db.models.functions import Lower
+
+from diagnosis.results import MAX_MICRONS_PER_PIXEL, MIN_MICRONS_PER_PIXEL
+from portal.accounts.roles import Role
+
+
+class Users(BaseUserManager["User"]):
+    def get_by_natural_key(self, username: str | None) -> "User":
+        return self.get(username__iexact=username)
+
+    def readers(self) -> models.QuerySet["User"]:
+        return self.filter(Q(is_cytotechnologist=True) | Q(is_pathologist=True), is_active=True)
+
+
+class User(AbstractBaseUser):
+    """A person. One who leaves is deactivated, never deleted, since reviews and reports name them."""
+
+    username = models.CharField(max_length=150, unique=True, validators=[UnicodeUsernameValidator()])
+    name = models.CharField("full name", max_length=200, help_text="As it should appear on a signed report.")
+    is_admin = models.BooleanField("lab admin", default=False)
+    is_cytotechnologist = models.BooleanField("cytotechnologist", default=False)
+    can_rescreen = models.BooleanField("qualified to rescreen", default=False)
+    is_pathologist = models.BooleanField("pathologist", default=False)
+    is_active = models.BooleanField("active", default=True)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    objects: ClassVar[Users] = Users()
+    USERNAME_FIELD = "username"
+
+    class Meta:
+        ordering = ["name", "id"]
+        constraints = [
+            models.UniqueConstraint(
+                Lower("username"), name="one_user_per_name", violation_error_message="That username is taken."
+            )
+        ]
+
+    def __str__(self) -> str:
+        return self.name or self.username
+
+    @property
+    def roles(self) -> frozenset[Role]:
+        held = {
+            Role.ADMIN: self.is_admin,
+            Role.CYTOTECHNOLOGIST: self.is_cytotechnologist,
+            Role.RESCREENER: self.is_cytotechnologist and self.can_rescreen,
+            Role.PATHOLOGIST: self.is_pathologist,
+        }
+        return frozenset(role for role, holds in held.items() if holds and self.is_active)
+
+    def has_role(self, *roles: str) -> bool:
+        return not self.roles.isdisjoint(roles)
+
+    @property
+    def is_reader(self) -> bool:
+        return self.is_cytotechnologist or self.is_pathologist
+
+
+class Device(models.Model):
+    """A camera, a scanner or a laboratory information system."""
+
+    class Scope(models.TextChoices):
+        CAMERA = "camera", "Camera: submits images and reads their results"
+        LIS = "lis", "LIS: also manages orders and reads signed reports"
+
+    name = models.CharField(max_length=100, unique=True)
+    scope = models.CharField(max_length=10, choices=Scope, default=Scope.CAMERA)
+    issuer = models.CharField(
+        max_length=100,
+        blank=True,
+        help_text="Whose patient IDs it sends, such as a hospital's name. Empty for the lab's own.",
+    )
+    microns_per_pixel = models.FloatField(
+        "scale (µm per pixel)",
+        null=True,
+        blank=True,
+        validators=[MinValueValidator(MIN_MICRONS_PER_PIXEL), MaxValueValidator(MAX_MICRONS_PER_PIXEL)],
+        help_text="Used when a request gives none. If empty, it is read from the file or estimated.",
+    )
+    is_active = models.BooleanField("active", default=True)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    is_authenticated = True  # A device stands in for request.user in the API.
+
+    class Meta:
+        ordering = ["name"]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def roles(self) -> frozenset[Role]:
+        if not self.is_active:
+            return frozenset()
+        return frozenset({Role.CAMERA, Role.LIS} if self.scope == self.Scope.LIS else {Role.CAMERA})
+
+
+class Token(models.Model):
+    """Lets a device, or a person's script, use the API. Only its hash is kept."""
+
+    device = models.ForeignKey(Device, models.PROTECT, null=True, blank=True, related_name="tokens")
+    user = models.ForeignKey(User, models.PROTECT, null=True, blank=True, related_name="tokens")
+    digest = models.CharField(max_length=64, unique=True)
+    prefix = models.CharField(
+        max_length=12, help_text="The token's first characters, to tell it from others."
+    )
+    created_at = models.DateTimeField(auto_now_add=True)
+    last_used_at = models.DateTimeField(null=True, blank=True)
+    revoked_at = models.DateTimeField(null=True, blank=True)
+
+    class Meta:
+        ordering = ["-id"]
+        constraints = [
+            models.CheckConstraint(
+                condition=Q(device__isnull=True) ^ Q(user__isnull=True), name="token_has_one_owner"
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.prefix}…"
+
+    @property
+    def owner(self) -> Device | User:
+        owner = self.device or self.user
+        assert owner is not None
+        return owner
+
+
+class Lab(models.Model):
+    """The lab itself, as its reports name it. There is one row."""
+
+    name = models.CharField(max_length=200, blank=True)
+    address = models.TextField(max_length=500, blank=True)
+    phone = models.CharField(max_length=50, blank=True)
+
+    class Meta:
+        constraints = [models.CheckConstraint(condition=Q(id=1), name="one_lab")]
+
+    def __str__(self) -> str:
+        return self.name or "Cytology laboratory"
+
+    @classmethod
+    def current(cls) -> "Lab":
+        return cls.objects.filter(pk=1).first() or cls(pk=1)

@@ -1,0 +1,1 @@
+"""What every REST endpoint shares: access, errors, paging and the schema."""

@@ -1,0 +1,1 @@
+"""Who viewed, changed, signed and exported what."""

@@ -1,0 +1,30 @@
+from django.conf import settings
+from django.core.serializers.json import DjangoJSONEncoder
+from django.db import models
+from django.utils import timezone
+
+
+class Event(models.Model):
+    """One row of the audit trail. The database itself refuses to change or delete one."""
+
+    at = models.DateTimeField(default=timezone.now, db_index=True)
+    actor = models.CharField(max_length=200, help_text="The user's or device's name at the time.")
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+")
+    device = models.ForeignKey("accounts.Device", models.PROTECT, null=True, related_name="+")
+    action = models.CharField(max_length=60, db_index=True)
+    target_type = models.CharField(max_length=60, blank=True)
+    target_id = models.CharField(max_length=64, blank=True)
+    # Plain ids, so that every part of the portal can write here without the trail depending on it.
+    case_id = models.BigIntegerField(null=True, db_index=True)
+    patient_id = models.BigIntegerField(null=True, db_index=True)
+    details = models.JSONField(default=dict, encoder=DjangoJSONEncoder)
+
+    class Meta:
+        ordering = ["-id"]
+
+    def __str__(self) -> str:
+        return f"{self.action} by {self.actor}"
+
+    @property
+    def summary(self) -> str:
+        return self.action.replace(".", " ").replace("_", " ").capitalize()

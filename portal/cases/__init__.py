@@ -1,0 +1,1 @@
+"""Patients, their cases, and the slides that belong to a case."""

@@ -1,0 +1,157 @@
+import uuid
+
+from django.conf import settings
+from django.core.exceptions import ValidationError
+from django.db import models
+from django.db.models.functions import Lower
+from django.urls import reverse
+from django.utils import timezone
+
+from annotations.models import Image
+from portal.accounts.roles import STAFF, Role, has_role
+
+
+class Patient(models.Model):
+    """An identifier is an issuer and a string: two hospitals may use the same record number."""
+
+    issuer = models.CharField(
+        max_length=100, blank=True, help_text="Who gave the ID, such as a hospital. Empty for the lab's own."
+    )
+    identifier = models.CharField("patient ID", max_length=100)
+    name = models.CharField(max_length=200, blank=True)
+    birth_date = models.DateField("date of birth", null=True, blank=True)
+    # All that slides, training sets and exports know of her.
+    subject_key = models.UUIDField(unique=True, default=uuid.uuid4, editable=False)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        ordering = ["-id"]
+        constraints = [
+            models.UniqueConstraint(
+                "identifier",
+                Lower("issuer"),
+                name="one_patient_per_identifier",
+                violation_error_message="Another patient has this ID from this issuer.",
+            )
+        ]
+
+    def __str__(self) -> str:
+        return self.name or f"Patient {self.identifier}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("patient", args=[self.pk])
+
+    def clean(self) -> None:
+        if self.birth_date and self.birth_date > timezone.localdate():
+            raise ValidationError({"birth_date": "This date is in the future."})
+
+    @property
+    def full_identifier(self) -> str:
+        return f"{self.identifier} ({self.issuer})" if self.issuer else self.identifier
+
+
+class CaseQuerySet(models.QuerySet["Case"]):
+    def visible_to(self, actor: object) -> "CaseQuerySet":
+        return self.all() if has_role(actor, *STAFF, Role.LIS) else self.none()
+
+
+class Case(models.Model):
+    """One specimen from one patient, from its order to its signed report."""
+
+    class State(models.TextChoices):
+        OPEN = "open", "To review"
+        RESCREEN = "rescreen", "To rescreen"
+        REFERRED = "referred", "To sign"
+        SIGNED = "signed", "Signed"
+        ATTENTION = "attention", "Changed after signing"
+
+    class Priority(models.TextChoices):
+        ROUTINE = "routine", "Routine"
+        URGENT = "urgent", "Urgent"
+
+    class Hpv(models.TextChoices):
+        POSITIVE = "positive", "Positive"
+        NEGATIVE = "negative", "Negative"
+        PENDING = "pending", "Pending"
+        NOT_DONE = "not_done", "Not done"
+
+    patient = models.ForeignKey(Patient, models.PROTECT, related_name="cases")
+    accession = models.CharField(max_length=100, db_index=True)
+    # False for a case that an image opened, until an order matches it or a person checks it.
+    patient_confirmed = models.BooleanField(default=False)
+
+    requester = models.CharField(max_length=200, blank=True)
+    collected_on = models.DateField(null=True, blank=True)
+    received_at = models.DateTimeField("received", default=timezone.now)
+    last_period = models.DateField(null=True, blank=True)
+    history = models.TextField("clinical history", max_length=4000, blank=True)
+    hpv = models.CharField("high-risk HPV", max_length=10, choices=Hpv, blank=True)
+    high_risk = models.BooleanField("high-risk patient", default=False)
+
+    priority = models.CharField(max_length=10, choices=Priority, default=Priority.ROUTINE)
+    assignee = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.PROTECT, null=True, blank=True, related_name="assigned_cases"
+    )
+    state = models.CharField(max_length=10, choices=State, default=State.OPEN)
+    # Rises whenever what a signature would cover changes, so that a stale form can be refused.
+    revision = models.PositiveIntegerField(default=0)
+
+    # What the model made of the images, stored so that the worklist sorts in one query.
+    rank = models.FloatField(default=0)
+    abnormal = models.FloatField(null=True, blank=True)
+    suggestion = models.CharField(max_length=60, blank=True)
+    confirmed = models.CharField(max_length=60, blank=True, help_text="The gravest label a reader gave.")
+    image_count = models.PositiveIntegerField(default=0)
+    queued_count = models.PositiveIntegerField(default=0)
+    unassessed_count = models.PositiveIntegerField(default=0)
+
+    is_demo = models.BooleanField(default=False)
+    is_drawn = models.BooleanField(default=False)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    objects = CaseQuerySet.as_manager()
+
+    class Meta:
+        ordering = ["-id"]
+        indexes = [models.Index(fields=["state", "-rank"])]
+        constraints = [
+            models.UniqueConstraint(
+                Lower("accession"),
+                name="one_case_per_accession",
+                violation_error_message="Another case has this accession number.",
+            )
+        ]
+
+    def __str__(self) -> str:
+        return self.accession
+
+    def get_absolute_url(self) -> str:
+        return reverse("case", args=[self.pk])
+
+    @property
+    def urgent(self) -> bool:
+        return self.priority == self.Priority.URGENT
+
+    def images(self) -> models.QuerySet[Image]:
+        """Its images, including any that are held for an admin."""
+        return Image.objects.filter(slide__case_link__case=self)
+
+    def clean(self) -> None:
+        for name in ("collected_on", "last_period"):
+            if (day := getattr(self, name)) and day > timezone.localdate():
+                raise ValidationError({name: "This date is in the future."})
+
+
+class CaseSlide(models.Model):
+    """The one link between a patient's case and a slide, which itself does not know whose it is."""
+
+    case = models.ForeignKey(Case, models.PROTECT, related_name="slide_links")
+    slide = models.OneToOneField("annotations.Slide", models.PROTECT, related_name="case_link")
+    name = models.CharField(max_length=100)
+
+    class Meta:
+        ordering = ["id"]
+        constraints = [models.UniqueConstraint(fields=["case", "name"], name="one_slide_per_name")]
+
+    def __str__(self) -> str:
+        return f"Slide {self.name}"

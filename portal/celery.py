@@ -1,0 +1,30 @@
+"""The Celery app. The database is the truth about pending work: a message only wakes a worker."""
+
+import logging
+import os
+
+from celery import Celery, Task
+from django.db import transaction
+from kombu.exceptions import OperationalError
+
+UPLOADS = "uploads"
+TRAINING = "training"
+
+os.environ.setdefault("DJANGO_SETTINGS_MODULE", "portal.settings")
+app = Celery("cytodesk")
+app.config_from_object("django.conf:settings", namespace="CELERY")
+app.autodiscover_tasks()
+
+log = logging.getLogger(__name__)
+
+
+def send(task: Task, *ids: int | str) -> None:
+    """Wake a worker once the transaction commits. If the broker is down, a sweep sends the task later."""
+
+    def publish() -> None:
+        try:
+            task.delay(*ids)
+        except (OperationalError, OSError):
+            log.warning("The broker cannot be reached. %s will be sent again.", task.name)
+
+    transaction.on_commit(publish)

@@ -1,0 +1,1 @@
+"""Running the site and its workers."""

@@ -1,0 +1,22 @@
+"""Log lines that hold no patient identity."""
+
+import logging
+import traceback
+from typing import Any
+
+
+class WithoutIdentity(logging.Formatter):
+    """Gives an exception's type and place but not its text, which may quote a database row or a form."""
+
+    def __init__(self) -> None:
+        super().__init__("%(asctime)s %(levelname)s %(name)s: %(message)s")
+
+    def format(self, record: logging.LogRecord) -> str:
+        copy = logging.makeLogRecord({**vars(record), "exc_text": None})
+        if record.name.startswith("celery") and isinstance(record.args, dict) and "exc" in record.args:
+            copy.args = {**record.args, "exc": "see below"}
+        return super().format(copy)
+
+    def formatException(self, ei: Any) -> str:
+        kind, _, trace = ei
+        return "".join(traceback.format_tb(trace)) + getattr(kind, "__name__", "")

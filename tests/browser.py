@@ -1,0 +1,27 @@
+"""Steps that Chromium tests share."""
+
+from tests.cast import PASSWORD
+from tests.needs import CHECKOUT, need
+
+AXE = CHECKOUT / "node_modules" / "axe-core" / "axe.min.js"
+
+
+def log_in(page, url, username):
+    page.context.clear_cookies()
+    page.goto(f"{url}/login/")
+    page.get_by_label("Username").fill(username)
+    page.get_by_label("Password").fill(PASSWORD)
+    page.get_by_role("button", name="Log in").click()
+    page.wait_for_url(lambda address: "/login/" not in address)
+
+
+def assert_accessible(page):
+    need(AXE.exists(), "axe-core: run `npm install`")
+    page.evaluate(AXE.read_text())
+    found = page.evaluate("axe.run({resultTypes: ['violations']})")["violations"]
+    serious = [
+        (violation["id"], [node["html"] for node in violation["nodes"][:3]])
+        for violation in found
+        if violation["impact"] in ("serious", "critical")
+    ]
+    assert serious == [], page.url
