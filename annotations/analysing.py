@@ -1,0 +1,137 @@
+"""An analysis, from request to result. The database holds the work; a task only says to look at it."""
+
+import logging
+import time
+from datetime import timedelta
+from typing import cast
+
+from django.db import transaction
+from django.db.models import F, QuerySet
+from django.utils import timezone
+
+from annotations import versions
+from annotations.errors import Refused
+from annotations.findings import record_findings, unmatched_reviewed_cells
+from annotations.leases import lease_end, renewing, unleased
+from annotations.models import Analysis, Image
+from annotations.originals import picture_of
+from diagnosis.results import MAX_MICRONS_PER_PIXEL, MIN_MICRONS_PER_PIXEL, Kind, Scale, ScaleSource
+
+MAX_ATTEMPTS = 3
+RESEND_AFTER = timedelta(seconds=60)
+KEPT_FAILING = f"The analysis failed {MAX_ATTEMPTS} times. An admin can retry it; the log has the cause."
+SUPERSEDED = "A newer analysis of this image was asked for."
+
+log = logging.getLogger(__name__)
+
+
+def check_scale(scale: Scale | None) -> None:
+    if scale and not MIN_MICRONS_PER_PIXEL <= scale.microns_per_pixel <= MAX_MICRONS_PER_PIXEL:
+        raise Refused(
+            f"The scale must be from {MIN_MICRONS_PER_PIXEL} to {MAX_MICRONS_PER_PIXEL} µm per pixel."
+        )
+
+
+@transaction.atomic
+def request_analysis(image: Image, scale: Scale | None = None) -> Analysis:
+    """Queue an image: new, failed, at a corrected scale, or for a newer model. The caller wakes a worker."""
+    check_scale(scale)
+    current = Image.objects.select_for_update().get(pk=image.pk)
+    if current.held:
+        raise Refused("The image is held. An admin must release it first.")
+    current.analyses.filter(status=Analysis.Status.QUEUED).update(
+        status=Analysis.Status.FAILED, reason=SUPERSEDED, finished_at=timezone.now()
+    )
+    image.microns_per_pixel = scale.microns_per_pixel if scale else current.microns_per_pixel
+    image.scale_from = scale.source if scale else current.scale_from
+    image.analysis = Analysis.objects.create(image=image)
+    image.save(update_fields=["analysis", "microns_per_pixel", "scale_from"])
+    return image.analysis
+
+
+def analyse(analysis_id: int) -> bool:
+    """Run an analysis unless another worker has it or has done it. Returns whether this call ended it."""
+    waiting = Analysis.objects.filter(unleased(), pk=analysis_id, status=Analysis.Status.QUEUED)
+    analysis = waiting.select_related("image").first()
+    if analysis is None:
+        return False
+    if analysis.attempts >= MAX_ATTEMPTS:  # each attempt took its worker down with it
+        return _fail(waiting)
+    if not waiting.filter(attempts=analysis.attempts).update(
+        attempts=F("attempts") + 1, leased_until=lease_end()
+    ):
+        return False
+    attempt = analysis.attempts + 1
+    claim = Analysis.objects.filter(pk=analysis_id, status=Analysis.Status.QUEUED, attempts=attempt)
+    try:
+        return _run(analysis, claim)
+    except Exception:
+        log.exception("Attempt %d at analysis %d failed.", attempt, analysis_id)
+        if attempt >= MAX_ATTEMPTS:
+            return _fail(claim)
+        claim.update(leased_until=None)
+        return False
+
+
+def _fail(claim: QuerySet[Analysis]) -> bool:
+    return bool(claim.update(status=Analysis.Status.FAILED, reason=KEPT_FAILING, finished_at=timezone.now()))
+
+
+def _run(analysis: Analysis, claim: QuerySet[Analysis]) -> bool:
+    from diagnosis import pipeline
+
+    image = analysis.image
+    with renewing(claim):
+        version = versions.live_version()
+        model = versions.load(version)
+        started = time.perf_counter()
+        pixels = picture_of(image).pixels
+        assessment = pipeline.assess(
+            model, pixels, _given_scale(image), cast(Kind | None, image.kind or None)
+        )
+        scale = assessment.scale
+        missed = unmatched_reviewed_cells(image, assessment)
+        points = [(cell.x, cell.y) for cell in missed]
+        described = (
+            pipeline.describe(model, pixels, scale.microns_per_pixel, points) if scale and missed else []
+        )
+        seconds = time.perf_counter() - started
+
+    used = {"microns_per_pixel": scale.microns_per_pixel, "scale_from": scale.source} if scale else {}
+    with transaction.atomic():
+        Image.objects.select_for_update().get(pk=image.pk)  # reviews of this image wait here
+        if not claim.update(
+            status=assessment.status,
+            reason=assessment.reason or "",
+            suggestion=assessment.suggestion or "",
+            abnormal=assessment.abnormal,
+            kind=assessment.kind,
+            model=version,
+            seconds=seconds,
+            finished_at=timezone.now(),
+            **used,
+        ):
+            return False
+        if used:
+            Image.objects.filter(pk=image.pk).update(**used)
+        record_findings(analysis, version, assessment, dict(zip(missed, described, strict=True)))
+    return True
+
+
+def _given_scale(image: Image) -> Scale | None:
+    if image.microns_per_pixel is None or image.scale_from == Image.ScaleFrom.ESTIMATE:
+        return None
+    return Scale(image.microns_per_pixel, cast(ScaleSource, image.scale_from))
+
+
+def lost_analyses(everything: bool = False, limit: int = 500) -> list[int]:
+    """The analyses whose tasks a sweep must send again. At start, ask for `everything` that is waiting."""
+    now = timezone.now()
+    waiting = Analysis.objects.filter(unleased(), status=Analysis.Status.QUEUED).order_by("id")
+    if not everything:
+        # Only the head of a backlog, which is next in line anyway, so that sweeps do not flood the queue.
+        waiting = waiting.filter(pk__in=list(waiting.values_list("pk", flat=True)[:limit]))
+        waiting = waiting.filter(sent_at__lt=now - RESEND_AFTER)
+    lost = list(waiting.values_list("pk", flat=True))
+    waiting.update(sent_at=now)
+    return lost

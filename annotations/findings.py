@@ -1,0 +1,122 @@
+"""Turning the model's findings into cells and predictions, without disturbing what readers have done."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from annotations.models import Analysis, Cell, Image, ModelVersion, Prediction
+from diagnosis.labels import HIGH_GRADE, LOW_GRADE, NORMAL
+from diagnosis.results import Assessment, CellFinding, Outline
+
+SAME_NUCLEUS_MICRONS = 4.0
+BATCH = 500
+
+
+def gallery_row(label: str, uncertain: bool) -> str:
+    if uncertain:
+        return Prediction.Row.UNCERTAIN
+    if label in HIGH_GRADE:
+        return Prediction.Row.HIGH
+    if label in LOW_GRADE:
+        return Prediction.Row.LOW
+    return Prediction.Row.NORMAL if label == NORMAL else Prediction.Row.OTHER
+
+
+def pair_up(
+    cells: Sequence[Cell], points: Sequence[tuple[float, float]], microns_per_pixel: float
+) -> dict[int, Cell]:
+    """The known cell, if any, that each point (by its index) stands on. Nearest pairs go first."""
+    if not cells or not points:
+        return {}
+    near = KDTree(points).sparse_distance_matrix(
+        KDTree([(cell.x, cell.y) for cell in cells]),
+        SAME_NUCLEUS_MICRONS / microns_per_pixel,
+        output_type="ndarray",
+    )
+    pairs: dict[int, Cell] = {}
+    taken = set()
+    for point, cell, _ in np.sort(near, order="v").tolist():
+        if point not in pairs and cell not in taken:
+            pairs[point] = cells[cell]
+            taken.add(cell)
+    return pairs
+
+
+def _known_cells(image: Image, assessment: Assessment) -> tuple[list[Cell], dict[int, Cell]]:
+    cells = list(image.cells.filter(shape=Cell.Shape.NUCLEUS).order_by("id"))
+    points = [(finding.x, finding.y) for finding in assessment.cells]
+    return cells, pair_up(cells, points, assessment.scale.microns_per_pixel) if assessment.scale else {}
+
+
+def unmatched_reviewed_cells(image: Image, assessment: Assessment) -> list[Cell]:
+    if assessment.status != Analysis.Status.ASSESSED or assessment.scale is None:
+        return []
+    cells, pairs = _known_cells(image, assessment)
+    found = set(pairs.values())
+    return [cell for cell in cells if cell.state != Cell.State.UNREVIEWED and cell not in found]
+
+
+def record_findings(
+    analysis: Analysis, version: ModelVersion, assessment: Assessment, described: Mapping[Cell, CellFinding]
+) -> None:
+    """Call with the image locked. A reviewed cell keeps its place and stays, whatever the model now finds."""
+    known, pairs = _known_cells(analysis.image, assessment)
+    for cell in known:
+        cell.retired = cell.state == Cell.State.UNREVIEWED
+    found = []
+    for index, finding in enumerate(assessment.cells):
+        cell = pairs.get(index) or Cell(image=analysis.image)
+        if cell.state == Cell.State.UNREVIEWED:
+            cell.x, cell.y = int(finding.x), int(finding.y)
+        cell.retired = cell.added = False
+        found.append(cell)
+    Cell.objects.bulk_update(known, ["x", "y", "added", "retired"], batch_size=BATCH)
+    # In reading order, so that a cell's id does not give its rank away to a blind reader.
+    new = sorted((cell for cell in found if cell.pk is None), key=lambda cell: (cell.y, cell.x))
+    Cell.objects.bulk_create(new, batch_size=BATCH)
+    if assessment.scale:
+        scale = assessment.scale.microns_per_pixel
+        show(add_predictions(described, version, scale))
+        show(add_predictions(dict(zip(found, assessment.cells, strict=True)), version, scale, analysis))
+
+
+def add_predictions(
+    findings: Mapping[Cell, CellFinding],
+    version: ModelVersion,
+    microns_per_pixel: float,
+    analysis: Analysis | None = None,
+) -> list[Prediction]:
+    predictions = [
+        Prediction(
+            cell=cell,
+            model=version,
+            analysis=analysis,
+            microns_per_pixel=microns_per_pixel,
+            label=finding.label,
+            abnormal=float(finding.abnormal),
+            uncertain=bool(finding.uncertain),
+            row=gallery_row(finding.label, finding.uncertain),
+            scores={label: float(score) for label, score in finding.scores.items()},
+            measurements={name: float(value) for name, value in asdict(finding.measurements).items()},
+            nucleus=_rounded(finding.nucleus),
+            cytoplasm=_rounded(finding.cytoplasm),
+            features=np.asarray(finding.features, dtype="<f2").tobytes(),
+        )
+        for cell, finding in findings.items()
+    ]
+    return Prediction.objects.bulk_create(predictions, batch_size=BATCH)
+
+
+def show(predictions: Sequence[Prediction]) -> None:
+    """Make these the predictions that readers see on their cells."""
+    for prediction in predictions:
+        prediction.cell.prediction = prediction
+    Cell.objects.bulk_update(
+        [prediction.cell for prediction in predictions], ["prediction"], batch_size=BATCH
+    )
+
+
+def _rounded(outline: Outline) -> list[list[float]]:
+    return [[round(float(x), 1), round(float(y), 1)] for x, y in outline]

@@ -1,0 +1,215 @@
+"""What readers do to cells. Each action has an id from its client, and sending it twice does it once."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+from uuid import UUID
+
+from django.db import transaction
+from django.db.models import QuerySet
+
+from annotations.errors import Refused, Stale
+from annotations.labels import UNSURE, abnormal_labels, reader_labels
+from annotations.models import Cell, Image, Review
+from annotations.opinions import derive, histories, standing
+
+MAX_CELLS_AT_ONCE = 1000
+
+
+@transaction.atomic
+def review(
+    *,
+    cells: Mapping[int, int | None],
+    label: str,
+    reader: int,
+    action: UUID,
+    suggestion_visible: bool = True,
+    kind: str = Review.Kind.OPINION,
+) -> list[Cell]:
+    """Label all of these cells or none. Each id maps to the revision the reader saw, or None if blind."""
+    if not 0 < len(cells) <= MAX_CELLS_AT_ONCE:
+        raise Refused(f"Label from 1 to {MAX_CELLS_AT_ONCE} cells at once.")
+    _check_label(label)
+    targets = _lock_cells(cells)
+    if repeated := _already_done(action, reader, label):
+        if set(repeated) != set(targets):
+            raise Refused("That action id has been used for something else.")
+        return repeated
+    reviews = histories(targets)
+    stale = [
+        cell.pk
+        for cell in targets
+        if cells[cell.pk] is not None
+        and any(later.reader != reader for later in reviews[cell.pk][cells[cell.pk] :])
+    ]
+    if stale:
+        raise Stale(stale)
+    return _append(targets, reader=reader, action=action, label=label, visible=suggestion_visible, kind=kind)
+
+
+@transaction.atomic
+def add_cell(
+    *,
+    image: Image,
+    x: int,
+    y: int,
+    label: str,
+    reader: int,
+    action: UUID,
+    width: int = 0,
+    height: int = 0,
+    suggestion_visible: bool = True,
+) -> Cell:
+    """Mark a missed nucleus, or with a width and height, box a clump or an organism around that centre."""
+    _check_label(label)
+    check_place(image, x, y, width, height)
+    _lock_images([image.pk])
+    if repeated := _already_done(action, reader, label):
+        if repeated[0].image_id != image.pk:
+            raise Refused("That action id has been used for something else.")
+        return repeated[0]
+    shape = Cell.Shape.BOX if width else Cell.Shape.NUCLEUS
+    cell = Cell.objects.create(image=image, shape=shape, x=x, y=y, width=width, height=height, added=True)
+    return _append([cell], reader=reader, action=action, label=label, visible=suggestion_visible)[0]
+
+
+@transaction.atomic
+def label_image(
+    *,
+    image: Image,
+    label: str,
+    reader: int,
+    action: UUID,
+    revision: int | None = None,
+    suggestion_visible: bool = True,
+) -> Cell:
+    _lock_images([image.pk])
+    whole = {"x": image.width // 2, "y": image.height // 2, "width": image.width, "height": image.height}
+    mark, _ = image.cells.get_or_create(shape=Cell.Shape.IMAGE, defaults={"added": True, **whole})
+    return review(
+        cells={mark.pk: revision},
+        label=label,
+        reader=reader,
+        action=action,
+        suggestion_visible=suggestion_visible,
+    )[0]
+
+
+@transaction.atomic
+def undo(*, undone: UUID, reader: int, action: UUID) -> list[Cell]:
+    """Take back one of the reader's own actions. The review stays on record, with its undoing."""
+    reviews = Review.objects.filter(action=undone, reader=reader).exclude(kind=Review.Kind.UNDO)
+    if not (cell_ids := list(reviews.values_list("cell", flat=True))):
+        raise Refused("You have no such review to undo.")
+    cells = _lock_cells(cell_ids)
+    if remaining := list(reviews.filter(undone_by=None)):
+        if Review.objects.filter(action=action).exists():
+            raise Refused("That action id has been used for something else.")
+        Review.objects.bulk_create(
+            Review(
+                cell_id=earlier.cell_id,
+                reader=reader,
+                kind=Review.Kind.UNDO,
+                undoes=earlier,
+                action=action,
+                suggestion_visible=earlier.suggestion_visible,
+            )
+            for earlier in remaining
+        )
+        _rederive(cells)
+    return cells
+
+
+def settle(*, cell_id: int, revision: int | None, label: str, reader: int, action: UUID) -> Cell:
+    """A pathologist's last word on an unsure or disputed cell. It replaces the opinions so far."""
+    if label == UNSURE:
+        raise Refused("Settling a cell needs a definite label.")
+    return review(
+        cells={cell_id: revision},
+        label=label,
+        reader=reader,
+        action=action,
+        suggestion_visible=False,
+        kind=Review.Kind.SETTLEMENT,
+    )[0]
+
+
+def unsettled(images: QuerySet[Image] | None = None) -> QuerySet[Cell]:
+    cells = Cell.objects.filter(state__in=(Cell.State.UNSURE, Cell.State.DISPUTED), image__held=False)
+    if images is not None:
+        cells = cells.filter(image__in=images)
+    return cells.select_related("image", "prediction__model").prefetch_related("reviews").order_by("id")
+
+
+def opinions(cell: Cell) -> list[Review]:
+    return standing(list(cell.reviews.all()))
+
+
+def check_place(image: Image, x: int, y: int, width: int, height: int) -> None:
+    if not (0 <= x < image.width and 0 <= y < image.height):
+        raise Refused(
+            f"The point ({x}, {y}) is outside the image, which is {image.width} by {image.height} pixels."
+        )
+    if (width or height) and not (0 < width <= image.width and 0 < height <= image.height):
+        raise Refused("A box needs a width and a height, neither larger than the image.")
+
+
+def _check_label(label: str) -> None:
+    if label not in (known := reader_labels()):
+        raise Refused(f"The label must be one of: {', '.join(known)}.")
+
+
+def _lock_images(ids: Iterable[Any]) -> None:
+    # Re-analysis takes the same lock, so it can never drop a cell that is being reviewed.
+    held = Image.objects.select_for_update().filter(pk__in=ids).order_by("pk").values_list("held", flat=True)
+    if any(list(held)):
+        raise Refused("The image is held. An admin must release it first.")
+
+
+def _lock_cells(ids: Iterable[int]) -> list[Cell]:
+    wanted = set(ids)
+    found = Cell.objects.filter(pk__in=wanted)
+    _lock_images(found.values("image"))
+    cells = list(found.select_related("image", "prediction__model").order_by("pk"))
+    if len(cells) != len(wanted):
+        raise Refused("There is no such cell.")
+    return cells
+
+
+def _already_done(action: UUID, reader: int, label: str) -> list[Cell]:
+    done = list(Review.objects.filter(action=action).select_related("cell__image", "cell__prediction__model"))
+    if any(earlier.reader != reader or earlier.label != label for earlier in done):
+        raise Refused("That action id has been used for something else.")
+    return [earlier.cell for earlier in done]
+
+
+def _append(
+    cells: list[Cell],
+    *,
+    reader: int,
+    action: UUID,
+    label: str,
+    visible: bool,
+    kind: str = Review.Kind.OPINION,
+) -> list[Cell]:
+    Review.objects.bulk_create(
+        Review(
+            cell=cell,
+            reader=reader,
+            kind=kind,
+            label=label,
+            action=action,
+            prediction_id=cell.prediction_id,
+            suggestion_visible=visible,
+        )
+        for cell in cells
+    )
+    _rederive(cells)
+    return cells
+
+
+def _rederive(cells: Sequence[Cell]) -> None:
+    reviews, abnormal = histories(cells), abnormal_labels()
+    for cell in cells:
+        derive(cell, reviews[cell.pk], abnormal)
+        cell.retired = cell.added and cell.state == Cell.State.UNREVIEWED
+    Cell.objects.bulk_update(cells, ["state", "label", "worst_label", "revision", "retired"])
