@@ -14,6 +14,9 @@ Links = list[tuple[str, str, tuple[str, ...]]]  # text, URL name, roles
 
 MAIN: Links = [
     ("Worklist", "worklist", EVERYONE),
+    ("Upload", "upload", EVERYONE),
+    ("Teach", "teach", READERS),
+    ("Settle", "settle", PATHOLOGISTS),
 ]
 ADMIN: Links = []
 ACCOUNT: Links = []

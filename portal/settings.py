@@ -40,6 +40,8 @@ INSTALLED_APPS = [
     "portal.audit",
     "portal.cases",
     "portal.intake",
+    "portal.reports",
+    "portal.review",
 ]
 
 MIDDLEWARE = [
@@ -107,6 +109,7 @@ WHITENOISE_USE_FINDERS = True
 REDIS_URL = env("REDIS_URL", default="")
 QUEUE_DIR = DATA_DIR / "queue"
 CELERY_BROKER_URL = REDIS_URL or "filesystem://"
+CELERY_BROKER_TRANSPORT = None if REDIS_URL else "portal.server.folder_queue:Transport"
 CELERY_BROKER_TRANSPORT_OPTIONS: dict[str, Any] = (
     {"socket_connect_timeout": 2, "max_retries": 1}
     if REDIS_URL
@@ -127,7 +130,8 @@ CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
 CELERY_WORKER_HIJACK_ROOT_LOGGER = False
 
 # `serve` calls these at start and then regularly. Each sends again the work that the broker lost.
-SWEEPS: list[str] = [
+SWEEPS = [
+    "portal.intake.tasks.sweep",
 ]
 
 # Logins
@@ -145,6 +149,7 @@ SESSION_COOKIE_AGE = env.int("CYTODESK_IDLE_MINUTES", default=30) * 60
 AXES_FAILURE_LIMIT = 5
 AXES_COOLOFF_TIME = 0.25  # hours
 AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
+AXES_USERNAME_CALLABLE = "portal.accounts.lockout.username_of"
 AXES_RESET_ON_SUCCESS = True
 AXES_LOCKOUT_TEMPLATE = "accounts/locked_out.html"
 AXES_DISABLE_ACCESS_LOG = True

@@ -3,10 +3,15 @@ from django.urls import include, path
 from portal.server import views
 
 api = [
+    path("", include("portal.api.urls")),
+    path("", include("portal.accounts.api")),
+    path("", include("portal.review.api.urls")),
 ]
 
 urlpatterns = [
     path("healthz", views.healthz, name="healthz"),
     path("api/v1/", include(api)),
     path("", include("portal.accounts.urls")),
+    path("", include("portal.worklist.urls")),
+    path("", include("portal.review.urls")),
 ]

@@ -1,0 +1,1 @@
+"""Which case to read next."""

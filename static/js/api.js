@@ -8,6 +8,10 @@ export class ApiError extends Error {
     this.body = body;
   }
 
+  get loggedOut() {
+    return this.status === 401;
+  }
+
   /** Whether the same request may succeed later. */
   get passing() {
     return [0, 408, 429].includes(this.status) || this.status >= 500;
@@ -25,16 +29,20 @@ export function csrfToken() {
   return cookie?.[1] ?? document.querySelector("meta[name=csrf-token]").content;
 }
 
-/** Sends `body` (an object or FormData) and gives the JSON answer, or throws an ApiError. */
-export async function api(method, url, body) {
+/**
+ * Sends `body` (an object or FormData) and gives the JSON answer, or throws an ApiError.
+ * A `background` call is none of the user's doing, so it does not keep their login alive.
+ */
+export async function api(method, url, body, { background = false } = {}) {
   const headers = { Accept: "application/json", "X-CSRFToken": csrfToken() };
+  if (background) headers["X-Background"] = "1";
   if (body !== undefined && !(body instanceof FormData)) {
     headers["Content-Type"] = "application/json";
     body = JSON.stringify(body);
   }
   let response, answer;
   try {
-    response = await fetch(url, { method, headers, body, signal: AbortSignal.timeout(60_000) });
+    response = await fetch(url, { method, headers, body, keepalive: background, signal: AbortSignal.timeout(60_000) });
     answer = response.headers.get("Content-Type")?.includes("json") ? await response.json() : null;
   } catch {
     throw new ApiError(0, null);

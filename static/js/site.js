@@ -17,5 +17,7 @@ document.addEventListener("change", ({ target }) => {
 
 document.addEventListener("submit", (event) => {
   const question = event.target.dataset.confirm;
-  if (question && !confirm(question)) event.preventDefault();
+  if (question && !confirm(question)) return event.preventDefault();
+  const { busy } = event.target.dataset;
+  if (busy) Object.assign(event.submitter, { textContent: busy, disabled: true });
 });

@@ -1,0 +1,120 @@
+"""The three galleries that the review screen shows: a case, the teaching queue, and the cells to settle."""
+
+import hashlib
+from typing import Any
+
+from django.db.models import Max, QuerySet
+
+from annotations import gallery
+from annotations.gallery import Gallery, Row
+from annotations.models import Cell, Image, Review
+from annotations.reviewing import unsettled
+from annotations.similar import similar_confirmed
+from annotations.teaching import teaching_queue
+from portal.accounts.models import User
+from portal.accounts.roles import READERS, Role, require
+from portal.audit.trail import record
+from portal.cases.models import Case
+from portal.reports.blinding import is_blind
+from portal.review.sight import Sight
+
+MORE_AT_ONCE = 48
+SETTLED_AT_ONCE = 96
+LOOK_ALIKES = 4
+
+
+def case_gallery(user: User, case: Case) -> dict[str, Any]:
+    sight, blind = Sight(user), is_blind(user, case)
+    # Read first, so that whatever happens while the gallery is put together comes as news afterwards.
+    since = {"cursor": _cursor(user, case, blind), "stamp": _stamp(case, blind)}
+    found = gallery.gallery(_images(case), user.pk if blind else None)
+    record(user, "gallery.viewed", case, blind=blind)
+    return _describe(sight, found, _images(case)) | {"blind": blind, **since}
+
+
+def more_of_row(user: User, case: Case, row: str, offset: int) -> list[dict[str, Any]]:
+    reader = user.pk if is_blind(user, case) else None
+    return Sight(user).cells(gallery.more(_images(case), row, offset, MORE_AT_ONCE, reader))
+
+
+def news(user: User, case: Case, after: int) -> dict[str, Any]:
+    """The cells reviewed since the cursor `after`. A changed stamp means that the gallery must be reloaded."""
+    blind = is_blind(user, case)
+    cursor = _cursor(user, case, blind)
+    reviewed = _reviews(user, case, blind).filter(pk__gt=after).values("cell")
+    cells = with_predictions(Cell.objects.filter(pk__in=reviewed))
+    return {"cursor": cursor, "stamp": _stamp(case, blind), "cells": Sight(user).cells(cells)}
+
+
+def teaching_gallery(user: User) -> dict[str, Any]:
+    require(user, *READERS)
+    sight = Sight(user)
+    cells = teaching_queue(sight.open_images())
+    return _across_cases(sight, [Row("teaching", "Most useful first", len(cells), cells)], "teaching.viewed")
+
+
+def unsettled_gallery(user: User) -> dict[str, Any]:
+    require(user, Role.PATHOLOGIST)
+    sight = Sight(user)
+    rows = []
+    for state, title in ((Cell.State.DISPUTED, "Readers disagree"), (Cell.State.UNSURE, "Unsure")):
+        cells = list(unsettled(sight.open_images()).filter(state=state)[:SETTLED_AT_ONCE])
+        rows.append(Row(state, title, len(cells), cells))
+    return _across_cases(sight, rows, "unsettled.viewed")
+
+
+def look_alikes(user: User, cell: Cell) -> list[dict[str, Any]]:
+    """Other patients' confirmed cells. Their labels are advice too, so a blind read neither gets nor gives any."""
+    sight = Sight(user)
+    if sight.blind_among([cell.image_id]):
+        return []
+    found = dict(similar_confirmed(cell, limit=3 * LOOK_ALIKES))
+    blind = sight.blind_among([other.image_id for other in found])
+    shown = [other for other in found if other.image_id not in blind][:LOOK_ALIKES]
+    return [
+        {"label": seen["label"], "tile": seen["tile"], "similarity": found[other]}
+        for other, seen in zip(shown, sight.cells(shown), strict=True)
+    ]
+
+
+def with_predictions(cells: QuerySet[Cell]) -> QuerySet[Cell]:
+    bulky = ("prediction__features", "prediction__model__card")
+    return cells.select_related("prediction__model").defer(*bulky).order_by("id")
+
+
+def _across_cases(sight: Sight, rows: list[Row], action: str) -> dict[str, Any]:
+    cells = [cell for row in rows for cell in row.cells]
+    images = sight.filed_images().filter(pk__in={cell.image_id for cell in cells})
+    record(sight.user, action, cells=[cell.pk for cell in cells])
+    described = _describe(sight, Gallery([row for row in rows if row.cells], cells), images)
+    return described | {"blind": False, "cursor": None, "stamp": None}
+
+
+def _describe(sight: Sight, found: Gallery, images: QuerySet[Image]) -> dict[str, Any]:
+    seen = {cell["id"]: cell for cell in sight.cells(cell for row in found.rows for cell in row.cells)}
+    rows = [
+        {"key": row.key, "title": row.title, "total": row.total, "cells": [seen[c.pk] for c in row.cells]}
+        for row in found.rows
+    ]
+    return {"rows": rows, "to_review": [cell.pk for cell in found.to_review], "images": sight.images(images)}
+
+
+def _images(case: Case) -> QuerySet[Image]:
+    return case.images().filter(held=False).select_related("analysis")
+
+
+def _reviews(user: User, case: Case, blind: bool) -> QuerySet[Review]:
+    reviews = Review.objects.filter(cell__image__in=_images(case))
+    return reviews.filter(reader=user.pk) if blind else reviews
+
+
+def _cursor(user: User, case: Case, blind: bool) -> int:
+    # A case's reviews are written under its row lock, so they are committed in the order of their ids.
+    return _reviews(user, case, blind).aggregate(last=Max("id"))["last"] or 0
+
+
+def _stamp(case: Case, blind: bool) -> str:
+    analyses = list(_images(case).values_list("id", "analysis", "analysis__status"))
+    added = Cell.objects.filter(image__in=_images(case), added=True)
+    described = None if blind else added.aggregate(Max("prediction"))
+    return hashlib.sha256(repr((blind, analyses, described)).encode()).hexdigest()[:16]

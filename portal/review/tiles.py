@@ -1,0 +1,83 @@
+"""Pictures for the browser. Each is encoded afresh from pixels, so none carries the file's metadata."""
+
+import io
+import math
+import threading
+
+from cachetools import LRUCache, cached
+from PIL import Image as Pillow
+
+from annotations.images import picture_of
+from annotations.models import Cell, Image
+from diagnosis.reading import MAX_PIXELS
+
+CELL_TILE_MICRONS = 56  # a superficial cell just fits
+CELL_TILE_PIXELS = 224
+USUAL_MICRONS_PER_PIXEL = 0.25  # a 40x objective; only for tiles of an image with no scale
+VIEWER_TILE_PIXELS = 512
+THUMBNAIL_PIXELS = 256
+BEYOND_THE_EDGE = (222, 222, 222)
+
+
+class NoSuchTile(LookupError):
+    pass
+
+
+def scale_of(image: Image) -> tuple[float | None, str | None]:
+    """The image's microns per pixel, and where that figure came from."""
+    for source in (image, image.analysis):
+        if source and source.microns_per_pixel:
+            return source.microns_per_pixel, source.scale_from
+    return None, None
+
+
+def cell_tile(cell: Cell) -> bytes:
+    return tile_around(cell.image, cell.x, cell.y)
+
+
+def tile_around(image: Image, x: int, y: int) -> bytes:
+    """A square of the same physical size whatever the camera, since a cell's size is evidence."""
+    if x >= image.width or y >= image.height:
+        raise NoSuchTile
+    side = round(CELL_TILE_MICRONS / (scale_of(image)[0] or USUAL_MICRONS_PER_PIXEL))
+    square = Pillow.new("RGB", (side, side), BEYOND_THE_EDGE)
+    square.paste(_decoded(image), (side // 2 - x, side // 2 - y))
+    return _jpeg(square.resize((CELL_TILE_PIXELS, CELL_TILE_PIXELS), Pillow.Resampling.LANCZOS))
+
+
+def viewer_tile(image: Image, level: int, column: int, row: int) -> bytes:
+    """A Deep Zoom tile: the last level is the image at full size, and tiles overlap by one pixel."""
+    last_level = math.ceil(math.log2(max(image.width, image.height)))
+    if level > last_level:
+        raise NoSuchTile
+    step = 2 ** (last_level - level)
+    left, right = _span(column, step, image.width)
+    top, bottom = _span(row, step, image.height)
+    return _jpeg(_decoded(image).reduce(step, (left, top, right, bottom)))
+
+
+def thumbnail(image: Image) -> bytes:
+    return _jpeg(_decoded(image).reduce(math.ceil(max(image.width, image.height) / THUMBNAIL_PIXELS)))
+
+
+def _span(index: int, step: int, length: int) -> tuple[int, int]:
+    start = index * VIEWER_TILE_PIXELS
+    if start * step >= length:
+        raise NoSuchTile
+    return max(start - 1, 0) * step, min((start + VIEWER_TILE_PIXELS + 1) * step, length)
+
+
+# A gallery asks for many tiles of one image at once. The condition makes them share one decoding.
+@cached(
+    LRUCache(MAX_PIXELS, getsizeof=lambda picture: picture.width * picture.height),
+    key=lambda image: image.sha256,
+    condition=threading.Condition(),
+)
+def _decoded(image: Image) -> Pillow.Image:
+    return Pillow.fromarray(picture_of(image).pixels)
+
+
+def _jpeg(picture: Pillow.Image) -> bytes:
+    buffer = io.BytesIO()
+    picture.save(buffer, "JPEG", quality=92, subsampling="4:4:4")
+    return buffer.getvalue()

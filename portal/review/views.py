@@ -1,0 +1,82 @@
+from collections.abc import Callable
+from typing import Any
+
+from django.http import Http404, HttpResponse
+from django.shortcuts import get_object_or_404, render
+from django.utils.cache import patch_cache_control, patch_vary_headers
+from django.views.decorators.http import require_safe
+
+from annotations.models import Image
+from annotations.reviewing import unsettled
+from diagnosis.results import MAX_MICRONS_PER_PIXEL, MIN_MICRONS_PER_PIXEL
+from portal.accounts.requests import UserRequest
+from portal.accounts.roles import READERS, STAFF, Role, allow
+from portal.audit.trail import record
+from portal.cases.models import Case
+from portal.reports.blinding import is_blind
+from portal.reports.history import earlier_results
+from portal.review.labels import labels_on_offer
+from portal.review.sight import Sight
+from portal.review.tiles import CELL_TILE_MICRONS, NoSuchTile
+
+RESULTS_IN_HEADER = 3
+BROWSER_KEEPS_SECONDS = 3600
+
+
+@require_safe
+@allow(*STAFF)
+def review(request: UserRequest, pk: int) -> HttpResponse:
+    case = get_object_or_404(Case.objects.visible_to(request.user).select_related("patient"), pk=pk)
+    blind = is_blind(request.user, case)
+    record(request.user, "case.viewed", case, blind=blind)
+    return _desk(
+        request,
+        "review/case.html",
+        case=case,
+        blind=blind,
+        age=_age(case),
+        earlier=earlier_results(case, request.user)[:RESULTS_IN_HEADER],
+        held=case.images().filter(held=True).count(),
+    )
+
+
+@require_safe
+@allow(*READERS)
+def teach(request: UserRequest) -> HttpResponse:
+    return _desk(request, "review/teach.html")
+
+
+@require_safe
+@allow(Role.PATHOLOGIST)
+def settle(request: UserRequest) -> HttpResponse:
+    return _desk(request, "review/settle.html", waiting=unsettled(Sight(request.user).open_images()).count())
+
+
+@require_safe
+@allow(*STAFF)
+def picture(request: UserRequest, pk: int, draw: Callable[..., bytes], **place: int) -> HttpResponse:
+    images = Image.objects.all() if request.user.is_admin else Sight(request.user).filed_images()
+    image = get_object_or_404(images, pk=pk)
+    try:
+        response = HttpResponse(draw(image, **place), content_type="image/jpeg")
+    except NoSuchTile:
+        raise Http404 from None
+    patch_cache_control(response, private=True, max_age=BROWSER_KEEPS_SECONDS)
+    patch_vary_headers(response, ["Cookie"])
+    return response
+
+
+def _age(case: Case) -> int | None:
+    """In years, when the specimen was taken."""
+    born, day = case.patient.birth_date, case.collected_on or case.received_at.date()
+    return day.year - born.year - ((day.month, day.day) < (born.month, born.day)) if born else None
+
+
+def _desk(request: UserRequest, template: str, **context: Any) -> HttpResponse:
+    shared = {
+        "labels": labels_on_offer(),
+        "tile_microns": CELL_TILE_MICRONS,
+        "least_scale": MIN_MICRONS_PER_PIXEL,
+        "most_scale": MAX_MICRONS_PER_PIXEL,
+    }
+    return render(request, template, shared | context)

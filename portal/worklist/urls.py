@@ -1,0 +1,11 @@
+from django.urls import path
+
+from portal.worklist import views
+
+urlpatterns = [
+    path("", views.worklist, name="worklist"),
+    path("next/", views.open_next, name="next-case"),
+    path("demo/", views.demo, name="load-demo"),
+    path("upload/", views.upload, name="upload"),
+    path("cases/<int:pk>/upload/", views.upload, name="case-upload"),
+]

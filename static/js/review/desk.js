@@ -1,0 +1,249 @@
+// What the reader can do. Keys and buttons both call these methods.
+
+import { byId, counted } from "../dom.js";
+import { Decisions } from "./decisions.js";
+import { Gallery } from "./gallery.js";
+import { Inspector } from "./inspector.js";
+import { UNSURE, words } from "./labels.js";
+import { Markers } from "./markers.js";
+import { alertReader, drawSaving, hint } from "./notices.js";
+import { Selection } from "./selection.js";
+import { Viewer } from "./viewer.js";
+
+export class Desk {
+  /** Where the reader was in the gallery, to come back to after adding a cell. */
+  #bookmark = null;
+  /** Whether the selection was made in the viewer, and whether the next one is. The view then stays. */
+  #viewStays = false;
+  #holdView = false;
+
+  constructor(store, { settling, mayLabel }) {
+    Object.assign(this, { store, settling, mayLabel });
+    this.selection = new Selection(() => this.gallery.order());
+    this.inspector = new Inspector(store);
+    this.gallery = new Gallery(byId("gallery"), store, {
+      onPick: (cell, event) => this.#pick(cell, event),
+      onMore: (row) => store.loadMore(row).catch((error) => hint(error.message)),
+    });
+    this.viewer = new Viewer({
+      onMove: () => this.markers?.draw(),
+      onClick: (place, event) => this.#clickField(place, event),
+      onBox: (box, finished) => this.#dragBox(box, finished),
+      onTrouble: () => hint("Part of the image could not be loaded."),
+    });
+    this.markers = new Markers(byId("markers"), this.viewer, store, this.selection);
+    this.decisions = new Decisions(store, {
+      settling,
+      onStale: (cells, label) => this.#warnStale(cells, label),
+      onRefused: (error, [cell]) => alertReader(`Not saved. ${error.message}`, { Show: () => this.selection.select(cell) }),
+    });
+    store.addEventListener("change", () => this.#storeChanged());
+    this.selection.addEventListener("change", () => this.#selectionChanged());
+  }
+
+  label(name) {
+    if (!this.#mayDecide()) return;
+    if (this.settling && name === UNSURE) return this.step(1);
+    this.#decide(this.selection.cells, () => name);
+  }
+
+  /** Agrees with what each selected tile shows: a person's label, or else the model's suggestion. */
+  confirm() {
+    if (!this.#mayDecide()) return;
+    const labelFor = (cell) => {
+      const { label, state } = this.store.shown(cell);
+      if (state === "unreviewed") return cell.prediction?.label;
+      return state === "confirmed" ? label : undefined;
+    };
+    const { cells } = this.selection;
+    if (!cells.every(labelFor)) return hint("There is no single label to confirm here. Choose one.");
+    const mine = (cell) => this.store.shown(cell).unsaved || cell.opinions.some((opinion) => opinion.mine);
+    this.#decide(cells.filter((cell) => !(this.#reviewed(cell) && mine(cell))), labelFor);
+  }
+
+  undo() {
+    const cells = this.decisions.undo();
+    hint(cells.length ? `Took back ${counted(cells.length, "label")}.` : "Nothing to undo.");
+    if (!cells.length) return;
+    const gone = cells[0].shape !== "image" && this.store.shown(cells[0]).retired;
+    this.#selectInPlace(gone ? this.#fallback() : cells[0], gone);
+  }
+
+  step(direction, extend = false) {
+    const order = this.gallery.order();
+    const index = order.indexOf(this.selection.current);
+    this.#moveTo(index < 0 ? this.#fallback() : order[index + direction], extend);
+  }
+
+  stepLine(direction, extend = false) {
+    this.#moveTo(this.gallery.neighbour(this.selection.current, direction), extend);
+  }
+
+  nextUnreviewed() {
+    const order = this.gallery.order();
+    const index = order.indexOf(this.selection.current);
+    const open = (cell) => this.store.toReview.includes(cell) && !this.#done(cell);
+    const next = [...order.slice(index + 1), ...order].find(open);
+    if (next) this.selection.select(next);
+    else hint("No flagged cell is waiting for review.");
+  }
+
+  wholeImage() {
+    if (this.viewer.image) this.selection.select(this.viewer.image.mark);
+  }
+
+  /** Starts a cell at the middle of the view, for those who do not use a pointer. */
+  addAtCentre() {
+    if (this.viewer.ready) this.#startDraft(this.viewer.centre);
+  }
+
+  setBoxing(on = !this.viewer.boxing) {
+    if (on && (this.settling || !this.#mayDecide())) return;
+    this.viewer.boxing = on;
+    if (on) hint("Drag a box around the clump or organism.");
+    this.draw();
+  }
+
+  toggle(layer) {
+    this.markers[layer] = !this.markers[layer];
+    this.draw();
+  }
+
+  cancel() {
+    const { current } = this.selection;
+    this.setBoxing(false);
+    if (current) this.#selectInPlace(current.draft ? this.#fallback() : current, true);
+  }
+
+  draw() {
+    const { store, selection, viewer } = this;
+    const done = store.toReview.filter((cell) => this.#done(cell)).length;
+    this.gallery.draw(selection);
+    this.inspector.draw(selection);
+    this.markers.draw();
+    viewer.drawScaleBar();
+    drawSaving(store.outbox);
+    byId("progress").hidden = !store.toReview.length;
+    byId("progress-text").textContent = `${done} of ${store.toReview.length} ${byId("progress").dataset.words}`;
+    Object.assign(byId("progress-bar"), { max: store.toReview.length || 1, value: done });
+    byId("empty").hidden = selection.current !== null;
+    byId("workspace").hidden = selection.current === null;
+    byId("undo").disabled = !this.decisions.canUndo;
+    byId("show-markers").ariaPressed = this.markers.visible;
+    byId("show-outlines").ariaPressed = this.markers.outlines;
+    byId("draw-box").ariaPressed = viewer.boxing;
+    if (viewer.image) drawImageFacts(viewer.image);
+  }
+
+  #reviewed(cell) {
+    return this.store.shown(cell).state !== "unreviewed";
+  }
+
+  #done(cell) {
+    return this.settling ? this.store.shown(cell).state === "confirmed" : this.#reviewed(cell);
+  }
+
+  #mayDecide() {
+    if (!this.mayLabel) hint("Only a cytotechnologist or a pathologist can label cells.");
+    return this.mayLabel && this.selection.current !== null;
+  }
+
+  #decide(cells, labelFor) {
+    const order = this.gallery.order();
+    const { current, cells: selected } = this.selection;
+    const last = Math.max(...selected.map((cell) => order.indexOf(cell)));
+    if (cells.length) this.decisions.decide(cells, labelFor);
+    // After a cell picked in the viewer the reader is looking at that field, so the view stays there.
+    if (last < 0 || this.#viewStays) return this.#selectInPlace(current, true);
+    const next = order[last + 1];
+    // Running off the end of the cells must not put a whole image under the next key press.
+    if (next && (next.shape === "image") === (current.shape === "image")) return this.selection.select(next);
+    hint("That was the last one.");
+    this.selection.select(current);
+  }
+
+  #moveTo(cell, extend) {
+    if (cell) this.#pick(cell, { shiftKey: extend });
+  }
+
+  #pick(cell, { shiftKey, ctrlKey, metaKey }) {
+    if (shiftKey) this.selection.extendTo(cell);
+    else if (ctrlKey || metaKey) this.selection.toggle(cell);
+    else this.selection.select(cell);
+  }
+
+  #selectInPlace(cell, stays) {
+    this.#holdView = stays;
+    this.selection.select(cell);
+  }
+
+  #clickField(place, { shiftKey, ctrlKey, metaKey }) {
+    const cell = this.markers.at(place);
+    if (!cell) return this.#startDraft(place);
+    if (!(shiftKey || ctrlKey || metaKey)) return this.#selectInPlace(cell, true);
+    this.#holdView = true;
+    this.selection.toggle(cell);
+  }
+
+  #dragBox(box, finished) {
+    this.markers.band = finished ? null : box;
+    this.markers.draw();
+    if (!finished || !box) return;
+    this.setBoxing(false);
+    this.#startDraft(box);
+  }
+
+  #startDraft(place) {
+    if (this.mayLabel && !this.settling) this.#selectInPlace(this.store.draft(this.viewer.image, place), true);
+  }
+
+  #fallback() {
+    const order = this.gallery.order();
+    if (order.includes(this.#bookmark)) return this.#bookmark;
+    return this.store.toReview.find((cell) => !this.#done(cell) && order.includes(cell)) ?? order[0] ?? null;
+  }
+
+  #storeChanged() {
+    const { current } = this.selection;
+    if (current && this.store.images.has(current.image)) {
+      this.store.loadMarkers(this.store.images.get(current.image));
+      this.draw();
+    } else {
+      this.selection.select(this.#fallback());
+    }
+  }
+
+  #selectionChanged() {
+    const { current } = this.selection;
+    [this.#viewStays, this.#holdView] = [this.#holdView, false];
+    byId("workspace").hidden = !current;
+    if (current) {
+      const image = this.store.images.get(current.image);
+      this.viewer.show(image, current, this.#viewStays);
+      this.store.loadMarkers(image);
+      if (!this.#viewStays) this.#bookmark = current;
+    }
+    this.draw();
+    if (!document.activeElement.closest("input, textarea, select, dialog[open]")) this.gallery.focus(current);
+  }
+
+  #warnStale(cells, label) {
+    const theirs = cells[0].opinions.findLast((opinion) => !opinion.mine);
+    const who = theirs?.reader ?? "Someone else";
+    const what = cells.length === 1 && theirs ? `labelled this ${words(theirs.label)}` : `changed ${counted(cells.length, "label")}`;
+    alertReader(`${who} ${what} meanwhile, so your ${words(label)} was not saved.`, {
+      Show: () => this.selection.select(cells[0]),
+      [`Save ${words(label)} as well`]: (dismiss) => {
+        this.decisions.decide(cells, () => label);
+        dismiss();
+      },
+    });
+  }
+}
+
+function drawImageFacts({ name, id, microns_per_pixel: scale, scale_from: source }) {
+  const estimated = source === "estimate";
+  byId("image-name").textContent = byId("image-name").title = name || `Image ${id}`;
+  byId("scale").textContent = scale ? `${+scale.toPrecision(3)} µm/px${estimated ? ", estimated" : ""}` : "Scale unknown";
+  byId("scale").classList.toggle("doubtful", estimated || !scale);
+}

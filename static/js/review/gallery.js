@@ -1,0 +1,146 @@
+// The rows of tiles. Tiles are kept and updated in place, so that nothing moves under the reader's hand.
+
+import { counted, element } from "../dom.js";
+import { verdict } from "./labels.js";
+
+const STATUS = { queued: "Waiting", failed: "Failed", not_assessable: "Not assessable" };
+
+export class Gallery {
+  #tiles = new Map();
+  #sections = new Map();
+
+  constructor(root, store, { onPick, onMore }) {
+    Object.assign(this, { root, store, onPick, onMore });
+  }
+
+  rows() {
+    const { store } = this;
+    const inRows = new Set(store.rows.flatMap((row) => row.cells));
+    const added = [...store.added].filter((cell) => !inRows.has(cell));
+    const images = [...store.images.values()];
+    const marks = (wanted) => images.filter((image) => (image.status === "assessed") === wanted).map((i) => i.mark);
+    // In a case, images have rows of their own. Elsewhere, a labelled image sits among the cells.
+    const belongs = (cell, row) => (cell.shape === "image" ? row.wide || !store.stamp : !store.shown(cell).retired);
+    const imageRows = [
+      { key: "unassessed", title: "Images that the model has not assessed", cells: marks(false), wide: true },
+      { key: "images", title: "Images", cells: marks(true), wide: true },
+    ];
+    return [...store.rows, { key: "new", title: "Just added", cells: added }, ...(store.stamp ? imageRows : [])]
+      .map((row) => {
+        const cells = row.cells.filter((cell) => belongs(cell, row));
+        return { row, cells, left: (row.total ?? 0) - row.cells.length };
+      })
+      .filter(({ cells, left }) => cells.length || left > 0);
+  }
+
+  order() {
+    return this.rows().flatMap(({ cells }) => cells);
+  }
+
+  draw(selection) {
+    const chosen = new Set(selection.cells);
+    const order = this.order();
+    const stop = order.includes(selection.current) ? selection.current : order[0];
+    setChildren(this.root, this.rows().map((row) => this.#section(row)));
+    for (const cell of order) this.#update(cell, chosen.has(cell), cell === stop);
+  }
+
+  focus(cell) {
+    const tile = this.#tiles.get(cell);
+    if (!tile?.isConnected) return this.root.focus({ preventScroll: true });
+    tile.focus({ preventScroll: true });
+    tile.scrollIntoView({ block: "nearest" });
+  }
+
+  /** The cell drawn above (-1) or below (1) this one. */
+  neighbour(cell, direction) {
+    const from = this.#tiles.get(cell)?.getBoundingClientRect();
+    if (!from) return null;
+    const places = this.order().map((other) => {
+      const { top, left } = this.#tiles.get(other).getBoundingClientRect();
+      return { other, down: Math.round((top - from.top) * direction), across: Math.abs(left - from.left) };
+    });
+    return places.filter(({ down }) => down > 4).sort((a, b) => a.down - b.down || a.across - b.across)[0]?.other;
+  }
+
+  #section({ row, cells, left }) {
+    if (!this.#sections.has(row.key)) {
+      const attributes = { role: "listbox", "aria-label": row.title, "aria-multiselectable": "true" };
+      const parts = {
+        count: element("span", { class: "count" }),
+        note: element("span", { class: "muted small" }),
+        more: element("button", { class: "button small quiet", onclick: () => this.#more(parts) }),
+        list: element("div", { class: row.wide ? "tiles wide" : "tiles", ...attributes }),
+      };
+      const heading = element("div", { class: "row-heading" }, element("h2", {}, row.title), parts.count, parts.note);
+      parts.node = element("div", { class: `gallery-row toned ${row.key}` }, heading, parts.list, parts.more);
+      this.#sections.set(row.key, parts);
+    }
+    const parts = Object.assign(this.#sections.get(row.key), { row });
+    const hidden = Math.max(left, 0);
+    const reviewed = cells.filter((cell) => this.store.shown(cell).label).length;
+    const notes = [row.key === "normal" && "most doubtful first", reviewed && `${reviewed} reviewed`];
+    parts.count.textContent = cells.length + hidden;
+    parts.note.textContent = notes.filter(Boolean).join(" · ");
+    parts.more.textContent = `Show more (${counted(hidden, "cell")} not shown)`;
+    parts.more.hidden = !hidden;
+    parts.list.hidden = !cells.length;
+    setChildren(parts.list, cells.map((cell) => this.#tile(cell)));
+    return parts.node;
+  }
+
+  async #more({ more, row }) {
+    more.disabled = true;
+    await this.onMore(row);
+    more.disabled = false;
+  }
+
+  #tile(cell) {
+    if (!this.#tiles.has(cell)) {
+      const picture = element("img", { alt: "", loading: "lazy", draggable: "false" });
+      const parts = [picture, element("span", { class: "caption" }), element("span", { class: "about" })];
+      const onclick = (event) => this.onPick(cell, event);
+      this.#tiles.set(cell, element("div", { role: "option", onclick }, parts));
+    }
+    return this.#tiles.get(cell);
+  }
+
+  #update(cell, selected, tabStop) {
+    const tile = this.#tiles.get(cell);
+    const [picture, caption, about] = tile.children;
+    const shown = this.store.shown(cell);
+    const image = this.store.images.get(cell.image);
+    const whole = cell.shape === "image";
+    const guess = whole && image.suggestion ? { prediction: { label: image.suggestion } } : cell;
+    const { by, tone, text } = verdict(guess, shown);
+    const source = whole ? image.thumbnail : cell.tile;
+    const remark = whole ? (image.reason ?? "") : remarkOn(cell, image);
+    const flags = { unsaved: shown.unsaved, changed: cell.changedByOther, whole };
+    if (picture.getAttribute("src") !== source) picture.src = source;
+    tile.className = ["tile", ...Object.keys(flags).filter((flag) => flags[flag])].join(" ");
+    tile.tabIndex = tabStop ? 0 : -1;
+    tile.ariaSelected = selected;
+    tile.dataset.cell = cell.id ?? "";
+    caption.className = `caption badge ${tone} ${{ person: "confirmed", model: "suggested" }[by] ?? ""}`;
+    caption.textContent = text || (whole ? (STATUS[image.status] ?? "No label") : "No label");
+    about.textContent = remark;
+    const said = { person: `labelled ${text}`, model: `suggested ${text}` }[by] ?? caption.textContent;
+    tile.title = [whole ? `Image ${image.name}` : "Cell", said, remark, shown.unsaved && "not saved yet",
+      cell.changedByOther && "changed by someone else"].filter(Boolean).join(", ");
+    tile.ariaLabel = tile.title;
+  }
+}
+
+function remarkOn(cell, image) {
+  if (!image.microns_per_pixel) return "no scale";
+  return cell.shape === "box" ? "box" : cell.added ? "added" : "";
+}
+
+/** Leaves the children alone when they are right already, so that focus and scrolling stay. */
+function setChildren(parent, children) {
+  const wanted = new Set(children);
+  for (const child of [...parent.children]) if (!wanted.has(child)) child.remove();
+  children.forEach((child, index) => {
+    if (parent.children[index] !== child) parent.insertBefore(child, parent.children[index] ?? null);
+  });
+}

@@ -1,0 +1,122 @@
+// Under the viewer: who says what, the scores, the measurements, and the most similar confirmed cells.
+
+import { api } from "../api.js";
+import { byId, counted, element } from "../dom.js";
+import { confirmed, labels, suggested, tone, words } from "./labels.js";
+
+const MEASUREMENTS = [
+  ["nuclear_area_um2", "Nucleus, µm²", 0],
+  ["nc_ratio", "N:C ratio", 2],
+  ["darkness", "Darkness", 2],
+  ["roundness", "Roundness", 2],
+];
+const SCORES_SHOWN = 6;
+const LINGER_MS = 200; // A reader who is stepping through cells does not need each one's look-alikes.
+
+const note = (text) => element("p", { class: "muted" }, text);
+
+export class Inspector {
+  #similarTo = null;
+  #timer = null;
+
+  constructor(store) {
+    this.store = store;
+  }
+
+  draw({ current: cell, cells }) {
+    if (!cell) return;
+    const image = this.store.images.get(cell.image);
+    const plain = cell.prediction === null;
+    byId("opinions").replaceChildren(...this.#opinions(cell, cells, image));
+    byId("evidence").hidden = plain;
+    byId("no-evidence").hidden = !plain;
+    if (plain) return byId("no-evidence").replaceChildren(...this.#whyNoEvidence(cell, image).map(note));
+    byId("scores").replaceChildren(...scores(cell.prediction));
+    byId("measurements").replaceChildren(...measurements(cell.prediction, image));
+    if (this.#similarTo === cell) return;
+    this.#similarTo = cell;
+    byId("similar").replaceChildren();
+    clearTimeout(this.#timer);
+    this.#timer = setTimeout(() => this.#drawSimilar(cell), LINGER_MS);
+  }
+
+  #opinions(cell, cells, image) {
+    const said = (who, badge) => element("span", { class: "said" }, element("span", { class: "muted" }, who), badge);
+    const whole = cell.shape === "image";
+    if (cells.length > 1) return [element("strong", {}, `${counted(cells.length, whole ? "image" : "cell")} selected`)];
+    const shown = this.store.shown(cell);
+    const guess = whole ? image.suggestion && { label: image.suggestion } : cell.prediction;
+    const opinions = cell.opinions.filter((opinion) => !(shown.unsaved && opinion.mine));
+    if (shown.unsaved && shown.label) opinions.push({ mine: true, label: shown.label });
+    return [
+      element("strong", {}, `${cell.draft ? "New " : ""}${title(cell)}`),
+      guess && said(guess.uncertain ? "Model, uncertain" : "Model", suggested(guess.label, guess.uncertain)),
+      ...opinions.map(({ mine, reader, label, settles }) =>
+        said(`${mine ? "You" : reader}${settles ? " settled" : ""}`, confirmed(label)),
+      ),
+      !shown.label && !cell.draft && element("span", { class: "muted" }, "Not reviewed"),
+    ].filter(Boolean);
+  }
+
+  #whyNoEvidence(cell, image) {
+    if (cell.draft) return ["Press a label's key to add it, or Esc to leave it out."];
+    if (cell.shape === "image") {
+      const waiting = image.status === "queued" && "This image is waiting to be analysed.";
+      const hint = "A label's key labels the image as a whole. Click a nucleus to add that cell.";
+      return [waiting, image.reason, image.note, hint].filter(Boolean);
+    }
+    if (this.store.blind) return ["This is a blind read. The model's suggestions and other readers' labels are hidden."];
+    if (cell.shape === "box") return ["The model does not score or measure a box."];
+    if (!image.microns_per_pixel) return ["Set the image's scale to have this cell measured."];
+    return ["Scores and measurements appear when the model has looked at this cell."];
+  }
+
+  async #drawSimilar(cell) {
+    let found;
+    try {
+      const results = await api("GET", `/api/v1/cells/${cell.id}/similar/`);
+      found = results.length ? results.map(lookAlike) : [note("None yet. They come from other patients' reviewed cells.")];
+    } catch (error) {
+      found = [note(error.message)];
+    }
+    if (this.#similarTo === cell) byId("similar").replaceChildren(...found);
+  }
+}
+
+function title({ shape, draft }) {
+  const name = { image: "Whole image", box: "Box", nucleus: "Cell" }[shape];
+  return draft ? name.toLowerCase() : name;
+}
+
+function scores({ scores }) {
+  const highest = Object.keys(scores).sort((a, b) => scores[b] - scores[a]).slice(0, SCORES_SHOWN);
+  const place = (name) => labels.findIndex((label) => label.name === name);
+  return highest.sort((a, b) => place(a) - place(b)).map((name) => {
+    const bar = element("span", { class: `toned ${tone(name)}` });
+    bar.style.width = `${scores[name] * 100}%`;
+    const share = `${Math.round(scores[name] * 100)}%`;
+    return element("li", {}, element("span", {}, words(name)), element("span", { class: "bar" }, bar), share);
+  });
+}
+
+function measurements({ measurements, normal_ranges: ranges }, image) {
+  return MEASUREMENTS.map(([name, text, digits]) => {
+    const [value, [low, high] = []] = [measurements[name], ranges[name]];
+    const rough = name === "nuclear_area_um2" && image.scale_from === "estimate" ? "≈" : "";
+    const outside = value > high ? ["▲", "above"] : value < low ? ["▼", "below"] : null;
+    const sign = outside && element("span", { role: "img", "aria-label": `${outside[1]} normal` }, outside[0]);
+    return element(
+      "tr",
+      { class: outside && "outside" },
+      element("th", { scope: "row" }, text),
+      element("td", { class: "value" }, rough + value.toFixed(digits)),
+      element("td", { class: "sign" }, sign),
+      element("td", { class: "muted" }, low === undefined ? "" : `${low.toFixed(digits)}–${high.toFixed(digits)}`),
+    );
+  });
+}
+
+function lookAlike({ tile, label }) {
+  const picture = element("span", { class: "window" }, element("img", { src: tile, alt: "" }));
+  return element("figure", {}, picture, element("figcaption", {}, confirmed(label)));
+}

@@ -1,0 +1,27 @@
+// The labels on offer, as the server lists them, and how each is drawn.
+
+import { byId, element } from "../dom.js";
+
+export const UNSURE = "unsure";
+export const labels = JSON.parse(byId("labels").textContent);
+
+const entry = (name) => labels.find((label) => label.name === name);
+export const words = (name) => entry(name)?.text ?? name;
+export const tone = (name) => entry(name)?.tone ?? "info";
+
+export function confirmed(name, text = words(name)) {
+  return element("span", { class: `badge confirmed ${tone(name)}` }, text);
+}
+
+export function suggested(name, uncertain = false) {
+  return element("span", { class: `badge suggested ${uncertain ? "uncertain" : tone(name)}` }, `${words(name)}?`);
+}
+
+/** A person's word if there is one, else the model's, else nothing. */
+export function verdict(cell, shown) {
+  if (shown.state === "disputed") return { by: "person", tone: "uncertain", text: "Disputed" };
+  if (shown.label) return { by: "person", tone: tone(shown.label), text: entry(shown.label)?.short ?? shown.label };
+  if (!cell.prediction) return { by: null, tone: "", text: cell.draft ? "New" : "" };
+  const { label, uncertain } = cell.prediction;
+  return { by: "model", tone: uncertain ? "uncertain" : tone(label), text: `${words(label)}?` };
+}

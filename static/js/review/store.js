@@ -1,0 +1,101 @@
+// What the server last said about each cell and image, with unsaved decisions laid over it.
+// A cell is one object for the life of the page, even before the server has given it an id.
+
+import { api } from "../api.js";
+import { Outbox } from "./outbox.js";
+
+const UNREVIEWED = { id: null, state: "unreviewed", label: "", revision: 0, opinions: [], prediction: null };
+
+export class Store extends EventTarget {
+  cells = new Map();
+  images = new Map();
+  rows = [];
+  toReview = [];
+  /** Cells that people added and that no row holds yet. */
+  added = new Set();
+  outbox = new Outbox();
+
+  constructor(url) {
+    super();
+    this.url = url;
+    this.outbox.addEventListener("change", () => this.changed());
+  }
+
+  changed() {
+    this.dispatchEvent(new Event("change"));
+  }
+
+  async load() {
+    const gallery = await api("GET", this.url);
+    Object.assign(this, { blind: gallery.blind, cursor: gallery.cursor, stamp: gallery.stamp });
+    const images = gallery.images.map((image) => this.#acceptImage(image));
+    this.images = new Map(images.map((image) => [image.id, image]));
+    this.rows = gallery.rows.map((row) => ({ ...row, cells: row.cells.map((cell) => this.accept(cell)) }));
+    this.toReview = gallery.to_review.map((id) => this.cells.get(id));
+    this.changed();
+  }
+
+  async loadMore(row) {
+    row.offset ??= row.cells.length;
+    const { cells } = await api("GET", `${this.url}${row.key}/?offset=${row.offset}`);
+    row.offset += cells.length;
+    row.cells = [...new Set([...row.cells, ...cells.map((cell) => this.accept(cell))])];
+    if (!cells.length) row.total = row.cells.length;
+    this.changed();
+  }
+
+  /** Fetches every cell of an image, for the viewer's markers. */
+  async loadMarkers(image) {
+    image.loading ??= (async () => {
+      const cells = [];
+      for (let url = `/api/v1/images/${image.id}/cells/?page_size=500`; url; ) {
+        const page = await api("GET", url);
+        cells.push(...page.results.map((cell) => this.accept(cell)));
+        url = page.next;
+      }
+      image.cells = cells;
+      this.changed();
+    })().catch(() => (image.loading = null));
+  }
+
+  markersOf(image) {
+    const known = [...(image.cells ?? []), ...this.rows.flatMap((row) => row.cells), ...this.added];
+    return [...new Set(known)].filter(
+      (cell) => cell.image === image.id && cell.shape !== "image" && !this.shown(cell).retired,
+    );
+  }
+
+  /** Takes the server's word on a cell, unless it is out of date or a decision on it is on its way. */
+  accept(data) {
+    const cell = this.find(data) ?? { ...data };
+    this.cells.set(data.id, cell);
+    if (!this.shown(cell).unsaved && data.revision >= cell.revision) Object.assign(cell, data);
+    return cell;
+  }
+
+  find(data) {
+    return (data.shape === "image" && this.images.get(data.image)?.mark) || this.cells.get(data.id);
+  }
+
+  /** The label and state to draw. */
+  shown(cell) {
+    const action = this.outbox.waiting.findLast((waiting) => waiting.outcome.has(cell));
+    const { label, state, retired } = cell;
+    return action ? { ...action.outcome.get(cell), unsaved: true } : { label, state, retired, unsaved: false };
+  }
+
+  /** A cell or box that has a place but no label yet. */
+  draft(image, { x, y, width = 0, height = 0 }) {
+    const tile = image.cell_tiles.replace("{x}", x).replace("{y}", y);
+    const shape = width ? "box" : "nucleus";
+    return { ...UNREVIEWED, image: image.id, shape, x, y, width, height, tile, added: true, draft: true };
+  }
+
+  #acceptImage({ mark, ...data }) {
+    const blank = { ...UNREVIEWED, image: data.id, shape: "image" };
+    const image = Object.assign(this.images.get(data.id) ?? { mark: blank }, data, { cells: null, loading: null });
+    this.images.set(image.id, image);
+    if (mark) this.accept(mark);
+    return image;
+  }
+}

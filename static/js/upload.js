@@ -1,0 +1,158 @@
+// Sends files one by one, and follows each until the model has looked at it. One bad file stops no other.
+
+import { ApiError, api, csrfToken } from "./api.js";
+import { byId, counted, element } from "./dom.js";
+import { suggested } from "./review/labels.js";
+
+const POLL_MS = 1000;
+const STAGES = {
+  chosen: ["Ready", ""],
+  waiting: ["Waiting", ""],
+  sending: ["Sending", "info"],
+  queued: ["Analysing", "info"],
+  assessed: ["No suggestion", "uncertain"],
+  not_assessable: ["Not assessable", "warning"],
+  failed: ["Analysis failed", "error"],
+  held: ["Held for an admin", "warning"],
+  unsent: ["Not uploaded", "error"],
+};
+
+const form = byId("upload");
+const uploads = new Set();
+const inStage = (...stages) => [...uploads].filter((upload) => stages.includes(upload.stage));
+
+class Upload {
+  constructor(file) {
+    this.file = file;
+    this.badge = element("span");
+    this.why = element("span", { class: "why muted" });
+    this.bar = element("progress", { "aria-label": `Sending ${file.name}` });
+    const attributes = { type: "button", class: "button small quiet", "aria-label": `Remove ${file.name}` };
+    this.remover = element("button", { ...attributes, onclick: () => this.remove() }, "Remove");
+    const name = element("span", { class: "name" }, file.name);
+    this.node = element("li", {}, name, this.badge, this.remover, this.bar, this.why);
+    byId("uploads").append(this.node);
+    uploads.add(this);
+    this.enter("chosen");
+  }
+
+  remove() {
+    this.node.remove();
+    uploads.delete(this);
+    drawSummary();
+  }
+
+  enter(stage, why = "", suggestion = null) {
+    const [text, tone] = STAGES[stage];
+    this.stage = stage;
+    this.badge.replaceChildren(suggestion ? suggested(suggestion) : element("span", { class: `badge ${tone}` }, text));
+    this.why.textContent = why;
+    this.bar.hidden = stage !== "sending";
+    this.remover.hidden = !["chosen", "unsent"].includes(stage);
+    drawSummary();
+  }
+
+  async send() {
+    const limit = Number(form.dataset.maxBytes);
+    if (this.file.size > limit) return this.enter("unsent", `The file is larger than ${limit / 1e6} MB.`);
+    this.enter("sending");
+    try {
+      const image = await post(this.details, this.file, (share) => (this.bar.value = share));
+      Object.assign(byId("open-case"), { hidden: false, href: `/cases/${image.case}/review/` });
+      this.take(image);
+    } catch (error) {
+      this.enter("unsent", error.loggedOut ? "Your login has expired. Log in in another tab, then upload again." : error.message);
+    }
+  }
+
+  take({ id, held, status, reason, suggestion, note, cells }) {
+    this.id = id;
+    const found = status === "assessed" && `${counted(cells.length, "cell")} found.`;
+    this.enter(held ? "held" : status, [found, reason, note].filter(Boolean).join(" "), suggestion);
+  }
+}
+
+/** fetch() cannot report how much of a file has gone. */
+function post(details, file, onProgress) {
+  const body = new FormData();
+  for (const [name, value] of details) if (value.trim()) body.append(name, value);
+  body.append("file", file);
+  return new Promise((resolve, reject) => {
+    const request = Object.assign(new XMLHttpRequest(), { responseType: "json" });
+    request.upload.onprogress = ({ loaded, total }) => total && onProgress(loaded / total);
+    request.onloadend = () => {
+      const { status, response } = request;
+      if (status >= 200 && status < 300) resolve(response);
+      else reject(new ApiError(status, response));
+    };
+    request.open("POST", "/api/v1/images/");
+    request.setRequestHeader("X-CSRFToken", csrfToken());
+    request.send(body);
+  });
+}
+
+function drawSummary() {
+  const sendable = inStage("chosen").length || inStage("unsent").length;
+  const parts = [
+    [inStage("waiting", "sending"), "to send"],
+    [inStage("queued"), "being analysed"],
+    [inStage("assessed"), "assessed"],
+    [inStage("not_assessable", "failed", "held", "unsent"), "with a problem"],
+  ];
+  const said = parts.filter(([some]) => some.length).map(([some, words]) => `${some.length} ${words}`);
+  byId("summary").textContent = said.join(", ");
+  const retrying = sendable && !inStage("chosen").length;
+  byId("send").disabled = !sendable;
+  byId("send").textContent = retrying ? "Try again" : sendable ? `Upload ${counted(sendable, "image")}` : "Upload";
+  byId("send").classList.toggle("primary", !retrying && sendable > 0);
+  byId("open-case").classList.toggle("primary", retrying || !sendable);
+}
+
+function choose(files) {
+  for (const file of files) new Upload(file);
+}
+
+form.addEventListener("submit", async (event) => {
+  event.preventDefault();
+  const busy = inStage("waiting", "sending").length > 0;
+  // Files that failed for the last patient must not ride along with the next one's.
+  const batch = inStage("chosen").length ? inStage("chosen") : inStage("unsent");
+  for (const upload of batch) {
+    upload.details = [...new FormData(form)];
+    upload.enter("waiting");
+  }
+  if (!busy) for (let next; (next = inStage("waiting")[0]); ) await next.send();
+});
+form.addEventListener("invalid", ({ target }) => target.closest("details")?.setAttribute("open", ""), true);
+
+for (const button of document.querySelectorAll("[data-picker]")) {
+  const input = byId(button.dataset.picker);
+  button.addEventListener("click", () => input.click());
+  input.addEventListener("change", () => {
+    choose(input.files);
+    input.value = "";
+  });
+}
+
+// The whole page takes a drop, since a near miss would otherwise make the browser leave it.
+for (const name of ["dragover", "dragleave", "drop"]) {
+  addEventListener(name, (event) => {
+    if (!event.dataTransfer.types.includes("Files")) return;
+    event.preventDefault();
+    byId("dropzone").classList.toggle("over", name === "dragover");
+    if (name === "drop") choose(event.dataTransfer.files);
+  });
+}
+
+addEventListener("beforeunload", (event) => inStage("chosen", "waiting", "sending").length && event.preventDefault());
+
+for (;;) {
+  await new Promise((resolve) => setTimeout(resolve, POLL_MS));
+  // Images are analysed in order, so there is no use in asking beyond the first few that still wait.
+  let stillQueued = 0;
+  for (const upload of inStage("queued")) {
+    const image = await api("GET", `/api/v1/images/${upload.id}/`, undefined, { background: true }).catch(() => null);
+    if (image) upload.take(image);
+    if (upload.stage === "queued" && ++stillQueued === 3) break;
+  }
+}
