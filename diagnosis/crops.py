@@ -1,0 +1,56 @@
+"""Tight crops of one cell or a small clump, where a field's rules do not hold."""
+
+import cv2
+import numpy as np
+
+from diagnosis.cells import Sighting, feature_rows, sight_points
+from diagnosis.labels import NORMAL
+from diagnosis.model import Model
+from diagnosis.nuclei import find_candidates
+from diagnosis.preparation import OUTLINE_WINDOW, WORKING_SCALE
+from diagnosis.results import Pixels
+
+LARGEST_CROP = 100 / WORKING_SCALE  # working pixels a side: more than the largest squamous cell
+FAINTEST_HEAT = 0.02
+MOST_CANDIDATES = 24
+LEAST_CREDIBLE = 0.02
+CLEAR_OF_EDGE = 6 / WORKING_SCALE
+
+
+def is_crop(working: Pixels) -> bool:
+    return max(working.shape[:2]) <= LARGEST_CROP
+
+
+def sight_crop(model: Model, working: Pixels, single: bool) -> list[Sighting]:
+    """The cell that the crop was cut around and, unless it is said to be single, the rest of its clump.
+
+    Someone chose this cell, so much less evidence is asked of it than of one in a field.
+    """
+    points, heats = find_candidates(model.networks.detect, working, FAINTEST_HEAT)
+    keep = slice(MOST_CANDIDATES)
+    found = sight_points(model.networks, model.projection, working, points[keep], heats[keep], LEAST_CREDIBLE)
+    if not found:
+        return []
+    size = np.array(working.shape[1::-1])
+    subject = max(
+        found, key=lambda cell: cell.credibility * np.exp(-4 * ((cell.point / size - 0.5) ** 2).sum())
+    )
+    if single:
+        return [subject]
+    others = [cell for cell in found if cell is not subject and cell.credibility >= model.thresholds.cell]
+    subject_label, *labels = model.judge(feature_rows([subject, *others])).labels
+    clump = [subject]
+    for cell, label in zip(others, labels, strict=True):
+        if _within(subject, subject.outlined.nucleus, cell):
+            continue
+        at_edge = min(*cell.point, *(size - cell.point)) < max(CLEAR_OF_EDGE, 0.12 * size.min())
+        is_own_cell = not at_edge and not _within(subject, subject.outlined.cytoplasm, cell)
+        # A neighbour that strays into the frame is left out, unless it would change a normal result.
+        if is_own_cell or (subject_label == NORMAL and label != NORMAL):
+            clump.append(cell)
+    return clump
+
+
+def _within(subject: Sighting, edge: np.ndarray, other: Sighting) -> bool:
+    x, y = other.point - subject.point + OUTLINE_WINDOW / 2
+    return cv2.pointPolygonTest(edge, (float(x), float(y)), False) >= 0

@@ -1,0 +1,43 @@
+"""The files of a data set, whether it is zipped or not."""
+
+import zipfile
+from collections.abc import Iterator
+from importlib.resources.abc import Traversable
+from pathlib import Path
+
+from diagnosis.reading import read_image
+from diagnosis.results import Pixels
+
+IMAGE_SUFFIXES = (".bmp", ".png", ".jpg", ".jpeg", ".tif", ".tiff")
+
+
+class UnreadableDataset(ValueError):
+    pass
+
+
+def list_files(path: Path | str) -> list[tuple[str, Traversable]]:
+    """Every file with the name of its folder, in a fixed order."""
+    path = Path(path)
+    if path.is_dir():
+        return list(_walk(path))
+    if zipfile.is_zipfile(path):
+        return list(_walk(zipfile.Path(path)))
+    raise UnreadableDataset(f"{path} is neither a folder nor a zip file.")
+
+
+def is_image(file: Traversable) -> bool:
+    return file.name.lower().endswith(IMAGE_SUFFIXES)
+
+
+def load_pixels(file: Traversable) -> Pixels:
+    return read_image(file.read_bytes()).pixels
+
+
+def _walk(folder: Traversable) -> Iterator[tuple[str, Traversable]]:
+    for entry in sorted(folder.iterdir(), key=lambda entry: entry.name):
+        if entry.name.startswith((".", "__MACOSX")):
+            continue
+        if entry.is_dir():
+            yield from _walk(entry)
+        else:
+            yield folder.name, entry

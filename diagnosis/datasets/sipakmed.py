@@ -1,0 +1,57 @@
+"""SIPaKMeD: cell crops and the fields they were cut from (Plissiti et al., 2018)."""
+
+import io
+from functools import partial
+from importlib.resources.abc import Traversable
+from pathlib import Path
+
+from PIL import Image
+
+from diagnosis.datasets.files import UnreadableDataset, is_image, list_files, load_pixels
+from diagnosis.datasets.specimen import Mark, Specimen
+from diagnosis.labels import NORMAL, UNGRADED
+from diagnosis.results import Kind
+
+LABELS = {
+    "Superficial-Intermediate": NORMAL,
+    "Parabasal": NORMAL,
+    "Metaplastic": NORMAL,
+    "Koilocytotic": "LSIL",
+    "Dyskeratotic": UNGRADED,
+}
+
+
+def read_sipakmed(path: Path | str) -> list[Specimen]:
+    """The cell crops. A crop's mark is its middle, which need not be its nucleus."""
+    return _read(path, "cell")
+
+
+def read_sipakmed_fields(path: Path | str) -> list[Specimen]:
+    """The whole fields, each with one mark in its middle that carries the field's class."""
+    return _read(path, "field")
+
+
+def _read(path: Path | str, kind: Kind) -> list[Specimen]:
+    specimens = []
+    for folder, file in list_files(path):
+        published = next((name for name in LABELS if name in str(file).removeprefix(str(path))), None)
+        if published and is_image(file) and (folder == "CROPPED") == (kind == "cell"):
+            specimens.append(_specimen(file, published, kind))
+    if not specimens:
+        raise UnreadableDataset(f"{path} holds no SIPaKMeD {kind}s.")
+    return specimens
+
+
+def _specimen(file: Traversable, published: str, kind: Kind) -> Specimen:
+    stem = Path(file.name).stem.removeprefix(f"{published}_")
+    width, height = Image.open(io.BytesIO(file.read_bytes())).size
+    return Specimen(
+        name=f"{published}/{stem}",
+        group=f"sipakmed-{published}-{stem.split('_')[0]}",
+        source="sipakmed",
+        load=partial(load_pixels, file),
+        microns_per_pixel=None,
+        marks=[Mark(width / 2, height / 2, LABELS[published])],
+        kind=kind,
+        complete=False,
+    )

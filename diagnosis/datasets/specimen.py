@@ -1,0 +1,31 @@
+"""A labelled image, whichever set or lab it came from."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from diagnosis.results import Kind, Pixels
+
+FOLDS = 5
+# The values of a mask. Everything else in it is 0.
+CYTOPLASM, NUCLEUS = 1, 2
+
+
+@dataclass(frozen=True)
+class Mark:
+    x: float
+    y: float
+    label: str
+
+
+@dataclass(frozen=True)
+class Specimen:
+    name: str
+    group: str  # the patient or smear, as far as it is known; no split may cut through one
+    source: str
+    load: Callable[[], Pixels]
+    microns_per_pixel: float | None
+    marks: list[Mark]
+    kind: Kind
+    complete: bool  # every cell in it is marked
+    fold: int | None = None
+    load_mask: Callable[[], Pixels] | None = None

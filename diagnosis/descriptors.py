@@ -1,0 +1,126 @@
+"""The 81 handcrafted descriptors of `fusion-svm`, for a whole batch of square images at once.
+
+13 statistical, 13 of the co-occurrence matrix, 13 of that matrix on the Haar approximation, and 42
+Gabor. docs/model.md records the choices that the paper leaves open.
+"""
+
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+from scipy import fft
+from scipy.special import entr
+
+from diagnosis.results import Array, Pixels
+
+COUNT = 81
+LEVELS, FINE_LEVELS = 8, 32
+DIRECTIONS = ((0, 1), (1, 1), (1, 0), (1, -1))  # rows and columns: 0, 45, 90 and 135 degrees
+SMALLEST_APPROXIMATION = 14  # what the paper's four levels leave of its 224 pixels
+FREQUENCIES = (0.1, 0.2, 0.4)  # cycles a pixel
+ORIENTATIONS = tuple(np.arange(7) * np.pi / 7)
+
+
+def describe_texture(images: Pixels) -> Array:
+    grey = to_grey(images)
+    fine = co_occurrence(quantise(grey, FINE_LEVELS), FINE_LEVELS, DIRECTIONS[:1])
+    columns = [statistics(grey), haralick(fine)]
+    for plane in (grey, haar_approximation(grey)):
+        matrices = co_occurrence(quantise(plane, LEVELS), LEVELS, DIRECTIONS)
+        columns += [haralick(matrices), statistics(matrices)]
+    return np.hstack([*columns, gabor(grey)]).astype(np.float32)
+
+
+def to_grey(images: Pixels) -> Array:
+    return images @ (np.array([0.2125, 0.7154, 0.0721], np.float32) / 255)
+
+
+def quantise(planes: Array, levels: int) -> Array:
+    return np.minimum((planes * levels).astype(np.int32), levels - 1)
+
+
+def statistics(planes: Array) -> Array:
+    """Mean, variance, deviation, skewness, kurtosis, entropy, RMS, smoothness and IDM of values in 0..1."""
+    values = planes.reshape(len(planes), -1).astype(np.float64)
+    mean, variance = values.mean(axis=1), values.var(axis=1)
+    standard = (values - mean[:, None]) / np.sqrt(variance[:, None] + 1e-12)
+    squared = standard * standard
+    rows, columns = np.indices(planes.shape[1:])
+    nearness = (1 / (1 + (rows - columns) ** 2)).ravel()
+    return np.column_stack(
+        [
+            mean,
+            variance,
+            np.sqrt(variance),
+            (squared * standard).mean(axis=1),
+            (squared * squared).mean(axis=1) - 3,
+            entr(_histograms(quantise(values, 256), 256)).sum(axis=1) / np.log(2),
+            np.sqrt(variance + mean**2),
+            1 - 1 / (1 + variance),
+            values @ nearness / nearness.sum(),
+        ]
+    )
+
+
+def co_occurrence(planes: Array, levels: int, directions: Sequence[tuple[int, int]]) -> Array:
+    """Symmetric and normalised, and averaged over the directions."""
+    height, width = planes.shape[1:]
+    total = np.zeros((len(planes), levels, levels))
+    for down, across in directions:
+        first = planes[:, : height - down, max(0, -across) : width - max(0, across)]
+        second = planes[:, down:, max(0, across) : width - max(0, -across)]
+        total += _histograms(first * levels + second, levels**2).reshape(total.shape)
+    return (total + total.transpose(0, 2, 1)) / (2 * len(directions))
+
+
+def haralick(matrices: Array) -> Array:
+    """Contrast, correlation, energy and homogeneity of symmetric matrices."""
+    rows, columns = np.indices(matrices.shape[1:])
+
+    def expected(values: Array) -> Array:
+        return np.tensordot(matrices, values, 2)
+
+    contrast = expected((rows - columns) ** 2)
+    variance = expected(rows**2) - expected(rows) ** 2
+    correlation = 1 - contrast / (2 * np.maximum(variance, 1e-12))
+    energy = (matrices**2).sum(axis=(1, 2))
+    return np.column_stack([contrast, correlation, energy, expected(1 / (1 + np.abs(rows - columns)))])
+
+
+def haar_approximation(planes: Array) -> Array:
+    """The low-low band, scaled back to 0..1: a Haar level is then the mean of four pixels."""
+    while planes.shape[1] >= 2 * SMALLEST_APPROXIMATION and planes.shape[1] % 2 == 0:
+        half = planes.shape[1] // 2
+        planes = planes.reshape(-1, half, 2, half, 2).mean(axis=(2, 4))
+    return planes
+
+
+def gabor(planes: Array) -> Array:
+    """The mean and the deviation of each filter's magnitude."""
+    spectra = fft.fft2(planes.astype(np.float32))
+    columns = []
+    for response in _gabor_bank(planes.shape[1]):
+        magnitude = np.abs(fft.ifft2(spectra * response, overwrite_x=True))
+        columns += [magnitude.mean(axis=(1, 2)), magnitude.std(axis=(1, 2))]
+    return np.column_stack(columns)
+
+
+@cache
+def _gabor_bank(size: int) -> Array:
+    axis = fft.fftfreq(size, 1 / size)
+    y, x = np.meshgrid(axis, axis, indexing="ij")
+    kernels = []
+    for frequency in FREQUENCIES:
+        sigma = 3 * np.sqrt(np.log(2) / 2) / (np.pi * frequency)  # a bandwidth of one octave
+        envelope = np.exp(-(x**2 + y**2) / (2 * sigma**2)) / (2 * np.pi * sigma**2)
+        for angle in ORIENTATIONS:
+            kernels.append(
+                envelope * np.exp(2j * np.pi * frequency * (x * np.cos(angle) + y * np.sin(angle)))
+            )
+    return fft.fft2(np.array(kernels)).astype(np.complex64)
+
+
+def _histograms(codes: Array, bins: int) -> Array:
+    codes = codes.reshape(len(codes), -1)
+    shifted = codes + bins * np.arange(len(codes))[:, None]
+    return np.bincount(shifted.ravel(), minlength=bins * len(codes)).reshape(-1, bins) / codes.shape[1]

@@ -1,0 +1,1 @@
+"""Honest figures: nothing is scored on a group that it was fitted on."""

@@ -1,0 +1,162 @@
+"""A model version: a folder of data, with no pickle. docs/model.md describes its files."""
+
+import hashlib
+import json
+import shutil
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from diagnosis.classifier import Basis, Classifier
+from diagnosis.examples import Examples
+from diagnosis.features import Projection
+from diagnosis.labels import BETHESDA, HIGH_GRADE
+from diagnosis.novelty import distances
+from diagnosis.preparation import WORKING_SCALE
+from diagnosis.results import Array
+from diagnosis.runtime import NETWORKS, WEIGHTS, Networks
+
+FORMAT = 1
+METHOD = "fusion-svm"
+STARTER = Path(__file__).parent / "starter"
+MANIFEST, ARRAYS, MEMORY = "model.json", "arrays.npz", "memory.npz"
+NETWORK_FILES = (WEIGHTS, *(f"{name}.onnx" for name in NETWORKS))
+
+
+class UnreadableModel(ValueError):
+    pass
+
+
+@dataclass(frozen=True)
+class Thresholds:
+    cell: float  # how credible a candidate must be to count as an epithelial cell
+    flag: float  # the abnormal score from which a cell is flagged
+    doubt: float  # and from which an unflagged one is uncertain
+    novelty: float  # the distance from all training cells past which a cell is uncertain
+    image_slope: float
+    image_intercept: float
+    image: float  # the image score from which NILM is not suggested
+
+
+@dataclass(frozen=True)
+class Verdicts:
+    scores: Array
+    abnormal: Array
+    labels: Array
+    uncertain: Array
+    novelty: Array  # over 1: unlike anything in training
+
+
+@dataclass
+class Model:
+    folder: Path
+    classes: tuple[str, ...]
+    projection: Projection
+    classifier: Classifier
+    thresholds: Thresholds
+    normal_ranges: dict[str, tuple[float, float]]
+    card: dict[str, Any]
+    memory: Examples  # the public sets' examples, which every refit starts from
+    familiar: Array  # training cells in the classifier's basis, to measure novelty against
+
+    @classmethod
+    def load(cls, folder: Path | str) -> "Model":
+        folder = Path(folder)
+        missing = [
+            name for name in (MANIFEST, ARRAYS, MEMORY, *NETWORK_FILES) if not (folder / name).is_file()
+        ]
+        if missing:
+            raise UnreadableModel(f"{folder} is not a model folder: it has no {missing[0]}.")
+        manifest = json.loads((folder / MANIFEST).read_text(encoding="utf-8"))
+        if manifest.get("format") != FORMAT:
+            raise UnreadableModel(
+                f"{folder} has model format {manifest.get('format')}, and this Cytodesk reads format {FORMAT}."
+            )
+        with np.load(folder / ARRAYS) as arrays, np.load(folder / MEMORY) as memory:
+            basis = Basis(arrays["mean"], arrays["deviation"], arrays["axes"])
+            return cls(
+                folder=folder,
+                classes=tuple(manifest["classes"]),
+                projection=Projection(arrays["pooled_mean"], arrays["pooled_axes"].astype(np.float32)),
+                classifier=Classifier(basis, arrays["forms"], arrays["slopes"], arrays["intercepts"]),
+                thresholds=Thresholds(**manifest["thresholds"]),
+                normal_ranges={name: (low, high) for name, (low, high) in manifest["normal_ranges"].items()},
+                card=manifest["card"],
+                memory=Examples(**memory),
+                familiar=arrays["familiar"].astype(np.float32),
+            )
+
+    def save(self, folder: Path | str) -> "Model":
+        """Writes this model, with the networks of its present folder, and reads it back."""
+        folder = Path(folder)
+        folder.mkdir(parents=True, exist_ok=True)
+        if folder.resolve() != self.folder.resolve():
+            for name in NETWORK_FILES:
+                shutil.copyfile(self.folder / name, folder / name)
+        np.savez_compressed(
+            folder / ARRAYS,
+            **asdict(self.classifier.basis),
+            forms=self.classifier.forms,
+            slopes=self.classifier.slopes,
+            intercepts=self.classifier.intercepts,
+            pooled_mean=self.projection.mean,
+            pooled_axes=self.projection.axes.astype(np.float16),
+            familiar=self.familiar.astype(np.float16),
+        )
+        np.savez_compressed(folder / MEMORY, **asdict(self.memory))
+        manifest = {
+            "format": FORMAT,
+            "method": METHOD,
+            "classes": self.classes,
+            "microns_per_pixel": WORKING_SCALE,
+            "thresholds": asdict(self.thresholds),
+            "normal_ranges": self.normal_ranges,
+            "card": self.card,
+        }
+        # Last, so that a folder with a manifest is whole.
+        (folder / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n", encoding="utf-8")
+        return Model.load(folder)
+
+    @cached_property
+    def networks(self) -> Networks:
+        return Networks(self.folder)
+
+    @cached_property
+    def feature_space(self) -> str:
+        digest = hashlib.sha256((self.folder / WEIGHTS).read_bytes())
+        digest.update(self.projection.axes.astype(np.float16).tobytes())
+        return digest.hexdigest()[:16]
+
+    @cached_property
+    def name(self) -> str:
+        """Made from all that decides a result, and nothing else."""
+        digest = hashlib.sha256(repr((self.feature_space, self.classes, self.thresholds)).encode())
+        for array in (self.classifier.basis.axes, self.classifier.forms, self.classifier.intercepts):
+            digest.update(array.tobytes())
+        return f"{METHOD}-{digest.hexdigest()[:10]}"
+
+    @property
+    def flag_threshold(self) -> float:
+        return self.thresholds.flag
+
+    def judge(self, features: Array) -> Verdicts:
+        scores, abnormal = self.classifier.scores(features)
+        classes, flagged = np.array(self.classes), abnormal >= self.thresholds.flag
+        grades = scores[:, 1 : len(BETHESDA)]
+        # High against low first: three high grades that share a chance must not lose to one low grade.
+        is_high = np.isin(BETHESDA[1:], HIGH_GRADE)
+        leans_high = grades[:, is_high].sum(axis=1) >= grades[:, ~is_high].sum(axis=1)
+        picks = np.where(flagged, 1 + np.where(is_high == leans_high[:, None], grades, -1).argmax(axis=1), 0)
+        # A lab's own label never hides a high-grade cell.
+        best = scores.argmax(axis=1)
+        picks = np.where((best >= len(BETHESDA)) & ~(flagged & leans_high), best, picks)
+        novelty = distances(self.classifier.basis(features), self.familiar) / self.thresholds.novelty
+        uncertain = (novelty > 1) | (~flagged & (abnormal >= self.thresholds.doubt))
+        return Verdicts(scores, abnormal, classes[picks], uncertain, novelty)
+
+    def embed(self, features: Array) -> Array:
+        points = self.classifier.basis(features)
+        return points / np.maximum(np.linalg.norm(points, axis=1, keepdims=True), 1e-9)

@@ -1,0 +1,96 @@
+"""From the segmenter's maps to one nucleus and one cell, and their measurements."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from diagnosis.preparation import WORKING_SCALE
+from diagnosis.results import Array, Measurements, Pixels
+
+SHAPE_COUNT, COLOUR_COUNT = 12, 8
+FINER = 4
+RING = np.ones((7, 7), np.uint8)
+
+
+@dataclass(frozen=True)
+class Outlined:
+    nucleus: Array  # corners, in the window's pixels
+    cytoplasm: Array
+    measurements: Measurements
+    shape: Array  # what carries over between labs
+    colour: Array  # what does not, though it helps within one
+
+
+def outline(window: Pixels, logits: Array) -> Outlined:
+    nucleus, _ = _middle_region(logits[0] > 0, logits[0])
+    # Where cells overlap the map is speckled, and an outline that follows it would be too.
+    smooth = cv2.GaussianBlur(np.clip(logits[1], -2, 2), (0, 0), 2)
+    cell, cell_edge = _middle_region((smooth > 0) | nucleus, smooth, seed=nucleus)
+    area, cell_area = (np.count_nonzero(mask) * WORKING_SCALE**2 for mask in (nucleus, cell))
+    ring = cv2.dilate(nucleus.view(np.uint8), RING).view(bool) & ~nucleus
+    cytoplasm = (cell & ~nucleus) | ring
+    inner, outer, near = (-np.log((window[mask] + 4.0) / 259) for mask in (nucleus, cytoplasm, ring))
+    depth, outer_depth = inner.mean(), outer.mean()
+    fine_edge = _fine_edge(nucleus)
+    roundness = min(1.0, 4 * np.pi * cv2.contourArea(fine_edge) / max(cv2.arcLength(fine_edge, True), 1) ** 2)
+    measurements = Measurements(
+        nuclear_area_um2=round(area, 1),
+        nc_ratio=round(area / cell_area, 3),
+        darkness=round(1 - float(window[nucleus].mean()) / 255, 3),
+        roundness=round(roundness, 3),
+    )
+    shape = [
+        np.log(area),
+        np.sqrt(area),
+        np.log(cell_area),
+        np.log(area / cell_area),
+        area / cell_area,
+        roundness,
+        _elongation(nucleus),
+        _elongation(cell),
+        np.log((depth + 0.05) / (outer_depth + 0.05)),
+        np.log((near.mean() + 0.05) / (outer_depth + 0.05)),  # a koilocyte's halo
+        inner.mean(axis=1).std() / (depth + 0.05),
+        outer.mean(axis=1).std() / (outer_depth + 0.05),
+    ]
+    colour = [depth, outer_depth, *(inner.mean(axis=0) - depth), *(outer.mean(axis=0) - outer_depth)]
+    return Outlined(
+        nucleus=fine_edge,
+        cytoplasm=cv2.approxPolyDP(cell_edge, 0.9, closed=True)[:, 0],
+        measurements=measurements,
+        shape=np.array(shape),
+        colour=np.array(colour),
+    )
+
+
+def _middle_region(mask: Array, logits: Array, seed: Array | None = None) -> tuple[Array, Array]:
+    """The filled region nearest the seed or the middle, and its edge."""
+    middle = len(mask) // 2
+    near = slice(middle - 8, middle + 8)
+    if not mask[near, near].any():
+        # The network is unsure everywhere, so its best guess near the middle has to do.
+        mask = np.zeros_like(mask)
+        mask[near, near] = logits[near, near] >= np.percentile(logits[near, near], 70)
+    y, x = (middle, middle) if seed is None else np.argwhere(seed)[0]
+    edges, _ = cv2.findContours(mask.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
+    edge = max(edges, key=lambda edge: cv2.pointPolygonTest(edge, (float(x), float(y)), True))
+    return cv2.fillPoly(np.zeros(mask.shape, np.uint8), [edge], (1,)).view(bool), edge
+
+
+def _fine_edge(mask: Array) -> Array:
+    """A nucleus is a few pixels wide, so an edge through pixel centres would be jagged and too small."""
+    left, top, width, height = cv2.boundingRect(mask.view(np.uint8))
+    patch = np.pad(mask[top : top + height, left : left + width], 2).astype(np.float32)
+    patch = cv2.GaussianBlur(cv2.resize(patch, None, fx=FINER, fy=FINER), (0, 0), 0.6 * FINER)
+    edges, _ = cv2.findContours(
+        (patch > 0.42 * patch.max()).astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE
+    )
+    edge = cv2.approxPolyDP(max(edges, key=cv2.contourArea), 0.25 * FINER, closed=True)[:, 0]
+    return ((edge + 0.5) / FINER - 0.5 + (left - 2, top - 2)).astype(np.float32)
+
+
+def _elongation(mask: Array) -> float:
+    moments = cv2.moments(mask.view(np.uint8), binaryImage=True)
+    spread = np.hypot(moments["mu20"] - moments["mu02"], 2 * moments["mu11"])
+    return float(spread / (moments["mu20"] + moments["mu02"] + 1))

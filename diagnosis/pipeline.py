@@ -1,0 +1,92 @@
+"""The main job: pixels in, ranked cells out."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from diagnosis import quality
+from diagnosis.cells import Sighting, feature_rows, sight_cells, sight_points
+from diagnosis.crops import is_crop, sight_crop
+from diagnosis.model import Model, Verdicts
+from diagnosis.preparation import OUTLINE_WINDOW, WORKING_SCALE, balance, resize, window_corners
+from diagnosis.results import Array, Assessment, CellFinding, Kind, Outline, Pixels, Scale
+from diagnosis.suggestion import conclude
+from diagnosis.survey import survey
+
+
+def assess(model: Model, pixels: Pixels, scale: Scale | None = None, kind: Kind | None = None) -> Assessment:
+    def turned_away(reason: str) -> Assessment:
+        return Assessment("not_assessable", kind or "field", scale, reason)
+
+    if fault := quality.fault_in_pixels(pixels):
+        return turned_away(fault)
+    balanced = balance(pixels)
+    overview = survey(model.networks.survey, balanced, scale.microns_per_pixel if scale else None)
+    scale = scale or Scale(round(overview.microns_per_pixel, 4), "estimate")
+    if fault := quality.fault_in_scale(pixels, scale.microns_per_pixel):
+        return turned_away(fault)
+    working = resize(balanced, scale.microns_per_pixel / WORKING_SCALE)
+    if fault := quality.fault_in_focus(working) or quality.fault_in_subject(overview.smear_chance):
+        return turned_away(fault)
+
+    cropped = kind == "cell" or (kind is None and is_crop(working))
+    if cropped:
+        sightings = sight_crop(model, working, single=kind == "cell")
+    else:
+        sightings = sight_cells(model.networks, model.projection, working, model.thresholds.cell)
+    if not sightings:
+        return turned_away(quality.NO_CELLS)
+
+    verdicts = model.judge(feature_rows(sightings))
+    credibility = np.array([cell.credibility for cell in sightings])
+    conclusion = conclude(verdicts, credibility, model.thresholds, cropped)
+    cells = _findings(model, sightings, verdicts, _zoom(pixels, working))
+    return Assessment(
+        status="assessed",
+        kind="cell" if cropped and len(cells) == 1 else "field",
+        scale=scale,
+        reason=conclusion.reason,
+        suggestion=conclusion.suggestion,
+        abnormal=conclusion.abnormal,
+        cells=sorted(cells, key=lambda cell: -cell.abnormal),
+    )
+
+
+def describe(
+    model: Model, pixels: Pixels, microns_per_pixel: float, points: Sequence[tuple[float, float]]
+) -> list[CellFinding]:
+    """Scores the cells that someone has pointed at, in the order given."""
+    if not len(points):
+        return []
+    working = resize(balance(pixels), microns_per_pixel / WORKING_SCALE)
+    zoom = _zoom(pixels, working)
+    sightings = sight_points(model.networks, model.projection, working, (np.array(points) + 0.5) / zoom - 0.5)
+    return _findings(model, sightings, model.judge(feature_rows(sightings)), zoom)
+
+
+def _zoom(pixels: Pixels, working: Pixels) -> Array:
+    return np.array(pixels.shape[1::-1]) / working.shape[1::-1]
+
+
+def _findings(model: Model, sightings: list[Sighting], verdicts: Verdicts, zoom: Array) -> list[CellFinding]:
+    def upright(points: Array) -> Outline:
+        return [(x, y) for x, y in ((points + 0.5) * zoom - 0.5).round(1).tolist()]
+
+    findings = []
+    for index, cell in enumerate(sightings):
+        ((x, y),), corner = upright(cell.point[None]), window_corners(cell.point, OUTLINE_WINDOW)
+        findings.append(
+            CellFinding(
+                x=max(0, round(x)),
+                y=max(0, round(y)),
+                label=str(verdicts.labels[index]),
+                abnormal=float(verdicts.abnormal[index]),
+                uncertain=bool(verdicts.uncertain[index]),
+                scores=dict(zip(model.classes, verdicts.scores[index].tolist(), strict=True)),
+                measurements=cell.outlined.measurements,
+                nucleus=upright(cell.outlined.nucleus + corner),
+                cytoplasm=upright(cell.outlined.cytoplasm + corner),
+                features=cell.features,
+            )
+        )
+    return findings

@@ -1,0 +1,88 @@
+"""Brings any camera's picture to what the networks expect: white glass, at one physical scale."""
+
+import cv2
+import numpy as np
+
+from diagnosis.results import Array, Pixels
+
+WORKING_SCALE = 0.5  # µm a pixel
+GLASS = (255, 255, 255)
+CELL_WINDOW = 64  # pixels that the classifiers see around a nucleus
+OUTLINE_WINDOW = 128  # wide enough for a whole superficial cell
+THUMBNAIL = 384
+
+# How far one channel's gain may stray from the others', as a logarithm. A tight crop may show no
+# glass at all, and its brightest colour is then stain, which must stay.
+FIELD_CAST, CROP_CAST = 0.8, 0.12
+SMALLEST_FIELD = 480  # pixels along the longer side
+
+
+def thumbnail(pixels: Array) -> Array:
+    return resize(pixels, min(1.0, THUMBNAIL / max(pixels.shape[:2])))
+
+
+def resize(pixels: Array, factor: float) -> Array:
+    height, width = pixels.shape[:2]
+    size = (max(1, round(width * factor)), max(1, round(height * factor)))
+    return cv2.resize(pixels, size, interpolation=cv2.INTER_AREA if factor < 1 else cv2.INTER_CUBIC)
+
+
+def glass_colour(pixels: Array) -> Array:
+    """The colour of the brightest few pixels."""
+    colours = pixels.reshape(-1, 3).astype(np.float32)
+    brightness = colours.sum(axis=1)
+    return colours[brightness >= np.percentile(brightness, 96)].mean(axis=0)
+
+
+def whiten(pixels: Pixels, glass: Array, most_cast: float) -> Pixels:
+    level = np.log(np.maximum(glass, 1))
+    level = np.maximum(level, level.max() - 2 * most_cast)
+    return cv2.transform(pixels, np.diag(250 / np.exp(level))).astype(np.uint8, copy=False)
+
+
+def balance(pixels: Pixels) -> Pixels:
+    """Removes the lamp's colour, and paints the black around an eyepiece's circle as glass."""
+    small = thumbnail(pixels)
+    glass = glass_colour(small)
+    is_field = max(pixels.shape[:2]) >= SMALLEST_FIELD
+    balanced = whiten(pixels, glass, FIELD_CAST if is_field else CROP_CAST)
+    surround = _surround(small, glass) if is_field else None
+    if surround is not None:
+        balanced[cv2.resize(surround, pixels.shape[1::-1], interpolation=cv2.INTER_LINEAR) > 0] = GLASS
+    return balanced
+
+
+def _surround(small: Pixels, glass: Array) -> Array | None:
+    """Black that fills at least two corners. A dark clump of cells is neither so black nor so even."""
+    black = (small.max(axis=2) < 0.16 * glass.max()).astype(np.uint8)
+    black = cv2.morphologyEx(black, cv2.MORPH_OPEN, np.ones((7, 7), np.uint8))
+    _, regions = cv2.connectedComponents(black)
+    corners = regions[[0, 0, -1, -1], [0, -1, 0, -1]]
+    if np.count_nonzero(corners) < 2:
+        return None
+    surround = np.isin(regions, corners[corners > 0]).astype(np.uint8) * 255
+    return cv2.dilate(surround, np.ones((5, 5), np.uint8))
+
+
+def cut_windows(working: Pixels, points: Array, size: int) -> Pixels:
+    """A square around each point. What lies beyond the image is glass."""
+    windows = np.full((len(points), size, size, 3), GLASS[0], np.uint8)
+    height, width = working.shape[:2]
+    for window, (left, top) in zip(windows, window_corners(points, size), strict=True):
+        x0, y0 = max(left, 0), max(top, 0)
+        x1, y1 = max(x0, min(left + size, width)), max(y0, min(top + size, height))
+        window[y0 - top : y1 - top, x0 - left : x1 - left] = working[y0:y1, x0:x1]
+    return windows
+
+
+def window_corners(points: Array, size: int) -> Array:
+    return np.floor(points).astype(int) + 1 - size // 2
+
+
+def pad_with_glass(pixels: Pixels, multiple: int, least: int) -> tuple[Pixels, Array]:
+    """Centres the image on glass of a size that a network takes. Also gives its offset, as x and y."""
+    size = np.array(pixels.shape[:2])
+    spare = np.maximum(-(-size // multiple) * multiple, least) - size
+    before = spare // 2
+    padding = [*zip(before, spare - before, strict=True), (0, 0)]
+    return np.pad(pixels, padding, constant_values=GLASS[0]), before[::-1]

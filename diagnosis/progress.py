@@ -1,0 +1,23 @@
+"""Progress bars for long commands, on standard error."""
+
+from tqdm import tqdm
+
+
+class ProgressBars:
+    """Called with a stage's name and how much of it is done; each stage gets a bar of its own."""
+
+    def __init__(self) -> None:
+        self.bar: tqdm | None = None
+
+    def __call__(self, stage: str, done: float) -> None:
+        if self.bar is None or self.bar.desc != stage:
+            self.finish()
+            shape = "{desc:<34}{percentage:3.0f}% |{bar:24}| {elapsed}, {remaining} left"
+            self.bar = tqdm(desc=stage, total=1.0, initial=done, bar_format=shape, mininterval=2)
+        self.bar.update(done - self.bar.n)
+
+    def finish(self) -> None:
+        if self.bar is not None:
+            self.bar.update(1 - self.bar.n)
+            self.bar.close()
+            self.bar = None

@@ -1,0 +1,79 @@
+"""Why an image cannot be judged. Each check gives a sentence for the reader, or None."""
+
+import cv2
+import numpy as np
+
+from diagnosis.preparation import SMALLEST_FIELD, WORKING_SCALE, balance, glass_colour, thumbnail
+from diagnosis.results import Pixels
+
+SMALLEST_SIDE = 16  # pixels
+DARKEST_GLASS = 45  # of 255
+LEAST_CONTRAST = 0.04  # as a share of the glass's brightness
+COARSEST_SCALE = 1.2  # µm a pixel: a normal nucleus is then 6 pixels wide
+LARGEST_AREA = 6.0  # mm²
+LEAST_SMEAR_CHANCE = 0.5
+WIDEST_EDGE = 1.2  # µm
+
+NO_CELLS = "No epithelial cells were found."
+
+
+def fault_in_pixels(pixels: Pixels) -> str | None:
+    if min(pixels.shape[:2]) < SMALLEST_SIDE:
+        return f"The image is too small to hold a cell: under {SMALLEST_SIDE} pixels a side."
+    small = thumbnail(pixels)
+    glass = glass_colour(small)
+    if glass.max() < DARKEST_GLASS:
+        return "The image is too dark. Check the lamp and the exposure."
+    smooth = cv2.GaussianBlur(small.astype(np.float32), (0, 0), 1)
+    detail = np.abs(smooth - cv2.GaussianBlur(smooth, (0, 0), 12))
+    if detail.max() < LEAST_CONTRAST * glass.max():
+        return "The image is blank: it shows no cells."
+    # A tinted monochrome picture loses its colour once it is balanced.
+    is_tinted = max(pixels.shape[:2]) >= SMALLEST_FIELD and _colourfulness(thumbnail(balance(pixels))) <= 5
+    if is_tinted or _colourfulness(small) <= 2:
+        return "The image has no colour: it is greyscale, or a document. The stain's colours are needed."
+    return None
+
+
+def fault_in_scale(pixels: Pixels, microns_per_pixel: float) -> str | None:
+    if microns_per_pixel > COARSEST_SCALE:
+        return (
+            f"The magnification is too low to judge nuclei: {microns_per_pixel:.2g} µm a pixel, "
+            f"and the limit is {COARSEST_SCALE}. Use a stronger objective, or correct the scale."
+        )
+    area = pixels.shape[0] * pixels.shape[1] * microns_per_pixel**2 / 1e6
+    if area > LARGEST_AREA:
+        return f"The image covers {area:.1f} mm², and the limit for one field is {LARGEST_AREA:g} mm²."
+    if min(pixels.shape[:2]) * microns_per_pixel < 4:
+        return "At this scale the image is smaller than a nucleus. Check the scale."
+    return None
+
+
+def fault_in_subject(smear_chance: float) -> str | None:
+    if smear_chance < LEAST_SMEAR_CHANCE:
+        return "The image does not look like a Pap smear. It may be a document or a photograph."
+    return None
+
+
+def fault_in_focus(working: Pixels) -> str | None:
+    return "The image is out of focus." if edge_width(working) > WIDEST_EDGE else None
+
+
+def edge_width(working: Pixels) -> float:
+    """The blur of the sharpest edges, as a Gaussian's sigma in µm.
+
+    More blur flattens a sharp edge much and a soft one little, whatever its contrast.
+    """
+    fine, coarse = 1.0, 3.0
+    grey = working.mean(axis=2, dtype=np.float32)
+    steepest = []
+    for sigma in (fine, coarse):
+        smooth = cv2.GaussianBlur(grey, (0, 0), sigma, borderType=cv2.BORDER_REPLICATE)
+        steepest.append(np.hypot(*np.gradient(smooth)))
+    edges = steepest[1] >= np.percentile(steepest[1], 97)
+    ratio = float(np.percentile(steepest[0][edges] / (steepest[1][edges] + 1e-6), 75)) ** 2
+    return WORKING_SCALE * float(np.sqrt(max(coarse**2 - ratio * fine**2, 0) / max(ratio - 1, 1e-3)))
+
+
+def _colourfulness(pixels: Pixels) -> float:
+    return float(np.percentile(np.ptp(pixels, axis=2), 99.9))

@@ -1,0 +1,1 @@
+"""Everything that needs torch. Serving needs none of it."""

@@ -1,0 +1,47 @@
+"""Leukocytes and debris that the detector finds tempting, as examples of what is not a cell."""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import torch
+from scipy.spatial import KDTree
+from torch import nn
+
+from diagnosis.labels import NOT_A_CELL
+from diagnosis.nuclei import find_candidates
+from diagnosis.preparation import WORKING_SCALE, resize
+from diagnosis.results import Array, Pixels
+from diagnosis.training.loop import as_input
+from diagnosis.training.scenes import SCENE_SCALE, Scene
+
+# An unmarked peak hotter than this is more often a real cell that the set left out.
+HOTTEST_DECOY = 0.7
+CLEAR_OF_MARKS = 8 / SCENE_SCALE
+DARK_SPOTS = 6
+
+
+def with_decoys(scene: Scene, detector: nn.Module) -> Scene:
+    if not scene.specimen.complete:
+        return scene
+
+    @torch.no_grad()
+    def detect(images: Pixels) -> Array:
+        return detector(as_input(images)).cpu().numpy()
+
+    zoom = SCENE_SCALE / WORKING_SCALE
+    working = resize(scene.pixels, zoom)
+    peaks, heats = find_candidates(detect, working, least=0.1)
+    marks_and_doubts = KDTree(np.vstack([scene.points, peaks[heats >= HOTTEST_DECOY] / zoom]))
+    decoys = (np.vstack([peaks, _dark_spots(working)]) + 0.5) / zoom - 0.5
+    decoys = decoys[marks_and_doubts.query(decoys)[0] > CLEAR_OF_MARKS]
+    return replace(
+        scene, points=np.vstack([scene.points, decoys]), labels=scene.labels + [NOT_A_CELL] * len(decoys)
+    )
+
+
+def _dark_spots(working: Pixels) -> Array:
+    green = working[..., 1].astype(np.float32)
+    depth = cv2.GaussianBlur(green, (0, 0), 10) - cv2.GaussianBlur(green, (0, 0), 4)
+    spots = np.argwhere((depth == cv2.dilate(depth, np.ones((15, 15), np.uint8))) & (depth > 15))
+    return np.random.default_rng(0).permutation(spots)[:DARK_SPOTS, ::-1]

@@ -1,0 +1,92 @@
+"""Teaches the detector where epithelial nuclei are."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from numpy.random import Generator
+from torch import Tensor, nn
+from torch.nn import functional
+
+from diagnosis.labels import HIGH_GRADE, NORMAL, NOT_A_CELL
+from diagnosis.nuclei import STRIDE
+from diagnosis.preparation import WORKING_SCALE
+from diagnosis.results import Array
+from diagnosis.training import augment
+from diagnosis.training.scenes import CellDraw, Scene, View
+
+SIZE = 128
+PEAK_WIDTH = 4.5  # working pixels
+# Missing a high-grade nucleus costs most, and they are the hardest to tell from leukocytes.
+MISS_COST = {NORMAL: 4.0} | dict.fromkeys(HIGH_GRADE, 12.0)
+OTHER_MISS_COST = 8.0
+
+
+class NucleusLesson:
+    name = "detector"
+    steps = 1300
+    batch = 12
+    learning_rate = 1.5e-3
+
+    def __init__(self, scenes: Sequence[Scene], teacher: nn.Module | None = None) -> None:
+        """The teacher answers for the parts of an image that nobody has marked."""
+        shares = {NORMAL: 0.42, "other": 0.33, "high": 0.25, NOT_A_CELL: 0.2}
+        self.marked = CellDraw([scene for scene in scenes if scene.mask is None], shares)
+        self.cut_outs = CellDraw(
+            [scene for scene in scenes if scene.mask is not None], shares | {"high": 0.6}
+        )
+        self.teacher = teacher
+
+    def example(self, random: Generator) -> tuple[Array, ...]:
+        scene, index = self.marked(random)
+        point = scene.points[index]
+        is_tight = random.random() < 0.08
+        centre = point + random.uniform(-90, 90, 2)
+        if scene.is_field and not is_tight and random.random() < 0.2:
+            centre = scene.random_point(random)
+        view = View(centre, SIZE, WORKING_SCALE * augment.jittered(random, 0.13), random)
+        pixels = view.render(scene.pixels)
+        heat, cost, known = _targets(view.place(scene.points), scene.labels)
+        if scene.specimen.complete:
+            known[:] = 1
+        frame = augment.tight_frame(view, point, random) if is_tight else None
+        if frame is not None:
+            heat *= frame[STRIDE // 2 :: STRIDE, STRIDE // 2 :: STRIDE]
+        elif self.cut_outs and random.random() < 0.3:
+            pixels = self._add_cut_out(pixels, heat, cost, random)
+        return augment.another_lab(pixels, random, frame), heat, cost, known
+
+    def _add_cut_out(self, pixels: Array, heat: Array, cost: Array, random: Generator) -> Array:
+        scene, _ = self.cut_outs(random)
+        assert scene.mask is not None
+        scale = WORKING_SCALE * random.uniform(1, 1.5)
+        view = View(scene.points[0] + random.uniform(-80, 80, 2), SIZE, scale, random)
+        cover = view.render_mask(scene.mask > 0)
+        added, added_cost, _ = _targets(view.place(scene.points), scene.labels)
+        heat[:] = np.maximum(heat * (1 - cover[STRIDE // 2 :: STRIDE, STRIDE // 2 :: STRIDE]), added)
+        cost[:] = np.where(added > 0.05, added_cost, cost)
+        return augment.paste(pixels, view.render(scene.pixels), cover, random)
+
+    def loss(self, network: nn.Module, images: Tensor, targets: list[Tensor]) -> Tensor:
+        heat, cost, known = targets
+        logits = network(images)
+        losses = known * (
+            cost * heat * functional.softplus(-logits) + (1 - heat) * functional.softplus(logits)
+        )
+        if self.teacher is not None:
+            with torch.no_grad():
+                taught = self.teacher(images).sigmoid()
+            losses = losses + functional.binary_cross_entropy_with_logits(
+                logits, taught, 1 - known, reduction="none"
+            )
+        return losses.mean() * 10
+
+
+def _targets(points: Array, labels: list[str]) -> tuple[Array, Array, Array]:
+    """The heat map, the cost of a miss at each place, and where a mark settles the answer."""
+    axis = np.arange(SIZE // STRIDE) * STRIDE + (STRIDE - 1) / 2
+    distances = np.hypot(axis - points[:, 0, None, None], axis[:, None] - points[:, 1, None, None])
+    is_cell = np.array([label != NOT_A_CELL for label in labels])[:, None, None]
+    heat = (np.exp(-0.5 * (distances / PEAK_WIDTH) ** 2) * is_cell).max(axis=0)
+    costs = np.array([MISS_COST.get(label, OTHER_MISS_COST) for label in labels])
+    return heat, costs[distances.argmin(axis=0)], (distances.min(axis=0) < 2.5 * PEAK_WIDTH).astype(float)

@@ -1,0 +1,79 @@
+"""The one training loop: AdamW on a cosine schedule, resumable, on a GPU if there is one."""
+
+import math
+from collections.abc import Callable
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+import torch
+from numpy.random import Generator
+from torch import Tensor, nn
+
+from diagnosis.results import Array
+
+Progress = Callable[[str, float], None]
+STEPS_BETWEEN_CHECKPOINTS = 100
+
+
+class Lesson(Protocol):
+    """What one network is taught: examples, and what a wrong answer costs."""
+
+    name: str
+    steps: int
+    batch: int
+    learning_rate: float
+
+    def example(self, random: Generator) -> tuple[Array, ...]:
+        """An image, then its targets."""
+
+    def loss(self, network: nn.Module, images: Tensor, targets: list[Tensor]) -> Tensor: ...
+
+
+def device() -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def as_input(images: Array) -> Tensor:
+    return torch.from_numpy(images).to(device()).permute(0, 3, 1, 2).float() / 255
+
+
+def teach(
+    network: nn.Module,
+    lesson: Lesson,
+    *,
+    effort: float,
+    progress: Progress,
+    checkpoint: Path | None = None,
+    gently: bool = False,
+) -> None:
+    """`gently` tunes a trained network: small steps, and its normalisation left as it is."""
+    steps = max(2, round(lesson.steps * effort))
+    network.to(device(), memory_format=torch.channels_last).train(not gently)  # type: ignore[call-overload]
+    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.05, fused=True)
+    done = 0
+    if checkpoint and checkpoint.exists():
+        saved = torch.load(checkpoint, map_location=device(), weights_only=True)
+        network.load_state_dict(saved["network"])
+        optimiser.load_state_dict(saved["optimiser"])
+        done = saved["done"]
+    peak = lesson.learning_rate * (0.03 if gently else 1)
+    for step in range(done, steps):
+        progress(f"Training the {lesson.name}", step / steps)
+        # Seeded by the step, so a resumed run sees what an unbroken one would.
+        random = np.random.default_rng(step)
+        torch.manual_seed(step)
+        examples = [lesson.example(random) for _ in range(lesson.batch)]
+        images, *targets = (np.stack(column) for column in zip(*examples, strict=True))
+        warmth = min(1, (step + 1) / (0.06 * steps))
+        optimiser.param_groups[0]["lr"] = peak * warmth * (1 + math.cos(math.pi * step / steps)) / 2
+        tensors = [torch.from_numpy(target).float().to(device()) for target in targets]
+        lesson.loss(network, as_input(images), tensors).backward()
+        nn.utils.clip_grad_norm_(network.parameters(), 5.0)
+        optimiser.step()
+        optimiser.zero_grad()
+        if checkpoint and ((step + 1) % STEPS_BETWEEN_CHECKPOINTS == 0 or step + 1 == steps):
+            state = {"network": network.state_dict(), "optimiser": optimiser.state_dict(), "done": step + 1}
+            torch.save(state, checkpoint.with_suffix(".part"))
+            checkpoint.with_suffix(".part").replace(checkpoint)
+    network.eval()

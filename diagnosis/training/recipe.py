@@ -1,0 +1,84 @@
+"""Builds a whole model from public sets."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+
+import numpy as np
+
+from diagnosis.datasets import Specimen
+from diagnosis.datasets.specimen import FOLDS
+from diagnosis.examples import Examples
+from diagnosis.features import Projection
+from diagnosis.fitting import Settings, fit_classifier
+from diagnosis.labels import BETHESDA, NORMAL
+from diagnosis.model import Model
+from diagnosis.results import Measurements
+from diagnosis.runtime import Networks
+from diagnosis.training.export import save_networks
+from diagnosis.training.extraction import extract, fit_projection
+from diagnosis.training.loop import Progress
+from diagnosis.training.networks import train_networks
+from diagnosis.training.scenes import Scene
+from diagnosis.training.thresholds import UNSET, SightedField, choose_thresholds, sight_field
+
+CALIBRATION_FOLD = FOLDS - 1
+
+
+def train_model(
+    specimens: Sequence[Specimen], folder: Path, *, checkpoints: Path, effort: float, progress: Progress
+) -> Model:
+    scenes = []
+    for specimen in specimens:
+        progress("Reading images", len(scenes) / len(specimens))
+        scenes.append(Scene.of(specimen))
+    seen = [scene for scene in scenes if scene.specimen.fold != CALIBRATION_FOLD]
+    unseen = [scene for scene in scenes if scene.specimen.fold == CALIBRATION_FOLD]
+    save_networks(train_networks(seen, effort=effort, checkpoints=checkpoints, progress=progress), folder)
+
+    networks = Networks(folder)
+    projection = fit_projection(networks, seen)
+    plain, measurements = extract(networks, projection, seen, progress=progress)
+    restained, _ = extract(networks, projection, seen, progress=progress, restained=True)
+    held_out, _ = extract(networks, projection, unseen, progress=progress, held_out=True)
+    fields = []
+    for index, scene in enumerate(unseen):
+        progress("Finding cells for calibration", index / len(unseen))
+        if scene.is_field:
+            fields.append(sight_field(networks, projection, scene))
+
+    progress("Fitting PCA and the SVMs", 0)
+    card = {
+        "trained_on": {
+            source: dict(
+                Counter(label for scene in seen if scene.specimen.source == source for label in scene.labels)
+            )
+            for source in sorted({specimen.source for specimen in specimens})
+        },
+        "calibration_groups": sorted({scene.specimen.group for scene in unseen}),
+        "effort": effort,
+    }
+    normal = [each for each, label in zip(measurements, plain.labels, strict=True) if label == NORMAL]
+    model = assemble(folder, projection, plain + restained + held_out, fields, Settings())
+    return replace(model, normal_ranges=_ranges(normal), card=card).save(folder)
+
+
+def assemble(
+    folder: Path,
+    projection: Projection,
+    examples: Examples,
+    fields: Sequence[SightedField],
+    settings: Settings,
+) -> Model:
+    classifier = fit_classifier(examples, settings)
+    familiar = classifier.basis(examples[~examples.held_out].features)
+    model = Model(folder, BETHESDA, projection, classifier, UNSET, {}, {}, examples, familiar)
+    return replace(model, thresholds=choose_thresholds(model, fields))
+
+
+def _ranges(normal: list[Measurements]) -> dict[str, tuple[float, float]]:
+    """Where nine normal cells in ten lie."""
+    rows = [asdict(each) for each in normal]
+    ends = {name: np.percentile([row[name] for row in rows], [5, 95]).round(3).tolist() for name in rows[0]}
+    return {name: (low, high) for name, (low, high) in ends.items()}

@@ -1,0 +1,103 @@
+"""Teaches the surveyor to tell an image's scale, and a Pap smear from anything else."""
+
+import string
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+from torch import Tensor, nn
+from torch.nn import functional
+
+from diagnosis.labels import NORMAL
+from diagnosis.preparation import WORKING_SCALE
+from diagnosis.results import Array, Pixels
+from diagnosis.survey import PATCH
+from diagnosis.training import augment
+from diagnosis.training.scenes import CellDraw, Scene, View
+
+
+class SurveyLesson:
+    name = "surveyor"
+    steps = 1400
+    batch = 24
+    learning_rate = 2e-3
+
+    def __init__(self, scenes: Sequence[Scene]) -> None:
+        self.fields = [scene for scene in scenes if scene.is_field]
+        self.marked = CellDraw(self.fields, {NORMAL: 0.6, "other": 0.3, "high": 0.1})
+        crops = [scene for scene in scenes if not scene.is_field]
+        self.crops = CellDraw(crops, {NORMAL: 0.45, "other": 0.2, "high": 0.35})
+
+    def example(self, random: Generator) -> tuple[Array, ...]:
+        chance = random.random()
+        if chance < 0.12:
+            return augment.rephotograph(_something_else(random), random), np.array([0.0, 0.0])
+        # Flat, so that the network has no reason to prefer the scale that it is shown.
+        offset = random.uniform(-1.0, 1.0)
+        scale = WORKING_SCALE * np.exp(offset)
+        scene, index = (self.crops if self.crops and chance < 0.36 else self.marked)(random)
+        point = scene.points[index]
+        is_tight = not scene.is_field or chance < 0.46
+        centre = point + random.uniform(-1, 1, 2) * (15 if is_tight else 180 * scale)
+        if chance > 0.8:
+            centre = scene.random_point(random)
+        view = View(centre, PATCH, scale, random)
+        pixels, frame = view.render(scene.pixels), None
+        if is_tight:
+            frame = (
+                augment.tight_frame(view, point, random) if scene.is_field else augment.frame_of(scene, view)
+            )
+        elif self.crops and random.random() < 0.25:
+            pixels = self._add_cut_outs(pixels, scale, random)
+        if random.random() < 0.25:
+            pixels = np.asarray(cv2.GaussianBlur(pixels, (0, 0), random.uniform(0.5, 2.5)), np.uint8)
+        return augment.another_lab(pixels, random, frame), np.array([offset, 1.0])
+
+    def _add_cut_outs(self, pixels: Pixels, scale: float, random: Generator) -> Pixels:
+        """Large abnormal nuclei must not be taken for a stronger objective."""
+        for _ in range(random.integers(1, 4)):
+            scene, _index = self.crops(random)
+            if scene.mask is not None:
+                view = View(scene.points[0] + random.uniform(-180, 180, 2) * scale, PATCH, scale, random)
+                pixels = augment.paste(
+                    pixels, view.render(scene.pixels), view.render_mask(scene.mask > 0), random
+                )
+        return pixels
+
+    def loss(self, network: nn.Module, images: Tensor, targets: list[Tensor]) -> Tensor:
+        offset, is_smear = targets[0].T
+        guess, precision, smear_logit = network(images).T
+        error = guess - offset
+        # The precision is fitted to the errors without steering them, which trains faster.
+        spread = 0.5 * (precision.exp() * error.detach() ** 2 - precision)
+        scale_loss = 4 * functional.smooth_l1_loss(guess, offset, reduction="none", beta=0.2) + 0.5 * spread
+        return (scale_loss * is_smear).mean() + functional.binary_cross_entropy_with_logits(
+            smear_logit, is_smear
+        )
+
+
+def _something_else(random: Generator) -> Pixels:
+    """A page of print, or opaque shapes and shading with a photograph's statistics."""
+    if random.random() < 0.25:
+        page = np.full((PATCH, PATCH, 3), random.uniform(200, 255, 3), np.uint8)
+        size, ink = random.uniform(0.25, 1.2), random.uniform(0, 140, 3).tolist()
+        for line in range(int(random.integers(20)), PATCH + 20, int(size * random.uniform(28, 60))):
+            words = "".join(random.choice(list(string.ascii_letters + " " * 9), 30))
+            cv2.putText(page, words, (-5, line), int(random.integers(5)), size, ink, 1, cv2.LINE_AA)
+        return page
+    base, variety = random.uniform(40, 220) + random.normal(0, 35, 3), random.uniform(3, 45)
+    picture = np.full((PATCH, PATCH, 3), base, np.float32)
+    for reach in np.sort(3 / random.uniform(0.03, 1, random.integers(0, 120)))[::-1]:
+        corners = random.uniform(0, PATCH, 2) + random.normal(0, reach, (random.integers(2, 7), 2))
+        colour = base + random.normal(0, 45) + random.normal(0, variety, 3)
+        cv2.fillConvexPoly(picture, cv2.convexHull(corners.astype(np.int32)), colour.tolist())
+    roughness = random.uniform(0, 0.8)
+    for cells in (3, 7, 16, 40, 90):
+        shading = random.normal(
+            0, 35 * cells**-roughness * random.random(), (cells, int(cells * random.uniform(0.4, 1)) + 1)
+        )
+        picture += cv2.resize(shading.astype(np.float32), (PATCH, PATCH), interpolation=cv2.INTER_CUBIC)[
+            ..., None
+        ]
+    return np.clip(picture, 0, 255).astype(np.uint8)

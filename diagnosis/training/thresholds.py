@@ -1,0 +1,95 @@
+"""Chooses a model's thresholds, on fields that its networks and SVMs never saw."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import expit
+
+from diagnosis import novelty
+from diagnosis.cells import feature_rows, sight_cells
+from diagnosis.features import Projection
+from diagnosis.fitting import platt
+from diagnosis.labels import NORMAL
+from diagnosis.model import Model, Thresholds
+from diagnosis.nuclei import MATCH_MICRONS, match
+from diagnosis.preparation import WORKING_SCALE
+from diagnosis.results import Array
+from diagnosis.runtime import Networks
+from diagnosis.suggestion import cell_evidence, image_evidence
+from diagnosis.training.extraction import working_view
+from diagnosis.training.scenes import Scene
+
+# Each threshold takes all the sensitivity that it can get within one of these.
+F1_SACRIFICE = 0.02
+CELL_SPECIFICITY, DOUBT_SPECIFICITY = 0.90, 0.86
+IMAGE_SPECIFICITY = 0.65
+LEAST_CREDIBLE = 0.1
+
+UNSET = Thresholds(cell=0, flag=0, doubt=0, novelty=1, image_slope=1, image_intercept=0, image=0)
+
+
+@dataclass(frozen=True)
+class SightedField:
+    marks: list[str]
+    points: Array
+    marked: Array
+    credibility: Array
+    features: Array
+
+    def labels(self, least: float) -> Array:
+        """The mark of each candidate this credible, or an empty string."""
+        matches = match(self.points[self.credibility >= least], self.marked, MATCH_MICRONS / WORKING_SCALE)
+        return np.array([*self.marks, ""])[matches]
+
+
+def sight_field(networks: Networks, projection: Projection, scene: Scene) -> SightedField:
+    working, marked = working_view(scene)
+    found = sight_cells(networks, projection, working, LEAST_CREDIBLE)
+    points = np.array([cell.point for cell in found]).reshape(-1, 2)
+    credibility = np.array([cell.credibility for cell in found])
+    return SightedField(scene.labels, points, marked, credibility, feature_rows(found))
+
+
+def choose_thresholds(model: Model, fields: Sequence[SightedField]) -> Thresholds:
+    cell = _cell_threshold(fields)
+    normal_cells, images = [], []
+    for field in fields:
+        kept, labels = field.credibility >= cell, field.labels(cell)
+        verdicts = model.judge(field.features[kept])
+        normal_cells += verdicts.abnormal[labels == NORMAL].tolist()
+        evidence = cell_evidence(verdicts, field.credibility[kept])
+        # All-normal fields are scarce, so every field also serves as one, without its abnormal cells.
+        innocent = np.isin(labels, (NORMAL, ""))
+        if innocent.any():
+            images.append((image_evidence(evidence[innocent]), False))
+        if kept.any() and set(field.marks) != {NORMAL}:
+            images.append((image_evidence(evidence), True))
+    if not normal_cells or len({positive for _, positive in images}) < 2:
+        raise ValueError(
+            "The detector finds too few cells to set thresholds. Train with more effort or data."
+        )
+    values, positive = map(np.array, zip(*images, strict=True))
+    slope, intercept = platt(values, positive, prevalence=0.5)
+    unseen = model.classifier.basis(model.memory[model.memory.held_out].features)
+    return replace(
+        model.thresholds,
+        cell=cell,
+        flag=float(np.quantile(normal_cells, CELL_SPECIFICITY)),
+        doubt=float(np.quantile(normal_cells, DOUBT_SPECIFICITY)),
+        novelty=novelty.limit(unseen, model.familiar),
+        image_slope=slope,
+        image_intercept=intercept,
+        image=float(expit(slope * np.quantile(values[~positive], IMAGE_SPECIFICITY) + intercept)),
+    )
+
+
+def _cell_threshold(fields: Sequence[SightedField]) -> float:
+    choices = np.arange(LEAST_CREDIBLE, 0.95, 0.025)
+    scores = []
+    for least in choices:
+        labels = np.concatenate([field.labels(least) for field in fields])
+        scores.append(
+            2 * np.count_nonzero(labels) / (len(labels) + sum(len(field.marks) for field in fields))
+        )
+    return round(float(choices[np.argmax(np.array(scores) >= max(scores) - F1_SACRIFICE)]), 3)
