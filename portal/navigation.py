@@ -17,6 +17,9 @@ MAIN: Links = [
     ("Upload", "upload", EVERYONE),
     ("Teach", "teach", READERS),
     ("Settle", "settle", PATHOLOGISTS),
+    ("Look-backs", "look-backs", READERS),
+    ("Dashboard", "dashboard", EVERYONE),
+    ("Models", "models", EVERYONE),
 ]
 ADMIN: Links = []
 ACCOUNT: Links = []

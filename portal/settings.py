@@ -41,7 +41,9 @@ INSTALLED_APPS = [
     "portal.cases",
     "portal.intake",
     "portal.reports",
+    "portal.demo",
     "portal.review",
+    "portal.learning",
 ]
 
 MIDDLEWARE = [
@@ -132,7 +134,11 @@ CELERY_WORKER_HIJACK_ROOT_LOGGER = False
 # `serve` calls these at start and then regularly. Each sends again the work that the broker lost.
 SWEEPS = [
     "portal.intake.tasks.sweep",
+    "portal.learning.tasks.sweep",
 ]
+
+# A folder of public sets for full training runs to mix in.
+PUBLIC_SETS = env("CYTODESK_PUBLIC_SETS", default="")
 
 # Logins
 

@@ -5,7 +5,10 @@ from portal.server import views
 api = [
     path("", include("portal.api.urls")),
     path("", include("portal.accounts.api")),
+    path("", include("portal.reports.api.urls")),
+    path("", include("portal.dashboard.api")),
     path("", include("portal.review.api.urls")),
+    path("", include("portal.learning.api")),
 ]
 
 urlpatterns = [
@@ -14,4 +17,7 @@ urlpatterns = [
     path("", include("portal.accounts.urls")),
     path("", include("portal.worklist.urls")),
     path("", include("portal.review.urls")),
+    path("", include("portal.reports.urls")),
+    path("", include("portal.dashboard.urls")),
+    path("", include("portal.learning.urls")),
 ]

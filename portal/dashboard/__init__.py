@@ -1,0 +1,1 @@
+"""The lab's figures: what is waiting, how long cases take, and what was reported."""

@@ -1,0 +1,1 @@
+"""Cases to try the product on, with no real patient in them."""

@@ -1,0 +1,106 @@
+"""The draft, the steps of sign-out and second opinions."""
+
+from typing import Any
+
+from django.shortcuts import get_object_or_404
+from drf_spectacular.utils import extend_schema
+from rest_framework.parsers import JSONParser
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from portal.accounts.requests import user_of
+from portal.accounts.roles import READERS
+from portal.audit.trail import record
+from portal.cases.models import Case
+from portal.reports import drafts, second_opinions
+from portal.reports.api import serializers
+from portal.reports.blinding import is_blind
+from portal.reports.findings import Findings
+from portal.reports.models import Opinion, SecondOpinion
+from portal.reports.signout import take_step
+from portal.reports.steps import open_steps
+
+
+@extend_schema(tags=["sign-out"])
+class CaseView(APIView):
+    roles: tuple[str, ...] = READERS
+    parser_classes = (JSONParser,)
+
+    def case(self) -> Case:
+        return get_object_or_404(Case.objects.visible_to(self.request.user), pk=self.kwargs["pk"])
+
+    def given(self, serializer: Any) -> dict[str, Any]:
+        checked = serializer(data=self.request.data)
+        checked.is_valid(raise_exception=True)
+        return dict(checked.validated_data)
+
+
+class Signout(CaseView):
+    @extend_schema(responses=serializers.SignoutSerializer)
+    def get(self, request: Request, pk: int) -> Response:
+        """Where the case stands, what its readers have said, and what you may do next."""
+        user, case = user_of(request), self.case()
+        record(user, "case.opinions_viewed", case)
+        standing = {
+            "state": case.state,
+            "revision": case.revision,
+            "blind": is_blind(user, case),
+            "steps": open_steps(user, case),
+            "opinions": second_opinions.opinions_seen_by(user, case),
+            "second_opinions": case.second_opinions.all(),
+            "colleagues": second_opinions.colleagues(user, case)
+            if second_opinions.may_ask(user, case)
+            else [],
+        }
+        return Response(serializers.SignoutSerializer(standing).data)
+
+
+class Draft(CaseView):
+    serializer_class = serializers.DraftSerializer
+
+    def get(self, request: Request, pk: int) -> Response:
+        """Your own draft, with its problems and concerns."""
+        return Response(
+            self.serializer_class(drafts.check(drafts.draft_of(user_of(request), self.case()))).data
+        )
+
+    def put(self, request: Request, pk: int) -> Response:
+        """Keep a draft, however unfinished."""
+        case, given = self.case(), self.given(self.serializer_class)
+        draft = drafts.save_draft(user_of(request), case, findings=Findings(**given.pop("findings")), **given)
+        return Response(self.serializer_class(drafts.check(draft)).data)
+
+
+class TakeStep(CaseView):
+    step = Opinion.Step.SIGN
+
+    @extend_schema(request=serializers.StepSerializer, responses=serializers.OutcomeSerializer)
+    def post(self, request: Request, pk: int) -> Response:
+        """Take this step of sign-out.
+
+        A 409 with the code `stale` means that the case has changed. One with `unacknowledged` lists the
+        `concerns`: review them away, or send their tokens in `acknowledged`.
+        """
+        case, given = self.case(), self.given(serializers.StepSerializer)
+        findings = Findings(**given.pop("findings", {}))
+        outcome = take_step(user_of(request), case, self.step, findings=findings, **given)
+        return Response(serializers.OutcomeSerializer(outcome).data)
+
+
+class AskSecondOpinion(CaseView):
+    serializer_class = serializers.SecondOpinionSerializer
+
+    @extend_schema(responses={201: serializer_class})
+    def post(self, request: Request, pk: int) -> Response:
+        """Ask a colleague, who then sees the case blind until they answer."""
+        asked = second_opinions.ask(user_of(request), self.case(), **self.given(self.serializer_class))
+        return Response(self.serializer_class(asked).data, status=201)
+
+
+class WithdrawSecondOpinion(CaseView):
+    @extend_schema(responses={204: None})
+    def delete(self, request: Request, pk: int) -> Response:
+        """Withdraw a request that has not been answered."""
+        second_opinions.withdraw(user_of(request), get_object_or_404(SecondOpinion, pk=pk))
+        return Response(status=204)

@@ -1,0 +1,112 @@
+"""What stands between a form and a signature.
+
+A problem must be put right. A concern must be reviewed away, or acknowledged by the one who signs.
+"""
+
+import hashlib
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from annotations.gallery import as_seen_by, confirmed_abnormal, gallery
+from annotations.models import Analysis, Cell
+from diagnosis.labels import HIGH_GRADE
+from portal.cases.models import Case
+from portal.reports.bethesda import Adequacy, Squamous
+from portal.reports.findings import Findings
+
+Acknowledged = dict[str, list[int]]
+
+SENTENCES = {
+    "abnormal_cells": "{} labelled abnormal by a reader",
+    "high_grade_cells": "{} labelled high grade, which the report does not name",
+    "unreviewed_cells": "{} flagged or uncertain, and not reviewed",
+    "unlabelled_cells": "{} in the gallery without your label",
+    "unsure_cells": "{} marked unsure",
+    "queued_images": "{} still waiting for the model",
+    "failed_images": "{} that the model failed on",
+    "not_assessable_images": "{} not assessable",
+    "held_images": "{} held for an admin",
+    "second_opinions": "{} still awaited",
+}
+NOUNS = {"cells": "cell", "images": "image", "opinions": "second opinion"}
+
+
+@dataclass(frozen=True)
+class Concern:
+    code: str
+    ids: list[int]
+
+    @property
+    def token(self) -> str:
+        """Names these very cells or images, so that an acknowledgement cannot cover one that came later."""
+        return f"{self.code}:{hashlib.sha256(repr(sorted(self.ids)).encode()).hexdigest()[:12]}"
+
+    @property
+    def text(self) -> str:
+        noun, count = NOUNS[self.code.rpartition("_")[2]], len(self.ids)
+        return SENTENCES[self.code].format(f"{count} {noun}{'' if count == 1 else 's'}")
+
+    def within(self, acknowledged: Acknowledged) -> bool:
+        return set(self.ids) <= set(acknowledged.get(self.code, ()))
+
+
+def age_at_collection(case: Case) -> int | None:
+    born, day = case.patient.birth_date, case.collected_on or timezone.localdate(case.received_at)
+    return day.year - born.year - ((day.month, day.day) < (born.month, born.day)) if born else None
+
+
+def showable_cells(case: Case) -> QuerySet[Cell]:
+    return Cell.objects.filter(image__in=case.images().filter(held=False)).exclude(shape=Cell.Shape.IMAGE)
+
+
+def contradictions(case: Case, findings: Findings, blind_reader: int | None = None) -> list[str]:
+    found = findings.contradictions(age_at_collection(case))
+    if findings.adequacy == Adequacy.UNSATISFACTORY and confirmed_abnormal(case.images(), blind_reader):
+        found.append("A cell is labelled abnormal, which makes the specimen satisfactory.")
+    if showable_cells(case).filter(pk__in=findings.key_cells).count() < len(set(findings.key_cells)):
+        found.append("A key cell does not belong to this case. Remove it.")
+    return found
+
+
+def concerns(case: Case, findings: Findings, blind_reader: int | None = None) -> list[Concern]:
+    """A blind reader's concerns come only from what they can see."""
+    found = [Concern(code, list(ids)) for code, ids in _candidates(case, findings, blind_reader)]
+    return [concern for concern in found if concern.ids]
+
+
+def _candidates(
+    case: Case, findings: Findings, blind_reader: int | None
+) -> Iterator[tuple[str, Iterable[int]]]:
+    if not findings.result:
+        return
+    images = case.images()
+    abnormal = confirmed_abnormal(images, blind_reader)
+    if not findings.abnormal:
+        yield "abnormal_cells", (cell.pk for cell in abnormal)
+    elif findings.squamous in ("", Squamous.ASC_US, Squamous.LSIL):
+        yield "high_grade_cells", (cell.pk for cell in abnormal if cell.worst_label in HIGH_GRADE)
+
+    if not findings.abnormal:
+        opening = gallery(images, blind_reader)
+        yield (
+            "unlabelled_cells" if blind_reader else "unreviewed_cells",
+            (cell.pk for cell in opening.unreviewed),
+        )
+        reviewed = Cell.objects.filter(image__in=images.filter(held=False)).exclude(
+            state=Cell.State.UNREVIEWED
+        )
+        cells = as_seen_by(reviewed, blind_reader) if blind_reader else list(reviewed)
+        yield "unsure_cells", (cell.pk for cell in cells if cell.state == Cell.State.UNSURE)
+        judged = [
+            c.image_id for c in cells if c.shape == Cell.Shape.IMAGE and c.state == Cell.State.CONFIRMED
+        ]
+        unjudged = list(images.filter(held=False).exclude(pk__in=judged).select_related("analysis"))
+        for status in (Analysis.Status.QUEUED, Analysis.Status.FAILED, Analysis.Status.NOT_ASSESSABLE):
+            yield f"{status.value}_images", (image.pk for image in unjudged if image.status == status)
+
+    yield "held_images", images.filter(held=True).values_list("pk", flat=True)
+    if not blind_reader:
+        yield "second_opinions", case.second_opinions.filter(answer=None).values_list("pk", flat=True)

@@ -1,0 +1,19 @@
+"""The order in which a LIS receives reports.
+
+Neither ids nor times would do: a report that takes its id first may commit last, after a LIS has read past it.
+"""
+
+from portal.reports.blinding import readable_reports
+from portal.reports.models import FeedCounter, Report
+
+
+def next_place() -> int:
+    """The counter stays locked until the caller commits, so places become visible in order."""
+    counter, _ = FeedCounter.objects.select_for_update().get_or_create(pk=1)
+    counter.last += 1
+    counter.save()
+    return counter.last
+
+
+def reports_after(actor: object, place: int, limit: int) -> list[Report]:
+    return list(readable_reports(actor).filter(sequence__gt=place).defer("fhir").order_by("sequence")[:limit])

@@ -1,0 +1,162 @@
+"""A report as a FHIR R4 bundle. A finding with no agreed code is sent as text."""
+
+import re
+import uuid
+from typing import Any
+
+from portal.reports.bethesda import Adequacy, Category, Glandular, Organism, Result, Specimen, Squamous
+from portal.reports.findings import Findings
+
+LOINC, SNOMED = "http://loinc.org", "http://snomed.info/sct"
+HL7 = "http://terminology.hl7.org/CodeSystem"
+SNOMED_CODES: dict[str, str] = {
+    Result.NILM: "373887005",
+    Category.NEGATIVE: "373887005",
+    Squamous.ASC_US: "441087007",
+    Squamous.ASC_H: "441088002",
+    Squamous.LSIL: "62051000119105",
+    Squamous.HSIL: "62061000119107",
+    Squamous.HSIL_INVASION: "62061000119107",  # it is an HSIL, and a receiver that reads only codes must see one
+    Squamous.SCC: "1162767002",
+    Glandular.UNSPECIFIED: "441219009",
+    Glandular.ENDOCERVICAL: "441094005",
+    Glandular.ENDOMETRIAL: "103646000",
+    Glandular.NEOPLASTIC: "373883009",
+    Glandular.IN_SITU: "447760009",
+    Glandular.ADENOCARCINOMA: "1187332001",
+    Adequacy.WITH_ZONE: "125152006",
+    Adequacy.WITHOUT_ZONE: "125152006",
+    Adequacy.UNSATISFACTORY: "125154007",
+    Adequacy.REJECTED: "373880007",
+    "zone_absent": "412716005",
+    Organism.TRICHOMONAS: "168417005",
+    Organism.CANDIDA: "168418000",
+    Organism.ACTINOMYCES: "168422005",
+    Organism.HERPES: "373875003",
+}
+CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")
+
+Json = dict[str, Any]
+
+
+def bundle(content: Json, findings: Findings) -> Json:
+    entries: list[Json] = []
+
+    def add(kind: str, **fields: Any) -> Json:
+        identity = uuid.uuid5(uuid.UUID(content["uuid"]), str(len(entries)))
+        entries.append(
+            {"fullUrl": identity.urn, "resource": {"resourceType": kind, "id": str(identity), **fields}}
+        )
+        return {"reference": identity.urn}
+
+    patient, lab, amendment = content["patient"], content["lab"], content["amendment"]
+    accession = _identifier("ACSN", content["accession"], lab["name"])
+    subject = add(
+        "Patient",
+        identifier=[_identifier("MR", patient["identifier"], patient["issuer"] or lab["name"])],
+        name=[{"text": patient["name"]}],
+        birthDate=patient["birth_date"],
+    )
+    performer = add(
+        "Organization",
+        name=lab["name"],
+        address=[{"text": lab["address"]}],
+        telecom=[{"system": "phone", "value": lab["phone"]}] if lab["phone"] else None,
+    )
+    signer = add("Practitioner", name=[{"text": content["signed_by"]}])
+    specimen = add(
+        "Specimen",
+        accessionIdentifier=accession,
+        type={"text": content["specimen"]},
+        subject=subject,
+        receivedTime=content["received_at"],
+        collection={"collectedDateTime": content["collected_on"]},
+    )
+    shared = {
+        "status": "amended" if amendment else "final",
+        "subject": subject,
+        "effectiveDateTime": content["collected_on"] or content["received_at"],
+        "issued": content["signed_at"],
+        "performer": [performer],
+    }
+    laboratory = {"coding": [{"system": f"{HL7}/observation-category", "code": "laboratory"}]}
+    results = [
+        add("Observation", **shared, category=[laboratory], code=code, specimen=specimen, **value)
+        for code, value in _observations(content, findings)
+    ]
+    conclusions = [_finding(key, words) for key, words in findings.interpretation]
+    if findings.inadequate:
+        conclusions.insert(0, _finding(findings.adequacy, content["adequacy"]))
+    add(
+        "DiagnosticReport",
+        **shared,
+        identifier=[accession],
+        category=[{"coding": [{"system": f"{HL7}/v2-0074", "code": "CP", "display": "Cytopathology"}]}],
+        code=_loinc(
+            "47527-7" if findings.specimen == Specimen.LIQUID_BASED else "47528-5", "Cervical cytology"
+        ),
+        resultsInterpreter=[signer],
+        specimen=[specimen],
+        result=results,
+        conclusion=findings.summary,
+        conclusionCode=conclusions,
+    )
+    return _without_blanks(
+        {
+            "resourceType": "Bundle",
+            "id": content["uuid"],
+            "meta": {"security": [{"system": f"{HL7}/v3-ActReason", "code": "HTEST"}]}
+            if content["is_demo"]
+            else None,
+            "type": "collection",
+            "timestamp": content["signed_at"],
+            "entry": entries[-1:] + entries[:-1],
+        }
+    )
+
+
+def _observations(content: Json, findings: Findings) -> list[tuple[Json, Json]]:
+    adequacy = _loinc("19764-0", "Adequacy")
+    note = [{"text": findings.adequacy_reason}]
+    found: list[tuple[Json, Json]] = [
+        (adequacy, {"valueCodeableConcept": _finding(findings.adequacy, content["adequacy"]), "note": note})
+    ]
+    coded = [(_loinc("10524-7", "Interpretation"), key, words) for key, words in findings.interpretation]
+    if findings.category:
+        coded.insert(0, (_loinc("19762-4", "General category"), findings.category, content["category"]))
+    if findings.adequacy == Adequacy.WITHOUT_ZONE:
+        coded.insert(0, (adequacy, "zone_absent", "Transformation zone absent"))
+    if content["hpv"]:
+        coded.append((_loinc("82675-0", "High-risk HPV"), "", content["hpv"]))
+    found += [(code, {"valueCodeableConcept": _finding(key, words)}) for code, key, words in coded]
+    amended = content["amendment"] and f"Amended: {content['amendment']['reason']}"
+    remarks = filter(None, (amended, content["comment"], content["method"]))
+    return found + [(_loinc("19774-9", "Comment"), {"valueString": remark}) for remark in remarks]
+
+
+def _loinc(code: str, text: str) -> Json:
+    return {"coding": [{"system": LOINC, "code": code}], "text": text}
+
+
+def _finding(key: str, text: str) -> Json:
+    return {
+        "coding": [{"system": SNOMED, "code": SNOMED_CODES[key]}] if key in SNOMED_CODES else [],
+        "text": text,
+    }
+
+
+def _identifier(kind: str, value: str, issuer: str) -> Json:
+    return {
+        "type": {"coding": [{"system": f"{HL7}/v2-0203", "code": kind}]},
+        "value": value,
+        "assigner": {"display": issuer},
+    }
+
+
+def _without_blanks(node: Any) -> Any:
+    """FHIR allows no null, empty string, empty list or empty object, and no control characters."""
+    if isinstance(node, dict):
+        return {key: kept for key, value in node.items() if (kept := _without_blanks(value))}
+    if isinstance(node, list):
+        return [kept for value in node if (kept := _without_blanks(value))]
+    return CONTROL_CHARACTERS.sub(" ", node).strip() if isinstance(node, str) else node

@@ -1,0 +1,133 @@
+"""Turning a signed form into a report that never changes: its words, its PDF and its FHIR bundle."""
+
+import hashlib
+import uuid
+from datetime import date
+from importlib.metadata import version
+from typing import Any
+
+from django.core.files.base import ContentFile
+from django.utils import timezone
+
+from annotations.labels import title
+from annotations.models import Analysis, Cell
+from portal.accounts.models import Lab
+from portal.cases.models import Case
+from portal.reports.bethesda import Adequacy, Category, Specimen
+from portal.reports.concerns import showable_cells
+from portal.reports.feed import next_place
+from portal.reports.fhir import bundle
+from portal.reports.findings import Findings
+from portal.reports.models import Opinion, Report
+from portal.reports.pdf import render_pdf
+from portal.review.tiles import cell_tile
+
+Step = Opinion.Step
+
+
+def freeze(opinion: Opinion, findings: Findings) -> Report:
+    """Call with the case locked."""
+    case = opinion.case
+    number = case.reports.count() + 1
+    cells = showable_cells(case).select_related("image").in_bulk(findings.key_cells)
+    key_cells = [cells[pk] for pk in dict.fromkeys(findings.key_cells)]
+    content = _content(opinion, findings, number, key_cells)
+    pdf = render_pdf(content, [cell_tile(cell) for cell in key_cells])
+    report = Report(
+        case=case,
+        version=number,
+        patient=case.patient,
+        signed_by=opinion.author,
+        signed_at=opinion.at,
+        result=findings.result,
+        findings=findings.as_json(),
+        content=content,
+        fhir=bundle(content, findings),
+        pdf_sha256=hashlib.sha256(pdf).hexdigest(),
+    )
+    report.pdf.save(f"reports/{report.pdf_sha256[:2]}/{report.pdf_sha256}.pdf", ContentFile(pdf), save=False)
+    report.sequence = next_place()  # last, since every other signer waits from here until this one commits
+    report.save()
+    return report
+
+
+def identity_of(case: Case) -> dict[str, Any]:
+    patient = case.patient
+    return {
+        "accession": case.accession,
+        "patient": {
+            "name": patient.name,
+            "identifier": patient.identifier,
+            "issuer": patient.issuer,
+            "birth_date": _day(patient.birth_date),
+        },
+    }
+
+
+def _day(day: date | None) -> str | None:
+    return day.isoformat() if day else None
+
+
+def _content(opinion: Opinion, findings: Findings, number: int, key_cells: list[Cell]) -> dict[str, Any]:
+    case, lab, hpv = opinion.case, Lab.current(), findings.hpv or opinion.case.hpv
+    screening = (
+        case.opinions.filter(step__in=(Step.RELEASE, Step.REFER)).exclude(author=opinion.author).first()
+    )
+    earlier = case.reports.order_by("version").last()
+    return {
+        **identity_of(case),
+        "uuid": str(uuid.uuid4()),
+        "version": number,
+        "is_demo": case.is_demo,
+        "lab": {"name": str(lab), "address": lab.address, "phone": lab.phone},
+        "requester": case.requester,
+        "collected_on": _day(case.collected_on),
+        "received_at": timezone.localtime(case.received_at).isoformat(timespec="seconds"),
+        "last_period": _day(case.last_period),
+        "history": case.history,
+        "specimen": str(Specimen(findings.specimen).label),
+        "adequacy": str(Adequacy(findings.adequacy).label),
+        "adequacy_reason": findings.adequacy_reason,
+        "category": str(Category(findings.category).label) if findings.category else "",
+        "interpretation": [words for _, words in findings.interpretation],
+        "hpv": str(Case.Hpv(hpv).label) if hpv else "",
+        "comment": findings.comment,
+        "key_cells": [
+            {"id": cell.pk, "label": title(cell.label) if cell.state == Cell.State.CONFIRMED else ""}
+            for cell in key_cells
+        ],
+        "method": _method(case, findings),
+        "screened_by": str(screening.author) if screening else "",
+        "rescreened": opinion.step == Step.RESCREEN,
+        "signed_by": str(opinion.author),
+        "signed_as": "Pathologist" if opinion.author.is_pathologist else "Cytotechnologist",
+        "signed_at": timezone.localtime(opinion.at).isoformat(timespec="seconds"),
+        "amendment": earlier
+        and {
+            "reason": opinion.reason,
+            "replaces_signed_at": earlier.content["signed_at"],
+            "replaces_result": earlier.found.summary,
+        },
+    }
+
+
+def _method(case: Case, findings: Findings) -> str:
+    """Which software and model looked at how much of the slide."""
+    images = list(case.images().filter(held=False).select_related("analysis__model"))
+    assessed = [(image, image.analysis) for image in images if image.analysis]
+    assessed = [(image, run) for image, run in assessed if run.status == Analysis.Status.ASSESSED]
+    software = f"Cytodesk {version('cytodesk')}"
+    if assessed:
+        models = " and ".join(sorted({run.model.name for _, run in assessed if run.model}))
+        area = (
+            sum(image.width * image.height * (run.microns_per_pixel or 0) ** 2 for image, run in assessed)
+            / 1e6
+        )
+        looked = (
+            f"{software}, with model {models}, assessed {len(assessed)} of {len(images)} photographed "
+            f"{'image' if len(images) == 1 else 'images'} (about {area:.2g} mm²), not the whole slide. "
+            "The model only suggests, and knows no glandular lesions or organisms unless this lab has taught it."
+        )
+    else:
+        looked = f"Written in {software}. No model assessed any part of this slide."
+    return f"{looked} The glass slide was screened by a person." if findings.glass_screened else looked

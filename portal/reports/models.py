@@ -1,0 +1,182 @@
+from django.conf import settings
+from django.db import models
+from django.db.models import Exists, OuterRef, Q
+from django.urls import reverse
+from django.utils import timezone
+
+from annotations.models.added_only import AddedOnly
+from portal.cases.models import Case, Patient
+from portal.reports.bethesda import Result
+from portal.reports.findings import Findings
+
+USER = settings.AUTH_USER_MODEL
+
+
+class Draft(models.Model):
+    """A form being filled in. Each reader has their own, which nobody else sees."""
+
+    case = models.ForeignKey(Case, models.CASCADE, related_name="drafts")
+    author = models.ForeignKey(USER, models.PROTECT, related_name="+")
+    findings = models.JSONField(default=dict)
+    reason = models.TextField(blank=True)
+    version = models.PositiveIntegerField(default=0)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["case", "author"], name="one_draft_a_reader")]
+
+    def __str__(self) -> str:
+        return f"Draft {self.pk}"
+
+
+class Opinion(AddedOnly):
+    """A form that a reader has submitted. A case's opinions are the history of its sign-out."""
+
+    class Step(models.TextChoices):
+        RELEASE = "release", "Screened as negative"
+        REFER = "refer", "Referred"
+        RESCREEN = "rescreen", "Rescreened blind"
+        SECOND_OPINION = "second-opinion", "Blind second opinion"
+        SIGN = "sign", "Signed"
+        AMEND = "amend", "Amended"
+        UPHOLD = "uphold", "Report upheld"
+
+    case = models.ForeignKey(Case, models.PROTECT, related_name="opinions")
+    author = models.ForeignKey(USER, models.PROTECT, related_name="+")
+    step = models.CharField(max_length=20, choices=Step)
+    findings = models.JSONField()
+    result = models.CharField(max_length=20, choices=Result, blank=True)
+    reason = models.TextField(blank=True, help_text="Why it was referred, amended or upheld.")
+    acknowledged = models.JSONField(
+        default=dict, help_text="For each concern, the cells or images it covered."
+    )
+    at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        ordering = ["id"]
+
+    def __str__(self) -> str:
+        return f"Opinion {self.pk}"
+
+    @property
+    def found(self) -> Findings:
+        return Findings(**self.findings)
+
+
+class Draw(models.Model):
+    """Whether a cytotechnologist's negative was drawn for rescreening. A case is drawn for only once."""
+
+    class Ground(models.TextChoices):
+        RANDOM = "random"
+        HIGH_RISK = "high_risk"
+
+    case = models.OneToOneField(Case, models.PROTECT, related_name="draw")
+    screening = models.OneToOneField(Opinion, models.PROTECT, related_name="+")
+    ground = models.CharField(
+        max_length=10, choices=Ground, blank=True, help_text="Empty if it was not drawn."
+    )
+    rescreening = models.OneToOneField(Opinion, models.PROTECT, null=True, related_name="+")
+
+    def __str__(self) -> str:
+        return f"Draw {self.pk}"
+
+
+class SecondOpinion(models.Model):
+    """A request for a colleague's opinion. Until they answer, they see the case blind."""
+
+    case = models.ForeignKey(Case, models.PROTECT, related_name="second_opinions")
+    asked_by = models.ForeignKey(USER, models.PROTECT, related_name="+")
+    reader = models.ForeignKey(USER, models.PROTECT, related_name="+")
+    asked_at = models.DateTimeField(default=timezone.now)
+    answer = models.OneToOneField(Opinion, models.PROTECT, null=True, related_name="+")
+
+    class Meta:
+        ordering = ["id"]
+        constraints = [models.UniqueConstraint(fields=["case", "reader"], name="a_reader_is_asked_once")]
+
+    def __str__(self) -> str:
+        return f"Second opinion {self.pk}"
+
+
+class ReportQuerySet(models.QuerySet["Report"]):
+    def current(self) -> "ReportQuerySet":
+        """Leave out the versions that an amendment has replaced."""
+        return self.filter(
+            ~Exists(Report.objects.filter(case=OuterRef("case"), version__gt=OuterRef("version")))
+        )
+
+
+class Report(AddedOnly):
+    """One signed version. It holds its own copy of every word, so nothing that changes later can alter it."""
+
+    case = models.ForeignKey(Case, models.PROTECT, related_name="reports")
+    version = models.PositiveSmallIntegerField()
+    sequence = models.PositiveBigIntegerField(unique=True, help_text="Its place in the feed.")
+    patient = models.ForeignKey(Patient, models.PROTECT, related_name="+", help_text="Whom it names.")
+    signed_by = models.ForeignKey(USER, models.PROTECT, related_name="+")
+    signed_at = models.DateTimeField(db_index=True)
+    result = models.CharField(max_length=20, choices=Result)
+    findings = models.JSONField()
+    content = models.JSONField()
+    fhir = models.JSONField()
+    pdf = models.FileField(max_length=200)
+    pdf_sha256 = models.CharField(max_length=64)
+
+    objects = ReportQuerySet.as_manager()
+
+    class Meta:
+        ordering = ["-sequence"]
+        constraints = [models.UniqueConstraint(fields=["case", "version"], name="one_report_a_version")]
+
+    def __str__(self) -> str:
+        return f"Report {self.pk}"
+
+    def get_absolute_url(self) -> str:
+        return f"{reverse('case-report', args=[self.case_id])}?version={self.version}"
+
+    @property
+    def found(self) -> Findings:
+        return Findings(**self.findings)
+
+    @property
+    def summary(self) -> str:
+        return self.get_result_display()
+
+    @property
+    def status(self) -> str:
+        return "final" if self.version == 1 else "amended"
+
+
+class FeedCounter(models.Model):
+    """The last place given out in the feed. There is one row."""
+
+    last = models.PositiveBigIntegerField(default=0)
+
+    class Meta:
+        constraints = [models.CheckConstraint(condition=Q(id=1), name="one_feed_counter")]
+
+    def __str__(self) -> str:
+        return f"Feed at {self.last}"
+
+
+class LookBack(models.Model):
+    """An earlier negative that must be looked at again, because the patient now has HSIL or worse."""
+
+    class Outcome(models.TextChoices):
+        NEGATIVE = "negative", "Still negative"
+        ABNORMAL = "abnormal", "Abnormal cells found"
+        UNAVAILABLE = "unavailable", "Slide not available"
+
+    case = models.ForeignKey(Case, models.PROTECT, related_name="look_backs")
+    earlier = models.ForeignKey(Case, models.PROTECT, related_name="+")
+    opened_at = models.DateTimeField(default=timezone.now)
+    outcome = models.CharField(max_length=20, choices=Outcome, blank=True)
+    note = models.TextField(blank=True)
+    closed_by = models.ForeignKey(USER, models.PROTECT, null=True, related_name="+")
+    closed_at = models.DateTimeField(null=True)
+
+    class Meta:
+        ordering = ["-id"]
+        constraints = [models.UniqueConstraint(fields=["case", "earlier"], name="one_look_back_a_pair")]
+
+    def __str__(self) -> str:
+        return f"Look-back {self.pk}"

@@ -1,0 +1,166 @@
+"""Taking a case from a reader's form to a signed report. Every step holds the lock on the case's row."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from django.db import transaction
+
+from portal.accounts.models import User
+from portal.accounts.roles import require
+from portal.audit.trail import record
+from portal.cases.models import Case
+from portal.cases.ranking import lock
+from portal.refusals import Conflict, Refused
+from portal.reports import rescreen
+from portal.reports.blinding import is_blind
+from portal.reports.concerns import Acknowledged, concerns
+from portal.reports.findings import Findings
+from portal.reports.freezing import freeze, identity_of
+from portal.reports.lookback import open_look_backs
+from portal.reports.models import Draw, Opinion, Report
+from portal.reports.steps import DECIDING, ROLES, State, Step, open_steps, problems
+
+EVENTS = {
+    Step.RELEASE: "case.screened",
+    Step.REFER: "case.referred",
+    Step.RESCREEN: "case.rescreened",
+    Step.SECOND_OPINION: "second_opinion.given",
+    Step.UPHOLD: "report.upheld",
+}
+
+
+@dataclass(frozen=True)
+class Outcome:
+    case: Case
+    opinion: Opinion
+    report: Report | None
+
+    @property
+    def message(self) -> str:
+        if self.report:
+            done = {Step.SIGN: "signed", Step.AMEND: "amended"}.get(Step(self.opinion.step), "released")
+            said = f"{self.case} is {done}: {self.report.summary}."
+            if waiting := self.case.look_backs.filter(outcome="").count():
+                said += f" Earlier negatives to look at again: {waiting}."
+            return said
+        if self.opinion.step == Step.SECOND_OPINION:
+            return f"Your opinion on {self.case} is recorded."
+        return {
+            State.RESCREEN: f"{self.case} was drawn for rescreening, and is held until then.",
+            State.REFERRED: f"{self.case} is referred to a pathologist.",
+            State.SIGNED: f"The report on {self.case} stands.",
+        }[State(self.case.state)]
+
+
+@transaction.atomic
+def take_step(
+    user: User,
+    case: Case,
+    step: Opinion.Step,
+    *,
+    revision: int,
+    findings: Findings,
+    reason: str = "",
+    acknowledged: Collection[str] = (),
+) -> Outcome:
+    """`revision` is the case's as the reader saw it, and `acknowledged` the tokens of its concerns."""
+    require(user, *ROLES[step])
+    case = lock(case)
+    if case.revision != revision:
+        raise Conflict(
+            f"The case has changed since you opened it, and is now “{case.get_state_display()}”. "
+            "Reload it and look again.",
+            code="stale",
+        )
+    if step not in open_steps(user, case):
+        raise Conflict(
+            f"You cannot take this step while the case is “{case.get_state_display()}”.", code="not_now"
+        )
+    if step == Step.UPHOLD:
+        findings = _standing_findings(case)
+    blind_reader = user.pk if is_blind(user, case) else None
+    if found := problems(step, case, findings, reason, blind_reader):
+        raise Refused(" ".join(found), code="contradiction", problems=found)
+
+    opinion = Opinion.objects.create(
+        case=case,
+        author=user,
+        step=step,
+        findings=findings.as_json(),
+        result=findings.result,
+        reason=reason.strip(),
+        acknowledged=_acknowledge(step, case, findings, acknowledged, blind_reader),
+    )
+    if step in EVENTS:
+        record(user, EVENTS[step], case, opinion=opinion.pk, acknowledged=opinion.acknowledged)
+    report = _advance(case, opinion)
+    if report:
+        event = "report.amended" if report.version > 1 else "report.signed"
+        record(user, event, report, version=report.version, acknowledged=opinion.acknowledged)
+        open_look_backs(report)
+        case.state = State.SIGNED
+    case.revision += 1
+    case.save(update_fields=["state", "revision"])
+    case.drafts.filter(author=user).delete()
+    return Outcome(case, opinion, report)
+
+
+def _standing_findings(case: Case) -> Findings:
+    report = case.reports.latest("version")
+    if identity_of(case) != {key: report.content[key] for key in ("accession", "patient")}:
+        raise Refused(
+            "The patient's details or the accession are no longer those on the report. Amend it instead.",
+            code="identity_changed",
+        )
+    return report.found
+
+
+def _acknowledge(
+    step: str, case: Case, findings: Findings, tokens: Collection[str], blind_reader: int | None
+) -> Acknowledged:
+    if step not in DECIDING:
+        return {}
+    found = concerns(case, findings, blind_reader)
+    if step == Step.RELEASE and any(concern.code == "abnormal_cells" for concern in found):
+        raise Refused(
+            "A cell is labelled abnormal, so a pathologist must sign. Refer the case.", code="must_refer"
+        )
+    if unmet := [concern for concern in found if concern.token not in tokens]:
+        raise Conflict(
+            f"Review or acknowledge these first: {'; '.join(concern.text for concern in unmet)}.",
+            code="unacknowledged",
+            concerns=[
+                {"code": one.code, "text": one.text, "token": one.token, "ids": one.ids} for one in found
+            ],
+        )
+    # A rescreened negative goes out on both readers' word. Only a pathologist can overrule an abnormal label.
+    covered: Acknowledged = dict(case.draw.screening.acknowledged) if step == Step.RESCREEN else {}
+    for concern in found:
+        if not (step == Step.RESCREEN and concern.code == "abnormal_cells"):
+            covered[concern.code] = sorted({*covered.get(concern.code, ()), *concern.ids})
+    return covered
+
+
+def _advance(case: Case, opinion: Opinion) -> Report | None:
+    """Move the case on, and issue the report if one is due."""
+    match opinion.step:
+        case Step.SIGN | Step.AMEND:
+            return freeze(opinion, opinion.found)
+        case Step.RELEASE:
+            if not rescreen.draw(opinion).ground:
+                return freeze(opinion, opinion.found)
+            case.state = State.RESCREEN
+        case Step.RESCREEN:
+            Draw.objects.filter(case=case).update(rescreening=opinion)
+            if rescreen.confirms(opinion, case.draw.screening):
+                return freeze(opinion, rescreen.joint_findings(opinion, case.draw.screening))
+            case.state = State.REFERRED
+        case Step.REFER:
+            case.state = State.REFERRED
+        case Step.UPHOLD:
+            case.state = State.SIGNED
+        case Step.SECOND_OPINION:
+            case.second_opinions.filter(reader=opinion.author).update(answer=opinion)
+            if case.state == State.SIGNED and opinion.result != case.reports.latest("version").result:
+                case.state = State.ATTENTION
+    return None

@@ -1,0 +1,51 @@
+"""Which step of sign-out a reader may take on a case, and what the form must say for it."""
+
+from portal.accounts.models import User
+from portal.accounts.roles import READERS, Role
+from portal.cases.models import Case
+from portal.reports.concerns import contradictions
+from portal.reports.findings import Findings
+from portal.reports.models import Opinion
+from portal.reports.queues import second_opinions, to_rescreen
+
+Step, State = Opinion.Step, Case.State
+
+ROLES: dict[str, tuple[Role, ...]] = {
+    Step.RELEASE: (Role.CYTOTECHNOLOGIST,),
+    Step.REFER: READERS,
+    Step.RESCREEN: (Role.RESCREENER, Role.PATHOLOGIST),
+    Step.SECOND_OPINION: READERS,
+    Step.SIGN: (Role.PATHOLOGIST,),
+    Step.AMEND: (Role.PATHOLOGIST,),
+    Step.UPHOLD: (Role.PATHOLOGIST,),
+}
+# The steps that put a report out, or keep one standing.
+DECIDING = (Step.RELEASE, Step.RESCREEN, Step.SIGN, Step.AMEND, Step.UPHOLD)
+
+
+def open_steps(user: User, case: Case) -> list[Opinion.Step]:
+    if second_opinions(user).filter(pk=case.pk).exists():
+        return [Step.SECOND_OPINION]
+    if case.state == State.RESCREEN:
+        return [Step.RESCREEN] if to_rescreen(user).filter(pk=case.pk).exists() else []
+    if not user.has_role(Role.PATHOLOGIST):
+        return [Step.RELEASE, Step.REFER] if case.state == State.OPEN and user.is_reader else []
+    return {
+        State.OPEN: [Step.SIGN, Step.REFER],
+        State.REFERRED: [Step.SIGN],
+        State.SIGNED: [Step.AMEND],
+        State.ATTENTION: [Step.AMEND, Step.UPHOLD],
+    }[State(case.state)]
+
+
+def problems(step: str, case: Case, findings: Findings, reason: str, blind_reader: int | None) -> list[str]:
+    found = contradictions(case, findings, blind_reader)
+    if step != Step.REFER:  # a reader who cannot decide may still refer
+        found += findings.omissions()
+    if step in DECIDING and not case.patient_confirmed:
+        found.append("The patient is not confirmed. Check the name and ID on the case's page first.")
+    if step == Step.RELEASE and findings.result and not findings.plain_negative:
+        found.append("Only a plain negative can be released. Refer this to a pathologist.")
+    if step == Step.AMEND and not reason.strip():
+        found.append("Give the reason for the amendment.")
+    return found

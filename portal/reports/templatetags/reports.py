@@ -1,0 +1,61 @@
+from datetime import datetime
+from typing import Any
+
+from django import template
+
+from portal.accounts.models import User
+from portal.cases.models import Case
+from portal.reports import bethesda, second_opinions
+from portal.reports.blinding import is_blind, readable_reports
+from portal.reports.drafts import draft_of
+from portal.reports.findings import ENDOMETRIAL_CELLS, MAX_KEY_CELLS
+from portal.reports.lookback import look_backs_for
+from portal.reports.steps import Step, open_steps
+
+register = template.Library()
+
+BUTTONS = {
+    Step.RELEASE: "Release as negative",
+    Step.REFER: "Refer to a pathologist",
+    Step.RESCREEN: "Submit rescreen",
+    Step.SECOND_OPINION: "Submit opinion",
+    Step.SIGN: "Sign report",
+    Step.AMEND: "Sign amendment",
+    Step.UPHOLD: "The report stands",
+}
+CHOICES = ("Specimen", "Adequacy", "Change", "Organism", "Squamous", "Glandular")
+
+
+@register.simple_tag
+def signout_for(user: User, case: Case) -> dict[str, Any]:
+    """Everything that the report form shows this reader."""
+    steps = open_steps(user, case)
+    waiting = case.second_opinions.filter(answer=None).select_related("reader", "asked_by")
+    return {
+        "steps": steps,
+        "buttons": [(step.value, BUTTONS[step]) for step in steps],
+        "blind": is_blind(user, case),
+        "report": readable_reports(user).filter(case=case).defer("fhir").first(),
+        "opinions": list(second_opinions.opinions_seen_by(user, case)),
+        "waiting": [(asked, second_opinions.may_withdraw(user, asked)) for asked in waiting],
+        "colleagues": second_opinions.colleagues(user, case) if second_opinions.may_ask(user, case) else [],
+        "missed": look_backs_for(user).filter(earlier=case, outcome="abnormal"),
+        "choices": {name.lower(): getattr(bethesda, name).choices for name in CHOICES}
+        | {"hpv": Case.Hpv.choices},
+        "draft": draft_of(user, case).findings,
+        "endometrial_cells": ENDOMETRIAL_CELLS,
+        "max_key_cells": MAX_KEY_CELLS,
+    }
+
+
+@register.filter
+def moment(text: str | None) -> datetime | None:
+    """A date in a report's frozen content."""
+    return datetime.fromisoformat(text) if text else None
+
+
+@register.filter
+def result_tone(result: str) -> str:
+    if result not in bethesda.ABNORMAL_RESULTS:
+        return "normal" if result == bethesda.Result.NILM else ""
+    return "low" if result in (bethesda.Result.ASC_US, bethesda.Result.LSIL) else "high"

@@ -1,0 +1,97 @@
+from django.contrib import messages
+from django.core.exceptions import PermissionDenied
+from django.core.paginator import Paginator
+from django.db.models import F
+from django.http import Http404, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST, require_safe
+
+from annotations.models import Cell
+from portal.accounts.requests import UserRequest
+from portal.accounts.roles import READERS, STAFF, Role, allow
+from portal.audit.trail import record
+from portal.cases.models import Case
+from portal.refusals import Refused
+from portal.reports.api.serializers import LookBackSerializer
+from portal.reports.blinding import is_blind, readable_reports
+from portal.reports.concerns import showable_cells
+from portal.reports.lookback import close_look_back, look_backs_for
+from portal.reports.models import LookBack
+from portal.reports.pdf import DISCLAIMER
+from portal.reports.signout import Outcome
+from portal.worklist.queues import next_case
+
+
+@allow(*STAFF)
+@require_safe
+def case_report(request: UserRequest, pk: int) -> HttpResponse:
+    case = get_object_or_404(Case.objects.visible_to(request.user), pk=pk)
+    if is_blind(request.user, case):
+        raise PermissionDenied("You are reading this case blind. Its report opens once you have submitted.")
+    versions = {str(report.version): report for report in readable_reports(request.user).filter(case=case)}
+    report = versions.get(request.GET.get("version") or str(len(versions)))
+    if report is None:
+        raise Http404
+    record(request.user, "report.viewed", report)
+    key_cells = showable_cells(case).in_bulk(report.found.key_cells)
+    context = {
+        "case": case,
+        "report": report,
+        "content": report.content,
+        "versions": list(versions.values()),
+        "key_cells": [cell for cell in report.content["key_cells"] if cell["id"] in key_cells],
+        "disclaimer": DISCLAIMER,
+    }
+    return render(request, "reports/report.html", context)
+
+
+@allow(*STAFF)
+@require_safe
+def key_cell(request: UserRequest, pk: int) -> HttpResponse:
+    """A draft and a report know a cell only by its id."""
+    cell = get_object_or_404(Cell, pk=pk)
+    return redirect("cell-tile", cell.image_id, cell.x, cell.y)
+
+
+@allow(*READERS)
+@require_safe
+def after_signout(request: UserRequest, pk: int) -> HttpResponse:
+    """Say what became of the case just finished, and open the next."""
+    case = get_object_or_404(Case.objects.visible_to(request.user), pk=pk)
+    opinion = case.opinions.last()
+    if opinion and opinion.author == request.user:
+        messages.success(
+            request, Outcome(case, opinion, case.reports.filter(signed_at=opinion.at).first()).message
+        )
+    following = next_case(request.user, after=case)
+    return redirect("review", following.pk) if following else redirect("worklist")
+
+
+@allow(*READERS)
+@require_safe
+def look_backs(request: UserRequest) -> HttpResponse:
+    rows = look_backs_for(request.user).order_by(F("closed_at").desc(nulls_first=True), "id")
+    page = Paginator(rows, 25).get_page(request.GET.get("page"))
+    record(request.user, "look_backs.listed")
+    return render(
+        request, "reports/look_backs.html", {"page_obj": page, "outcomes": LookBack.Outcome.choices}
+    )
+
+
+@allow(Role.PATHOLOGIST)
+@require_POST
+def record_look_back(request: UserRequest, pk: int) -> HttpResponse:
+    look_back = get_object_or_404(look_backs_for(request.user), pk=pk)
+    given = LookBackSerializer(data=request.POST)
+    try:
+        if not given.is_valid():
+            raise Refused("Choose an outcome, and keep the note under 2,000 characters.")
+        look_back = close_look_back(request.user, look_back, **given.validated_data)
+    except Refused as refusal:
+        messages.error(request, str(refusal))
+        return redirect("look-backs")
+    if look_back.outcome == LookBack.Outcome.ABNORMAL:
+        messages.warning(request, f"{look_back.earlier} is back in “To sign”, to be amended or upheld.")
+    else:
+        messages.success(request, "The look-back is recorded.")
+    return redirect("look-backs")
