@@ -3,7 +3,6 @@
 import hashlib
 import uuid
 from datetime import date
-from importlib.metadata import version
 from typing import Any
 
 from django.core.files.base import ContentFile
@@ -11,6 +10,7 @@ from django.utils import timezone
 
 from annotations.labels import title
 from annotations.models import Analysis, Cell
+from portal import __version__
 from portal.accounts.models import Lab
 from portal.cases.models import Case
 from portal.reports.bethesda import Adequacy, Category, Specimen
@@ -116,7 +116,7 @@ def _method(case: Case, findings: Findings) -> str:
     images = list(case.images().filter(held=False).select_related("analysis__model"))
     assessed = [(image, image.analysis) for image in images if image.analysis]
     assessed = [(image, run) for image, run in assessed if run.status == Analysis.Status.ASSESSED]
-    software = f"Cytodesk {version('cytodesk')}"
+    software = f"Cytodesk {__version__}"
     if assessed:
         models = " and ".join(sorted({run.model.name for _, run in assessed if run.model}))
         area = (
