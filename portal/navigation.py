@@ -15,14 +15,26 @@ Links = list[tuple[str, str, tuple[str, ...]]]  # text, URL name, roles
 MAIN: Links = [
     ("Worklist", "worklist", EVERYONE),
     ("Upload", "upload", EVERYONE),
+    ("Patients", "patients", EVERYONE),
     ("Teach", "teach", READERS),
     ("Settle", "settle", PATHOLOGISTS),
     ("Look-backs", "look-backs", READERS),
     ("Dashboard", "dashboard", EVERYONE),
     ("Models", "models", EVERYONE),
 ]
-ADMIN: Links = []
-ACCOUNT: Links = []
+ADMIN: Links = [
+    ("Cases", "cases", ADMINS),
+    ("Held and failed images", "stuck-images", ADMINS),
+    ("Users", "users", ADMINS),
+    ("Devices", "devices", ADMINS),
+    ("Lab details", "lab", ADMINS),
+    ("Audit trail", "audit", ADMINS),
+]
+ACCOUNT: Links = [
+    ("Change password", "change-password", EVERYONE),
+    ("API tokens", "own-tokens", EVERYONE),
+    ("API reference", "api-docs", EVERYONE),
+]
 
 
 def navigation(request: HttpRequest) -> dict[str, Any]:

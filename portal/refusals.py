@@ -25,6 +25,13 @@ class Conflict(Refused):
         super().__init__(message, code=code, **extra)
 
 
+class TooLarge(Refused):
+    status = 413
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message, code="too_large")
+
+
 def as_refusal(error: Exception) -> Refused | None:
     """Give the lower layer's refusals a status and a code as well."""
     if isinstance(error, Refused):

@@ -2,9 +2,16 @@ from django.urls import include, path
 
 from portal.server import views
 
+handler404 = views.not_found
+handler400 = views.bad_request
+handler500 = views.server_error
+
 api = [
     path("", include("portal.api.urls")),
     path("", include("portal.accounts.api")),
+    path("", include("portal.cases.api")),
+    path("", include("portal.intake.api")),
+    path("", include("portal.audit.api")),
     path("", include("portal.reports.api.urls")),
     path("", include("portal.dashboard.api")),
     path("", include("portal.review.api.urls")),
@@ -15,6 +22,9 @@ urlpatterns = [
     path("healthz", views.healthz, name="healthz"),
     path("api/v1/", include(api)),
     path("", include("portal.accounts.urls")),
+    path("", include("portal.cases.urls")),
+    path("", include("portal.intake.urls")),
+    path("", include("portal.audit.urls")),
     path("", include("portal.worklist.urls")),
     path("", include("portal.review.urls")),
     path("", include("portal.reports.urls")),

@@ -1,6 +1,7 @@
 from typing import ClassVar
 
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
+from django.contrib.auth.hashers import make_password
 from django.contrib.auth.validators import UnicodeUsernameValidator
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
@@ -8,12 +9,22 @@ from django.db.models import Q
 from django.db.models.functions import Lower
 
 from diagnosis.results import MAX_MICRONS_PER_PIXEL, MIN_MICRONS_PER_PIXEL
-from portal.accounts.roles import Role
+from portal.accounts.roles import Role, has_role
 
 
 class Users(BaseUserManager["User"]):
     def get_by_natural_key(self, username: str | None) -> "User":
         return self.get(username__iexact=username)
+
+    def create_superuser(self, username: str, password: str | None = None) -> "User":
+        """Django's `createsuperuser` gives the same roles as the first-account link."""
+        return self.create(
+            username=username,
+            name=username,
+            password=make_password(password),
+            is_admin=True,
+            is_pathologist=True,
+        )
 
     def readers(self) -> models.QuerySet["User"]:
         return self.filter(Q(is_cytotechnologist=True) | Q(is_pathologist=True), is_active=True)
@@ -102,6 +113,13 @@ class Device(models.Model):
         return frozenset({Role.CAMERA, Role.LIS} if self.scope == self.Scope.LIS else {Role.CAMERA})
 
 
+class TokenQuerySet(models.QuerySet["Token"]):
+    def visible_to(self, actor: object) -> "TokenQuerySet":
+        if not isinstance(actor, User):
+            return self.none()
+        return self.all() if has_role(actor, Role.ADMIN) else self.filter(user=actor)
+
+
 class Token(models.Model):
     """Lets a device, or a person's script, use the API. Only its hash is kept."""
 
@@ -114,6 +132,8 @@ class Token(models.Model):
     created_at = models.DateTimeField(auto_now_add=True)
     last_used_at = models.DateTimeField(null=True, blank=True)
     revoked_at = models.DateTimeField(null=True, blank=True)
+
+    objects = TokenQuerySet.as_manager()
 
     class Meta:
         ordering = ["-id"]

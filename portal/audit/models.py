@@ -28,3 +28,11 @@ class Event(models.Model):
     @property
     def summary(self) -> str:
         return self.action.replace(".", " ").replace("_", " ").capitalize()
+
+    @property
+    def described(self) -> list[tuple[str, str]]:
+        return [
+            (name.replace("_", " "), ", ".join(map(str, value)) if isinstance(value, list) else str(value))
+            for name, value in self.details.items()
+            if value not in (None, "", [])
+        ]

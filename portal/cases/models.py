@@ -1,14 +1,26 @@
 import uuid
+from datetime import timedelta
 
 from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.db import models
-from django.db.models.functions import Lower
+from django.db.models import Q
+from django.db.models.functions import Upper
 from django.urls import reverse
 from django.utils import timezone
 
 from annotations.models import Image
 from portal.accounts.roles import STAFF, Role, has_role
+
+
+class PatientQuerySet(models.QuerySet["Patient"]):
+    def matching(self, search: str) -> "PatientQuerySet":
+        words = (Q(name__icontains=word) | Q(identifier__icontains=word) for word in _words(search))
+        return self.filter(*words)
+
+
+def _words(search: str) -> list[str]:
+    return search.replace("\0", " ").replace(",", " ").split()[:10]
 
 
 class Patient(models.Model):
@@ -24,12 +36,14 @@ class Patient(models.Model):
     subject_key = models.UUIDField(unique=True, default=uuid.uuid4, editable=False)
     created_at = models.DateTimeField(auto_now_add=True)
 
+    objects = PatientQuerySet.as_manager()
+
     class Meta:
         ordering = ["-id"]
         constraints = [
             models.UniqueConstraint(
                 "identifier",
-                Lower("issuer"),
+                Upper("issuer"),
                 name="one_patient_per_identifier",
                 violation_error_message="Another patient has this ID from this issuer.",
             )
@@ -53,6 +67,13 @@ class Patient(models.Model):
 class CaseQuerySet(models.QuerySet["Case"]):
     def visible_to(self, actor: object) -> "CaseQuerySet":
         return self.all() if has_role(actor, *STAFF, Role.LIS) else self.none()
+
+    def matching(self, search: str) -> "CaseQuerySet":
+        words = (
+            Q(accession__icontains=word) | Q(patient__in=Patient.objects.matching(word))
+            for word in _words(search)
+        )
+        return self.filter(*words)
 
 
 class Case(models.Model):
@@ -116,7 +137,7 @@ class Case(models.Model):
         indexes = [models.Index(fields=["state", "-rank"])]
         constraints = [
             models.UniqueConstraint(
-                Lower("accession"),
+                Upper("accession"),
                 name="one_case_per_accession",
                 violation_error_message="Another case has this accession number.",
             )
@@ -140,6 +161,10 @@ class Case(models.Model):
         for name in ("collected_on", "last_period"):
             if (day := getattr(self, name)) and day > timezone.localdate():
                 raise ValidationError({name: "This date is in the future."})
+        if self.received_at and self.received_at > timezone.now() + timedelta(
+            days=1
+        ):  # allows for time zones
+            raise ValidationError({"received_at": "This date is in the future."})
 
 
 class CaseSlide(models.Model):

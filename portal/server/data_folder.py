@@ -1,10 +1,20 @@
 """The folder that holds a lab's database, images, models and secret key."""
 
+import fcntl
 import os
 import secrets
 import tempfile
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+
+@contextmanager
+def exclusively(folder: Path) -> Iterator[None]:
+    """One process at a time, among those that ask for this folder."""
+    with (folder / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
 
 
 def secret_key(folder: Path) -> str:

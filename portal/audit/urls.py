@@ -1,0 +1,5 @@
+from django.urls import path
+
+from portal.audit.views import audit_trail
+
+urlpatterns = [path("audit/", audit_trail, name="audit")]

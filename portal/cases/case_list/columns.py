@@ -1,0 +1,40 @@
+"""The columns of a case list, and the headers by which each is known."""
+
+import re
+import unicodedata
+
+HEADERS = {
+    "accession": ("Accession", "accession number", "accession no", "case", "case number", "lab number"),
+    "patient_id": ("Patient ID", "patient number", "patient no", "MRN", "record number", "hospital number"),
+    "issuer": ("Issuer", "hospital"),
+    "name": ("Name", "patient name", "full name"),
+    "given_name": ("Given name", "first name", "forename"),
+    "family_name": ("Family name", "last name", "surname"),
+    "birth_date": ("Date of birth", "birth date", "DOB", "born"),
+    "requester": ("Requester", "requested by", "clinician", "physician"),
+    "collected_on": ("Collected", "collected on", "collection date", "date collected"),
+    "received_at": ("Received", "received on", "received at", "date received"),
+    "last_period": ("Last period", "LMP", "last menstrual period"),
+    "history": ("History", "clinical history"),
+    "hpv": ("HPV", "HPV result", "high-risk HPV"),
+    "high_risk": ("High risk", "high-risk patient"),
+    "priority": ("Priority",),
+    "assignee": ("Assignee", "assigned to"),
+}
+REQUIRED = ("accession", "patient_id")
+DATES = ("birth_date", "collected_on", "received_at", "last_period")
+
+
+def plain(text: object) -> str:
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", str(text)).casefold())
+
+
+_COLUMNS = {plain(header): column for column, headers in HEADERS.items() for header in headers}
+
+
+def column_named(header: object) -> str | None:
+    return _COLUMNS.get(plain(header))
+
+
+def title_of(column: str) -> str:
+    return HEADERS[column][0] if column in HEADERS else column

@@ -1,0 +1,96 @@
+"""Turning a table's cells into orders."""
+
+import re
+from typing import Any
+
+from django.utils import timezone
+
+from portal.accounts.models import User
+from portal.cases.case_list import dates
+from portal.cases.case_list.columns import DATES, REQUIRED, title_of
+from portal.cases.case_list.sheets import Row, Table, Value
+from portal.cases.models import Case
+from portal.refusals import Refused
+
+CHOICES: dict[str, dict[Any, tuple[str, ...]]] = {
+    "hpv": {
+        Case.Hpv.POSITIVE: ("positive", "pos", "+", "detected"),
+        Case.Hpv.NEGATIVE: ("negative", "neg", "not detected"),
+        Case.Hpv.PENDING: ("pending",),
+        Case.Hpv.NOT_DONE: ("not done", "not_done", "not tested"),
+    },
+    "priority": {Case.Priority.URGENT: ("urgent", "stat"), Case.Priority.ROUTINE: ("routine", "normal")},
+    "high_risk": {True: ("yes", "y", "true", "1", "x"), False: ("no", "n", "false", "0")},
+}
+PLACEHOLDERS = {"-", "–", "—", "n/a", "#n/a", "null", "unknown"}
+
+
+class DateOrderNeeded(Refused):
+    def __init__(self, column: str, example: str) -> None:
+        super().__init__(
+            f"In the column {title_of(column)}, {example} could be day-first or month-first. Say which it is.",
+            code="date_order_needed",
+        )
+
+
+def date_orders(table: Table, chosen: str | None) -> dict[str, str | None]:
+    orders: dict[str, str | None] = {}
+    for column in DATES:
+        values = [row.cells[column] for row in table.rows if column in row.cells]
+        proven = dates.proven_orders(values)
+        if len(proven) > 1 or dates.half_converted(values):
+            raise Refused(
+                f"The column {title_of(column)} mixes day-first and month-first dates, or dates and text. "
+                "Write them all as YYYY-MM-DD."
+            )
+        if not (proven or chosen) and (example := dates.ambiguous_example(values)):
+            raise DateOrderNeeded(column, example)
+        orders[column] = proven.pop() if proven else chosen
+    return orders
+
+
+def order_in(row: Row, orders: dict[str, str | None]) -> dict[str, Any]:
+    """The arguments of `place_order`. What cannot be read is added to the row's problems."""
+    order = {}
+    for column, value in row.cells.items():
+        if str(value).casefold() in PLACEHOLDERS:
+            continue
+        try:
+            order[column] = _read(column, value, orders.get(column))
+        except Refused as problem:
+            row.problems.append(f"{title_of(column)}: “{value}” {problem}")
+    missing = [c for c in REQUIRED if str(row.cells.get(c, "-")).casefold() in PLACEHOLDERS]
+    row.problems += [f"{title_of(column)} is missing." for column in missing]
+    parts = " ".join(order.pop(part) for part in ("given_name", "family_name") if part in order)
+    return {"name": parts, **order}
+
+
+def _read(column: str, value: Value, date_order: str | None) -> Any:
+    if column in DATES:
+        try:
+            moment = dates.read_date(value, date_order, birth=column == "birth_date")
+        except (ValueError, OverflowError) as error:
+            raise Refused("is not a date. Write it as YYYY-MM-DD.") from error
+        if column != "received_at":
+            return moment.date()
+        return moment if moment.tzinfo else timezone.make_aware(moment)
+    if column == "history" and not isinstance(value, str):
+        return f"{value:%Y-%m-%d}"
+    if not isinstance(value, str):
+        raise Refused("was turned into a date by the spreadsheet. Format the column as text.")
+    if "\0" in value or (column != "history" and "\n" in value):
+        raise Refused("holds a line break or a control character.")
+    if column in REQUIRED and re.fullmatch(
+        r"\d([.,]\d+)?E\+\d+|\d+[.,]0|#[A-Z/0]+[!?]", value, re.IGNORECASE
+    ):
+        raise Refused("was changed by a spreadsheet, and may have lost digits. Format the column as text.")
+    if column in CHOICES:
+        for choice, spellings in CHOICES[column].items():
+            if value.casefold() in spellings:
+                return choice
+        raise Refused(f"is not one of: {', '.join(spellings[0] for spellings in CHOICES[column].values())}.")
+    if column == "assignee":
+        if reader := User.objects.readers().filter(username__iexact=value).first():
+            return reader
+        raise Refused("is not the username of a cytotechnologist or pathologist.")
+    return value

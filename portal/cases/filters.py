@@ -1,0 +1,36 @@
+import django_filters as filters
+from django.db.models import QuerySet
+
+from portal.accounts.models import User
+from portal.cases.models import Case, CaseQuerySet, Patient, PatientQuerySet
+
+
+class PatientFilter(filters.FilterSet):
+    search = filters.CharFilter(method="matching", label="Words of the name or the ID")
+    patient_id = filters.CharFilter("identifier")
+    issuer = filters.CharFilter(lookup_expr="iexact")
+    birth_date = filters.DateFilter()
+
+    def matching(self, patients: PatientQuerySet, name: str, search: str) -> QuerySet[Patient]:
+        return patients.matching(search)
+
+
+class CaseFilter(filters.FilterSet):
+    """Nothing here filters or sorts by a finding, which would give it away to someone reading blind."""
+
+    search = filters.CharFilter(method="matching", label="Name, ID or accession")
+    state = filters.ChoiceFilter(choices=Case.State.choices, empty_label="Any")
+    priority = filters.ChoiceFilter(choices=Case.Priority.choices, empty_label="Any")
+    assignee = filters.ModelChoiceFilter(
+        queryset=User.objects.all(), empty_label="Anyone", null_label="Nobody"
+    )
+    patient_confirmed = filters.BooleanFilter()
+    accession = filters.CharFilter(lookup_expr="iexact")
+    patient = filters.ModelChoiceFilter(queryset=Patient.objects.all())
+    patient_id = filters.CharFilter("patient__identifier")
+    issuer = filters.CharFilter("patient__issuer", "iexact")
+    received_from = filters.DateFilter("received_at", "date__gte")
+    received_until = filters.DateFilter("received_at", "date__lte")
+
+    def matching(self, cases: CaseQuerySet, name: str, search: str) -> QuerySet[Case]:
+        return cases.matching(search)

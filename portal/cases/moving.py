@@ -1,0 +1,102 @@
+"""Putting right a case or an image that was filed under the wrong patient."""
+
+import uuid
+from datetime import date
+
+from django.db import transaction
+
+from annotations.images import move_images, move_slide
+from annotations.models import Image, Slide
+from portal.accounts.roles import Actor, Role, require
+from portal.audit.trail import record
+from portal.cases.models import Case, Patient
+from portal.cases.patients import find_or_add_patient, match_identity
+from portal.cases.ranking import case_of, lock, note_change, note_images_changed, refresh_rank
+from portal.refusals import Conflict, Refused
+
+FIRST_SLIDE = "1"
+
+
+def slide_of(case: Case, name: str) -> Slide:
+    """The case's slide of that name, which is added if it is new. Needs the case's lock."""
+    name = name or FIRST_SLIDE
+    link = case.slide_links.filter(name=name).first()
+    if link is None:
+        link = case.slide_links.create(
+            name=name, slide=Slide.objects.create(subject=case.patient.subject_key)
+        )
+    return link.slide
+
+
+@transaction.atomic
+def move_case(
+    actor: Actor,
+    case: Case,
+    *,
+    patient_id: str,
+    issuer: str = "",
+    name: str = "",
+    birth_date: date | None = None,
+    reason: str,
+) -> Case:
+    """File a case under another patient. One who is new needs a name, so that a typing slip adds nobody."""
+    _check(actor, reason)
+    if not (name or Patient.objects.filter(identifier=patient_id, issuer__iexact=issuer).exists()):
+        raise Refused("No patient has this ID from this issuer. To add her, give her name as well.")
+    patient = find_or_add_patient(actor, patient_id=patient_id, issuer=issuer)
+    match_identity(actor, patient, name=name, birth_date=birth_date)
+    case = lock(case)
+    if patient == case.patient:
+        raise Refused("The case is filed under this patient already.")
+    details = {"reason": reason, "from": case.patient.full_identifier, "to": patient.full_identifier}
+    record(actor, "case.moved_out", case, **details)
+    case.patient, case.patient_confirmed = patient, True
+    case.save(update_fields=["patient", "patient_confirmed"])
+    for link in case.slide_links.select_related("slide"):
+        move_slide(link.slide, patient.subject_key)
+    note_change(case, reopen=True)
+    record(actor, "case.moved_in", case, **details)
+    return case
+
+
+@transaction.atomic
+def move_image(actor: Actor, image: Image, *, to: Case, slide: str = "", reason: str) -> None:
+    _check(actor, reason)
+    source, target = lock_case_of(image, also=to), lock(to)
+    if source == target:
+        raise Refused("The image is in this case already.")
+    if target.images().filter(sha256=image.sha256).exists():
+        raise Conflict(f"Case {target} already has this image. Set one of the two aside instead.")
+    move_images([image], slide_of(target, slide))
+    for case, action in ((source, "image.moved_out"), (target, "image.moved_in")):
+        note_images_changed(case)
+        record(actor, action, image, case=case, reason=reason, **{"from": str(source), "to": str(target)})
+
+
+@transaction.atomic
+def set_aside(actor: Actor, image: Image, *, reason: str) -> None:
+    """Take an image out of its case. Its bytes and reviews are kept, but never shown or learnt from."""
+    _check(actor, reason)
+    case = lock_case_of(image)
+    Image.objects.filter(pk=image.pk).update(held=True)
+    move_images([image], Slide.objects.create(subject=uuid.uuid4()))
+    note_change(case, reopen=not image.held)  # A held image was never part of what was signed.
+    refresh_rank(case)
+    record(actor, "image.set_aside", image, case=case, reason=reason)
+
+
+def lock_case_of(image: Image, also: Case | None = None) -> Case:
+    """Lock the image's case and bring `image` up to date. Two cases are locked in one order."""
+    seen = case_of(image)
+    list(Case.objects.select_for_update().filter(pk__in=[c.pk for c in (seen, also) if c]).order_by("id"))
+    case = case_of(image)
+    if case is None or case != seen:
+        raise Conflict("Someone else has just moved this image.")
+    image.refresh_from_db()
+    return case
+
+
+def _check(actor: Actor, reason: str) -> None:
+    require(actor, Role.ADMIN)
+    if not reason.strip():
+        raise Refused("Give the reason. It goes into the audit trail.")

@@ -1,0 +1,45 @@
+"""Keeping a case in step with its images."""
+
+from django.db import transaction
+
+from annotations.models import Image
+from annotations.summary import summarise
+from portal.cases.models import Case
+
+
+def case_of(image: Image) -> Case | None:
+    """None for teaching material, and for an image that an admin has set aside."""
+    return Case.objects.filter(slide_links__slide__images=image).first()
+
+
+def lock(case: Case) -> Case:
+    """The case as it is now. Changes and signatures take this lock first, and an image's lock second."""
+    return Case.objects.select_for_update().get(pk=case.pk)
+
+
+@transaction.atomic
+def refresh_rank(case: Case) -> None:
+    lock(case)
+    summary = summarise(case.images())
+    Case.objects.filter(pk=case.pk).update(
+        rank=summary.rank,
+        abnormal=summary.abnormal,
+        suggestion=summary.suggestion or "",
+        confirmed=summary.confirmed or "",
+        image_count=summary.images,
+        queued_count=summary.queued,
+        unassessed_count=summary.failed + summary.not_assessable + summary.no_suggestion,
+    )
+
+
+def note_change(case: Case, *, reopen: bool = False) -> None:
+    """Make open report forms stale. With `reopen`, a signed case returns for attention. Needs the lock."""
+    case.revision += 1
+    if reopen and case.state == Case.State.SIGNED:
+        case.state = Case.State.ATTENTION
+    case.save(update_fields=["revision", "state"])
+
+
+def note_images_changed(case: Case) -> None:
+    note_change(case, reopen=True)
+    refresh_rank(case)

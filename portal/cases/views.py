@@ -1,0 +1,184 @@
+"""The pages for patients and cases. Readers may look; admins may change."""
+
+import base64
+
+from django.contrib import messages
+from django.db import transaction
+from django.db.models import Count, Max
+from django.forms import model_to_dict
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.template.defaultfilters import pluralize
+from django.urls import reverse
+from django.views.decorators.http import require_http_methods, require_POST, require_safe
+
+from portal.accounts.requests import UserRequest
+from portal.accounts.roles import STAFF, Role, allow
+from portal.audit.trail import record
+from portal.cases import forms, orders
+from portal.cases.case_list.columns import HEADERS
+from portal.cases.case_list.importing import import_case_list
+from portal.cases.case_list.values import DateOrderNeeded
+from portal.cases.filters import CaseFilter
+from portal.cases.models import Case, Patient
+from portal.cases.moving import move_case
+from portal.cases.patients import save_patient
+from portal.forms import form_page, page_of, posted
+from portal.reports.history import results_of
+
+get_or_post = require_http_methods(["GET", "POST"])
+
+
+@require_safe
+@allow(*STAFF)
+def patients(request: UserRequest) -> HttpResponse:
+    search = request.GET.get("search", "")
+    rows = Patient.objects.matching(search).annotate(
+        case_count=Count("cases"), latest=Max("cases__received_at")
+    )
+    record(request.user, "patients.listed")
+    return render(
+        request, "cases/patients.html", {"page_obj": page_of(request, rows.order_by("-id")), "search": search}
+    )
+
+
+@require_safe
+@allow(*STAFF)
+def patient(request: UserRequest, pk: int) -> HttpResponse:
+    patient = get_object_or_404(Patient, pk=pk)
+    record(request.user, "patient.viewed", patient)
+    results = {result.case_id: result for result in results_of(patient, request.user)}
+    cases = [(case, results.get(case.pk)) for case in patient.cases.order_by("-received_at")]
+    return render(request, "cases/patient.html", {"patient": patient, "cases": cases})
+
+
+@get_or_post
+@allow(Role.ADMIN)
+def edit_patient(request: UserRequest, pk: int | None = None) -> HttpResponse:
+    patient = get_object_or_404(Patient, pk=pk) if pk is not None else None
+    form = forms.PatientForm(posted(request), instance=patient)
+    return form_page(
+        request,
+        form,
+        lambda: redirect(save_patient(request.user, pk, **form.changes)),
+        title="Edit patient" if patient else "New patient",
+        intro="Signed reports keep the details that they were signed with." if patient else "",
+        back=patient.get_absolute_url() if patient else reverse("patients"),
+    )
+
+
+@get_or_post
+@allow(Role.ADMIN)
+def cases(request: UserRequest) -> HttpResponse:
+    found = CaseFilter(request.GET, Case.objects.select_related("patient", "assignee"))
+    form = forms.AssignForm(posted(request))
+
+    @transaction.atomic
+    def assign() -> HttpResponse:
+        field, chosen = form.cleaned_data["change"], form.cleaned_data["cases"].order_by("id")
+        for case in chosen:
+            orders.change_case(request.user, case, **{field: form.cleaned_data[field]})
+        messages.success(request, f"The {field} of {len(chosen)} case{pluralize(len(chosen))} has been set.")
+        return redirect(request.get_full_path())
+
+    record(request.user, "cases.listed")
+    return form_page(
+        request, form, assign, "cases/cases.html", filters=found.form, page_obj=page_of(request, found.qs)
+    )
+
+
+@require_safe
+@allow(*STAFF)
+def case(request: UserRequest, pk: int) -> HttpResponse:
+    case = get_object_or_404(Case.objects.select_related("patient", "assignee"), pk=pk)
+    record(request.user, "case.viewed", case)
+    images = case.images().select_related("analysis", "slide__case_link")
+    return render(request, "cases/case.html", {"case": case, "page_obj": page_of(request, images)})
+
+
+@get_or_post
+@allow(Role.ADMIN)
+def new_case(request: UserRequest) -> HttpResponse:
+    known = request.GET.get("patient", "")
+    patient = Patient.objects.filter(pk=known).first() if known.isdecimal() else None
+    initial = patient and {"patient_id": patient.identifier, **model_to_dict(patient)}
+    form = forms.OrderForm(posted(request), initial=initial)
+
+    def order() -> HttpResponse:
+        return redirect(orders.place_order(request.user, **form.cleaned_data).case)
+
+    return form_page(request, form, order, "cases/case_form.html", title="New case", back=reverse("cases"))
+
+
+@get_or_post
+@allow(Role.ADMIN)
+def edit_case(request: UserRequest, pk: int) -> HttpResponse:
+    case = get_object_or_404(Case, pk=pk)
+    context = {"title": f"Edit case {case}", "intro": str(case.patient), "back": case.get_absolute_url()}
+    form = forms.CaseForm(posted(request), instance=case)
+
+    def save() -> HttpResponse:
+        return redirect(orders.change_case(request.user, case, **form.changes))
+
+    return form_page(request, form, save, "cases/case_form.html", **context)
+
+
+@require_POST
+@allow(*STAFF)
+def confirm_patient(request: UserRequest, pk: int) -> HttpResponse:
+    case = orders.confirm_patient(request.user, get_object_or_404(Case, pk=pk))
+    messages.success(request, "The patient has been confirmed.")
+    return redirect(case)
+
+
+@get_or_post
+@allow(Role.ADMIN)
+def move(request: UserRequest, pk: int) -> HttpResponse:
+    case = get_object_or_404(Case, pk=pk)
+    form = forms.MoveCaseForm(posted(request), initial={"issuer": case.patient.issuer})
+
+    def refile() -> HttpResponse:
+        moved = move_case(request.user, case, **form.cleaned_data)
+        messages.success(request, f"The case is now filed under {moved.patient}.")
+        return redirect(moved)
+
+    intro = (
+        f"It is filed under {case.patient}, ID {case.patient.full_identifier}. Say whose it really is. "
+        "If it has been signed, it returns to a pathologist for an amendment."
+    )
+    title, back = f"Move case {case}", case.get_absolute_url()
+    return form_page(request, form, refile, title=title, intro=intro, submit="Move the case", back=back)
+
+
+@get_or_post
+@allow(Role.ADMIN)
+def import_cases(request: UserRequest) -> HttpResponse:
+    form = forms.CaseListForm(posted(request), request.FILES or None)
+
+    def preview_or_import() -> HttpResponse:
+        data, date_order = form.bytes(), form.cleaned_data["date_order"]
+        context = {"content": base64.b64encode(data).decode(), "date_order": date_order}
+        try:
+            result = import_case_list(
+                request.user, data, date_order=date_order or None, preview=not form.cleaned_data["confirm"]
+            )
+        except DateOrderNeeded as question:
+            return render(request, "cases/import_dates.html", {**context, "question": question})
+        if not result.imported:
+            return render(request, "cases/import_preview.html", {**context, "result": result})
+        messages.success(
+            request, "Imported: {new} new, {updated} updated, {unchanged} unchanged.".format(**result.counts)
+        )
+        return redirect("cases")
+
+    return form_page(
+        request,
+        form,
+        preview_or_import,
+        "cases/import.html",
+        title="Import a case list",
+        intro="You will see a preview first. Nothing is imported unless every row is right.",
+        submit="Preview",
+        back=reverse("cases"),
+        headers=HEADERS.values(),
+    )

@@ -1,0 +1,62 @@
+"""What the admin's form pages share."""
+
+from collections.abc import Callable
+from typing import Any
+
+from django import forms
+from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
+from django.core.paginator import Page, Paginator
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+
+from annotations.errors import Refused
+
+
+class DatePicker(forms.DateInput):
+    input_type = "date"
+
+    def __init__(self) -> None:
+        super().__init__(format="%Y-%m-%d")
+
+
+class EditForm(forms.ModelForm):
+    """Remembers what it showed, so that a stale tab saves only what was typed into it."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        for field in self.fields.values():
+            field.show_hidden_initial = not self.instance._state.adding
+
+    @property
+    def changes(self) -> dict[str, Any]:
+        if self.instance._state.adding:
+            return self.cleaned_data
+        return {name: self.cleaned_data[name] for name in self.changed_data}
+
+
+def posted(request: HttpRequest) -> Any:
+    return request.POST if request.method == "POST" else None
+
+
+def form_page(
+    request: HttpRequest,
+    form: forms.BaseForm,
+    act: Callable[[], HttpResponse],
+    template: str = "form_page.html",
+    **context: Any,
+) -> HttpResponse:
+    """Show the form, or act on it once it is valid. A refusal is shown above what was typed."""
+    if form.is_valid():
+        try:
+            return act()
+        except Refused as refusal:
+            form.add_error(None, str(refusal))
+        except ValidationError as error:
+            for name, problems in error.update_error_dict({}).items():
+                form.add_error(name if name in form.fields else NON_FIELD_ERRORS, ValidationError(problems))
+    return render(request, template, {"form": form, **context})
+
+
+def page_of(request: HttpRequest, rows: QuerySet[Any]) -> Page[Any]:
+    return Paginator(rows, 50).get_page(request.GET.get("page"))

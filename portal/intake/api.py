@@ -1,0 +1,137 @@
+"""/api/v1/images/"""
+
+import time
+from typing import Any
+
+import django_filters
+from django.db.models import QuerySet
+from django.shortcuts import get_object_or_404
+from drf_spectacular.utils import extend_schema
+from rest_framework import mixins, viewsets
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from annotations.models import Analysis, Image
+from annotations.results import result_of
+from diagnosis.reading import MAX_BYTES
+from portal.accounts.requests import actor_of
+from portal.accounts.roles import EVERYONE, STAFF, Role, has_role
+from portal.api.views import routes, validated
+from portal.audit.trail import record
+from portal.cases.moving import move_image, set_aside
+from portal.cases.orders import case_numbered
+from portal.intake import corrections
+from portal.intake import serializers as shapes
+from portal.intake.submitting import submit
+from portal.refusals import TooLarge
+from portal.reports.blinding import is_blind
+
+ROOM_FOR_FIELDS = 100_000
+BLIND = {"suggestion": None, "abnormal": None, "cells": [], "reason": "You are reading this case blind."}
+ADMIN = (Role.ADMIN,)
+RESULT = shapes.ImageResultSerializer
+
+
+class ImageFilter(django_filters.FilterSet):
+    accession = django_filters.CharFilter("slide__case_link__case__accession", "iexact")
+    status = django_filters.ChoiceFilter("analysis__status", choices=Analysis.Status.choices)
+    held = django_filters.BooleanFilter()
+
+
+class Images(mixins.ListModelMixin, viewsets.GenericViewSet):
+    """Images and the model's results. A device sees only those that it sent."""
+
+    roles: tuple[Role, ...] = EVERYONE
+    queryset = Image.objects.none()
+    serializer_class = shapes.ImageRowSerializer
+    filterset_class = ImageFilter
+    lookup_value_converter = "int"
+
+    def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
+        # Before authentication, whose CSRF check would read the whole body.
+        if int(request.META.get("CONTENT_LENGTH") or 0) > MAX_BYTES + ROOM_FOR_FIELDS:
+            raise TooLarge(f"The file is larger than the limit of {MAX_BYTES // 1_000_000} MB.")
+        if self.action == "partial_update":
+            self.roles = STAFF
+        super().initial(request, *args, **kwargs)
+
+    def get_queryset(self) -> QuerySet[Image]:
+        images = Image.objects.filter(slide__case_link__isnull=False).order_by("-id")
+        if not has_role(self.request.user, *STAFF):
+            images = images.filter(submissions__device=self.request.user.pk)
+        return images.select_related("analysis__model", "slide__case_link__case")
+
+    @extend_schema(
+        parameters=[shapes.WaitSerializer],
+        request={"multipart/form-data": shapes.UploadSerializer},
+        responses={200: RESULT, 201: RESULT},
+    )
+    def create(self, request: Request) -> Response:
+        """Submit an image: 201 if it is new, 200 if its case has it, 409 if the case is another patient's."""
+        wait = validated(shapes.WaitSerializer, request.query_params)["wait"]
+        fields = validated(shapes.UploadSerializer, request.data)
+        file = fields.pop("file")
+        submitted = submit(actor_of(request), data=file.read(), name=file.name, **fields)
+        return self.result(submitted.image, wait, status=201 if submitted.created else 200)
+
+    @extend_schema(parameters=[shapes.WaitSerializer], responses=RESULT)
+    def retrieve(self, request: Request, pk: int) -> Response:
+        """An image's result, with its cells, worst first."""
+        image = self.get_object()
+        response = self.result(image, validated(shapes.WaitSerializer, request.query_params)["wait"])
+        if response.data["status"] != Analysis.Status.QUEUED:
+            record(request.user, "image.viewed", image, case=image.slide.case_link.case)
+        return response
+
+    @extend_schema(request=shapes.ScaleSerializer, responses=RESULT)
+    def partial_update(self, request: Request, pk: int) -> Response:
+        """Correct the scale, and analyse the image again."""
+        image = self.get_object()
+        corrections.correct_scale(actor_of(request), image, **validated(shapes.ScaleSerializer, request.data))
+        return self.result(image)
+
+    @extend_schema(request=None, responses=RESULT)
+    @action(detail=True, methods=["post"], roles=ADMIN)
+    def release(self, request: Request, pk: int) -> Response:
+        """Say that a held image does belong to its case."""
+        corrections.release_image(actor_of(request), image := self.get_object())
+        return self.result(image)
+
+    @extend_schema(request=None, responses=RESULT)
+    @action(detail=True, methods=["post"], roles=ADMIN)
+    def retry(self, request: Request, pk: int) -> Response:
+        """Analyse a failed image again."""
+        corrections.retry(actor_of(request), image := self.get_object())
+        return self.result(image)
+
+    @extend_schema(request=shapes.MoveImageSerializer, responses=RESULT)
+    @action(detail=True, methods=["post"], roles=ADMIN)
+    def move(self, request: Request, pk: int) -> Response:
+        """Move a misfiled image to another case."""
+        image, fields = self.get_object(), validated(shapes.MoveImageSerializer, request.data)
+        move_image(actor_of(request), image, to=case_numbered(fields.pop("accession")), **fields)
+        return self.result(image)
+
+    @extend_schema(request=shapes.ReasonSerializer, responses={204: None})
+    @action(detail=True, methods=["post"], roles=ADMIN, url_path="set-aside")
+    def set_aside(self, request: Request, pk: int) -> Response:
+        """Take an image out of its case."""
+        set_aside(actor_of(request), self.get_object(), **validated(shapes.ReasonSerializer, request.data))
+        return Response(status=204)
+
+    def result(self, image: Image, wait: float = 0, status: int = 200) -> Response:
+        deadline = time.monotonic() + min(wait, shapes.MAX_WAIT_SECONDS)
+        queued = Image.objects.filter(pk=image.pk, analysis__status=Analysis.Status.QUEUED)
+        while time.monotonic() < deadline and queued.exists():
+            time.sleep(0.05)
+        image = get_object_or_404(self.get_queryset(), pk=image.pk)
+        answer = {**shapes.ImageRowSerializer(image).data, **result_of(image)}
+        if image.status == Analysis.Status.ASSESSED and is_blind(
+            self.request.user, image.slide.case_link.case
+        ):
+            answer |= BLIND
+        return Response(answer, status=status)
+
+
+urlpatterns = routes(images=Images)

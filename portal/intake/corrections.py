@@ -1,0 +1,60 @@
+"""What a person does about an image that is held, has failed, or was judged at the wrong scale."""
+
+from django.db import transaction
+from django.db.models import Q, QuerySet
+
+from annotations.analysing import request_analysis
+from annotations.images import release
+from annotations.models import Analysis, Image
+from diagnosis.results import Scale
+from portal.accounts.roles import STAFF, Actor, Role, require
+from portal.audit.trail import record
+from portal.cases.models import Case
+from portal.cases.moving import lock_case_of
+from portal.cases.ranking import note_images_changed
+from portal.intake.tasks import wake_worker
+from portal.refusals import Conflict
+
+
+def stuck_images() -> QuerySet[Image]:
+    stuck = Q(held=True) | Q(analysis__status=Analysis.Status.FAILED)
+    return Image.objects.filter(stuck, slide__case_link__isnull=False)
+
+
+@transaction.atomic
+def release_image(actor: Actor, image: Image) -> None:
+    """The admin has checked that a held image does belong to its case."""
+    require(actor, Role.ADMIN)
+    case = lock_case_of(image)
+    if not image.held:
+        raise Conflict("This image is not held.")
+    release(image)
+    note_images_changed(case)
+    record(actor, "image.released", image, case=case)
+    wake_worker(image)
+
+
+@transaction.atomic
+def retry(actor: Actor, image: Image) -> None:
+    require(actor, Role.ADMIN)
+    case = lock_case_of(image)
+    if image.status != Analysis.Status.FAILED:
+        raise Conflict("This image has not failed.")
+    analyse_again(actor, image, case)
+
+
+@transaction.atomic
+def correct_scale(actor: Actor, image: Image, microns_per_pixel: float) -> None:
+    require(actor, *STAFF)
+    analyse_again(actor, image, lock_case_of(image), Scale(microns_per_pixel, "request"))
+
+
+def analyse_again(actor: Actor, image: Image, case: Case, scale: Scale | None = None) -> None:
+    """Needs the case's lock. The new result may differ, so it counts as a change to the case."""
+    request_analysis(image, scale)
+    note_images_changed(case)
+    if scale:
+        record(actor, "image.scale_corrected", image, case=case, microns_per_pixel=scale.microns_per_pixel)
+    else:
+        record(actor, "image.retried", image, case=case)
+    wake_worker(image)

@@ -1,0 +1,30 @@
+"""Kombu's filesystem transport, less two races in which one process reads what another is still writing."""
+
+import time
+import uuid
+from pathlib import Path
+from typing import Any
+
+from kombu.transport import filesystem
+from kombu.utils.json import dumps
+
+from portal.server.data_folder import exclusively
+
+
+class Channel(filesystem.Channel):
+    def _put(self, queue: str, payload: dict[str, Any], **kwargs: Any) -> None:
+        draft = Path(self.data_folder_out, f"{time.time_ns()}_{uuid.uuid4()}")
+        draft.write_text(dumps(payload))
+        draft.rename(f"{draft}.{queue}.msg")
+
+    def _queue_bind(self, *args: Any) -> None:
+        with exclusively(self.control_folder):
+            super()._queue_bind(*args)
+
+
+class Transport(filesystem.Transport):
+    Channel = Channel
+
+    def establish_connection(self) -> Any:
+        Path(self.client.transport_options["control_folder"]).mkdir(parents=True, exist_ok=True)
+        return super().establish_connection()

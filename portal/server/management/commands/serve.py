@@ -1,0 +1,81 @@
+import logging
+import signal
+import socket
+import threading
+import time
+from argparse import ArgumentParser
+from typing import Any
+
+from django.conf import settings
+from django.core.management import BaseCommand, CommandError
+from django.db import close_old_connections
+from django.utils.module_loading import import_string
+
+from portal.accounts.links import first_account_path
+from portal.celery import TRAINING, UPLOADS
+from portal.server import processes
+from portal.server.database import ensure_database
+
+SECONDS_BETWEEN_SWEEPS = 30
+
+log = logging.getLogger(__name__)
+
+
+class Command(BaseCommand):
+    help = "Migrates, then runs the site and its workers. Ctrl-C stops all."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--port", type=int, default=8000)
+        parser.add_argument("--host", default="127.0.0.1", help="The address to listen on.")
+        parser.add_argument("--no-workers", action="store_true", help="Run only the site. Images wait.")
+
+    def handle(self, *args: Any, host: str, port: int, no_workers: bool, **options: Any) -> None:
+        ensure_database()
+        listener = self.listen(host, port)
+        stopping = threading.Event()
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+                signal.signal(number, lambda *_: stopping.set())
+
+        self.announce(settings.PUBLIC_URL or f"http://127.0.0.1:{listener.getsockname()[1]}")
+        running = [processes.web_server(listener)]
+        try:
+            running += [] if no_workers else [processes.worker(UPLOADS), processes.worker(TRAINING)]
+            self.sweep(at_start=True)
+            swept_at = time.monotonic()
+            while not stopping.wait(1):
+                for process in running:
+                    process.revive()
+                if not no_workers and time.monotonic() - swept_at > SECONDS_BETWEEN_SWEEPS:
+                    self.sweep(at_start=False)
+                    swept_at = time.monotonic()
+        finally:
+            processes.stop(running)
+
+    def listen(self, host: str, port: int) -> socket.socket:
+        if host not in ("127.0.0.1", "localhost") and not settings.PUBLIC_URL:
+            self.stderr.write("Other machines are turned away until CYTODESK_URL names the site's address.")
+        try:
+            return socket.create_server(
+                (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
+            )
+        except (OSError, OverflowError) as error:
+            raise CommandError(
+                f"Cannot listen on port {port}. Choose another with --port. {error}"
+            ) from error
+
+    def announce(self, url: str) -> None:
+        self.stdout.write(f"Cytodesk is at {url}/ and keeps its data in {settings.DATA_DIR}")
+        if path := first_account_path():
+            self.stdout.write(
+                f"Create the first account with this link, which works once:\n\n  {url}{path}\n\n"
+            )
+        self.stdout.flush()
+
+    def sweep(self, at_start: bool) -> None:
+        for name in settings.SWEEPS:
+            try:
+                close_old_connections()
+                import_string(name)(at_start)
+            except Exception:  # such as a database that is restarting; the site must stay up
+                log.exception("%s failed, and will be tried again.", name)

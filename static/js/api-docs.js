@@ -1,0 +1,15 @@
+import { csrfToken } from "./api.js";
+
+const root = document.getElementById("api-docs");
+
+window.SwaggerUIBundle({
+  domNode: root,
+  url: root.dataset.schema,
+  validatorUrl: null, // The default is an outside host.
+  syntaxHighlight: false,
+  defaultModelsExpandDepth: -1,
+  requestInterceptor(request) {
+    request.headers["X-CSRFToken"] = csrfToken();
+    return request;
+  },
+});

@@ -1,0 +1,172 @@
+import io
+from datetime import date, datetime
+
+import openpyxl
+import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
+
+from portal.accounts.roles import CONSOLE
+from portal.audit.models import Event
+from portal.cases.case_list.importing import import_case_list
+from portal.cases.case_list.sheets import MAX_BYTES, MAX_ROWS
+from portal.cases.models import Case, Patient
+from portal.refusals import Refused
+from tests.portal.forms import shown
+
+pytestmark = pytest.mark.django_db
+
+CLEAN = "Accession,Patient ID,Name,Date of birth,HPV\nA1,007,Test Zoë,1980-02-01,positive\nA2,010,Test Two,1975-12-25,\n"
+EXPECTED = [
+    ("A1", "007", "Test Zoë", date(1980, 2, 1), "positive"),
+    ("A2", "010", "Test Two", date(1975, 12, 25), ""),
+]
+
+
+def stored():
+    columns = ("accession", "patient__identifier", "patient__name", "patient__birth_date", "hpv")
+    return list(Case.objects.order_by("accession").values_list(*columns))
+
+
+def load(data, **options):
+    return import_case_list(
+        CONSOLE, data.encode() if isinstance(data, str) else data, preview=False, **options
+    )
+
+
+def workbook(*rows, sheets=1):
+    book = openpyxl.Workbook()
+    book.active.append(["Notes"])
+    for _ in range(sheets):
+        sheet = book.create_sheet()
+        for row in rows:
+            sheet.append(row)
+        for cell in sheet["B"]:
+            cell.number_format = "000"
+    file = io.BytesIO()
+    book.save(file)
+    return file.getvalue()
+
+
+def with_dates(first, second):
+    return CLEAN.replace("1980-02-01", first).replace("1975-12-25", second)
+
+
+HEADER = ["Accession", "Patient ID", "Name", "Date of birth", "HPV"]
+SAVED_AS = {
+    "clean": CLEAN,
+    "semicolons": CLEAN.replace(",", ";"),
+    "tabs in UTF-16": CLEAN.replace(",", "\t").encode("utf-16"),
+    "BOM and CRLF": CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
+    "Windows": CLEAN.encode("cp1252"),
+    "headers": CLEAN.replace("Accession,Patient ID", " ACCESSION NO. , patient_id "),
+    "title and blank rows": "Monday's list, clinic 4\n\n,,,,\n" + CLEAN.replace("\n", "\n\n"),
+    "spaces": CLEAN.replace(",", " ,\xa0"),
+    "protected zeros": CLEAN.replace("007", '="007"'),
+    "day first": with_dates("01/02/1980", "25/12/1975"),
+    "month first": with_dates("2/1/80", "12/25/75"),
+    "month names": with_dates("1-Feb-80", '"December 25, 1975"'),
+    "workbook": workbook(
+        ["Monday's list"],
+        HEADER,
+        ["A1", 7, "Test Zoë", datetime(1980, 2, 1), "Positive"],
+        [],
+        ["A2", "010", "Test Two", "1975-12-25"],
+    ),
+}
+
+
+@pytest.mark.parametrize("form", SAVED_AS)
+def test_a_list_gives_the_same_cases_however_it_was_saved(form):
+    assert load(SAVED_AS[form]).imported
+    assert stored() == EXPECTED
+
+
+def test_importing_twice_adds_nothing():
+    load(CLEAN)
+    assert load(CLEAN).counts == {"new": 0, "updated": 0, "unchanged": 2, "problem": 0}
+    assert stored() == EXPECTED
+
+
+def test_a_later_list_fills_in_a_result_and_says_so():
+    load(CLEAN)
+    [row] = load("Accession,MRN,HPV,Ward\nA2,010,neg,3").rows
+    assert (row.outcome, row.notes) == ("updated", ["HPV: (empty) → negative"])
+
+
+@pytest.mark.parametrize(
+    ("order", "born"), [("day-first", date(1980, 2, 1)), ("month-first", date(1980, 1, 2))]
+)
+def test_dates_that_could_be_either_are_asked_about(client_for, admin, order, born):
+    client, url = client_for(admin), "/cases/import/"
+    file = SimpleUploadedFile("list.csv", with_dates("01/02/1980", "03/04/1975").encode())
+
+    question = client.post(url, {"file": file})
+    assert "01/02/1980 could be day-first or month-first" in question.text
+    preview = client.post(url, {**shown(question), "date_order": order})
+    assert "2 new" in preview.text and not Case.objects.exists()
+    client.post(url, {**shown(preview), "confirm": "on"})
+
+    assert stored()[0][3] == born
+
+
+@pytest.mark.parametrize(
+    ("row", "problem"),
+    [
+        (",3,,,", "Accession is missing"),
+        ("A3,1.23457E+11,,,", "lost digits"),
+        ("A3,3,,1980-02-30,", "not a date"),
+        ("A3,3,,1980-25-02,", "not a date"),
+        ("A3,3,,May 1980,", "not a date"),
+        ("A3,3,,29252,", "not a date"),
+        ("A3,3,,2999-01-01,", "in the future"),
+        ("A3,3,,,maybe", "not one of"),
+        ("A3,3,Three, Test,,positive", "no header"),
+        ("a1,3,,,", "Line 2 has the same accession"),
+        ("A3,007,Someone Else,,", "on record as Test Zoë"),
+        (f"A3,{'3' * 101},,,", "at most 100"),
+    ],
+)
+def test_one_bad_row_is_named_and_nothing_is_imported(row, problem):
+    result = load(CLEAN + row)
+
+    assert [(row.line, row.outcome) for row in result.rows] == [(2, "new"), (3, "new"), (4, "problem")]
+    assert problem in " ".join(result.rows[2].notes)
+    assert not (result.imported or Patient.objects.exists() or Event.objects.exists())
+
+
+REFUSED = {
+    "empty": b"",
+    "No header row": "A1,007\n",
+    "no cases": "Accession,Patient ID\n",
+    "Two columns": "Accession,MRN,Patient ID\nA1,1,2",
+    "line 2 is never closed": CLEAN.replace("Test Zoë", '"Test Zoë'),
+    "mixes day-first": with_dates("25/12/1975", "12/25/1975"),
+    "dates and text": workbook(HEADER, ["A1", 1, "", datetime(1980, 1, 2)], ["A2", 2, "", "25/12/1975"]),
+    "Several sheets": workbook(HEADER, ["A1", 1], sheets=2),
+    "damaged": workbook(HEADER, ["A1", 1])[:900],
+    "old or password": b"\xd0\xcf\x11\xe0" + bytes(100),
+    "limit": bytes(MAX_BYTES + 1),
+    "in parts": "Accession,MRN\n" + "A,1\n" * (MAX_ROWS + 1),
+}
+
+
+@pytest.mark.parametrize("cause", REFUSED)
+def test_a_file_that_cannot_be_trusted_is_refused_with_the_cause(cause):
+    with pytest.raises(Refused, match=cause):
+        load(REFUSED[cause])
+
+
+def test_a_lis_imports_through_the_api_with_its_own_issuer(client_for, lis):
+    lis.issuer = "North"
+    lis.save()
+
+    def post(text, **options):
+        return client_for(lis).post(
+            "/api/v1/cases/import/", {"file": SimpleUploadedFile("l", text.encode()), **options}
+        )
+
+    refused = post(CLEAN + "A3,,,,")
+    assert (refused.status_code, refused.json()["rows"][2]["notes"]) == (400, ["Patient ID is missing."])
+    assert post(CLEAN, preview=True).json()["counts"]["new"] == 2 and not Case.objects.exists()
+    assert post(CLEAN).json()["imported"]
+    assert set(Patient.objects.values_list("issuer", flat=True)) == {"North"}
