@@ -15,6 +15,7 @@ from annotations.findings import record_findings, unmatched_reviewed_cells
 from annotations.leases import lease_end, renewing, unleased
 from annotations.models import Analysis, Image
 from annotations.originals import picture_of
+from diagnosis import pipeline
 from diagnosis.results import MAX_MICRONS_PER_PIXEL, MIN_MICRONS_PER_PIXEL, Kind, Scale, ScaleSource
 
 MAX_ATTEMPTS = 3
@@ -78,8 +79,6 @@ def _fail(claim: QuerySet[Analysis]) -> bool:
 
 
 def _run(analysis: Analysis, claim: QuerySet[Analysis]) -> bool:
-    from diagnosis import pipeline
-
     image = analysis.image
     with renewing(claim):
         version = versions.live_version()

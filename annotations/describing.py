@@ -7,6 +7,7 @@ from annotations import versions
 from annotations.findings import add_predictions, show
 from annotations.models import Analysis, Cell, Image
 from annotations.originals import picture_of
+from diagnosis import pipeline
 
 
 def undescribed_cells() -> QuerySet[Cell]:
@@ -21,8 +22,6 @@ def undescribed_cells() -> QuerySet[Cell]:
 
 def describe_added_cells(image_id: int) -> None:
     """Give the cells that readers added their outlines, measurements and features. Safe to run twice."""
-    from diagnosis import pipeline
-
     waiting = undescribed_cells().filter(image=image_id)
     cells = list(waiting)
     image = Image.objects.select_related("analysis__model").get(pk=image_id)

@@ -41,17 +41,29 @@ def gravest(labels: Iterable[str], abnormal: Collection[str] = ABNORMAL) -> str:
     return max(labels, key=gravity, default="")
 
 
-def add_lab_label(name: str, abnormal: bool) -> LabLabel:
+def spelling_aside(label: str) -> str:
+    """The same for "ASC-US", "ascus" and "asc us"."""
+    return re.sub(r"[\s_,-]", "", label.casefold())
+
+
+def labels_by_spelling() -> dict[str, str]:
+    names = {spelling_aside(text): label for label in reader_labels() for text in (label, title(label))}
+    return {"normal": NORMAL, "negative": NORMAL, **names}
+
+
+def check_lab_label(name: str) -> str:
     name = " ".join(name.split())
     if not LAB_LABEL.fullmatch(name):
-        raise Refused(
-            "A label has up to 40 letters, digits, spaces, brackets and hyphens, and starts with a letter."
-        )
-    taken = Refused(f"There is already a label called {name}.")
-    if name.casefold() in {text.casefold() for label in reader_labels() for text in (label, title(label))}:
-        raise taken
+        raise Refused("A label starts with a letter, and has up to 40 letters, digits, spaces and hyphens.")
+    if known := labels_by_spelling().get(spelling_aside(name)):
+        raise Refused(f"There is already a label for that: {title(known)}.")
+    return name
+
+
+def add_lab_label(name: str, abnormal: bool) -> LabLabel:
+    name = check_lab_label(name)
     try:
         with transaction.atomic():
             return LabLabel.objects.create(name=name, abnormal=abnormal)
     except IntegrityError as error:
-        raise taken from error
+        raise Refused(f"There is already a label for that: {name}.") from error

@@ -119,7 +119,15 @@ def undo(*, undone: UUID, reader: int, action: UUID) -> list[Cell]:
     return cells
 
 
-def settle(*, cell_id: int, revision: int | None, label: str, reader: int, action: UUID) -> Cell:
+def settle(
+    *,
+    cell_id: int,
+    revision: int | None,
+    label: str,
+    reader: int,
+    action: UUID,
+    suggestion_visible: bool = True,
+) -> Cell:
     """A pathologist's last word on an unsure or disputed cell. It replaces the opinions so far."""
     if label == UNSURE:
         raise Refused("Settling a cell needs a definite label.")
@@ -128,7 +136,7 @@ def settle(*, cell_id: int, revision: int | None, label: str, reader: int, actio
         label=label,
         reader=reader,
         action=action,
-        suggestion_visible=False,
+        suggestion_visible=suggestion_visible,
         kind=Review.Kind.SETTLEMENT,
     )[0]
 

@@ -25,6 +25,7 @@ def similar_confirmed(cell: Cell, limit: int = 6) -> list[tuple[Cell, float]]:
     confirmed = Prediction.objects.filter(
         cell__state=Cell.State.CONFIRMED, cell__image__held=False, model__feature_space=version.feature_space
     ).exclude(cell__image__slide__subject=cell.image.slide.subject)
+    confirmed = confirmed.filter(cell__image__slide__drawn=cell.image.slide.drawn)
     newest = list(
         confirmed.values_list("cell").annotate(newest=Max("id")).order_by("-cell")[:NEWEST_CONFIRMED]
     )

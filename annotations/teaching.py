@@ -5,7 +5,8 @@ from django.db.models import QuerySet
 
 from annotations import versions
 from annotations.features import stored_features
-from annotations.models import Cell, Image
+from annotations.models import Cell, Image, Slide, Subject
+from annotations.models.learning import Split
 from diagnosis.results import Array
 
 NEWEST_UNREVIEWED = 3000
@@ -15,9 +16,13 @@ DOUBT_FLOOR = 0.15  # a model can be sure and wrong in a new lab, so even its su
 def teaching_queue(images: QuerySet[Image] | None = None, limit: int = 48) -> list[Cell]:
     """Cells that the model doubts, that stand for many others, and that are unlike those reviewed already."""
     cells = Cell.objects.filter(retired=False, image__held=False, prediction__isnull=False).order_by("-id")
+    validating = Subject.objects.filter(split=Split.VALIDATION).values("key")
+    cells = cells.exclude(image__slide__subject__in=validating)  # no model ever learns from these
     waiting = cells.filter(state=Cell.State.UNREVIEWED)
     if images is not None:
         waiting = waiting.filter(image__in=images)
+    if Slide.objects.filter(drawn=False).exists():
+        waiting = waiting.filter(image__slide__drawn=False)
     if not (waiting_ids := list(waiting.values_list("id", flat=True)[:NEWEST_UNREVIEWED])):
         return []
     version = versions.live_version()

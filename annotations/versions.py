@@ -1,12 +1,9 @@
 """Model folders in the lab's own storage, and which of them is live."""
 
-from __future__ import annotations
-
 import hashlib
 from functools import lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING
 from weakref import finalize
 
 from django.core.files import File
@@ -14,17 +11,13 @@ from django.core.files.storage import FileSystemStorage, default_storage
 from django.db import transaction
 
 from annotations.models import ModelVersion, Snapshot
-
-if TYPE_CHECKING:
-    from diagnosis.model import Model
+from diagnosis.model import STARTER, Model
 
 
 def live_version() -> ModelVersion:
     """A new lab gets its own copy of the starter, so that upgrading the package never changes a model."""
     if live := ModelVersion.objects.filter(live=True).first():
         return live
-    from diagnosis.model import STARTER, Model
-
     starter = register(Model.load(STARTER), ModelVersion.Origin.STARTER)
     with transaction.atomic():
         ModelVersion.objects.select_for_update().get(pk=starter.pk)
@@ -80,15 +73,11 @@ def load(version: ModelVersion) -> Model:
 
 @lru_cache(maxsize=2)
 def _load_folder(folder: str) -> Model:
-    from diagnosis.model import Model
-
     return Model.load(Path(folder))
 
 
 @lru_cache(maxsize=2)
 def _download(name: str, files: tuple[str, ...]) -> Model:
-    from diagnosis.model import Model
-
     folder = TemporaryDirectory(prefix="cytodesk-model-")
     for file in files:
         target = Path(folder.name, file)

@@ -6,6 +6,7 @@ from django.utils import timezone
 class Slide(models.Model):
     subject = models.UUIDField(db_index=True, help_text="Stands for the patient, and says nothing about her.")
     imported = models.BooleanField(default=False, help_text="Teaching material that belongs to no case.")
+    drawn = models.BooleanField(default=False, help_text="Demo cells, never mixed with real ones.")
     created_at = models.DateTimeField(default=timezone.now)
 
     def __str__(self) -> str:

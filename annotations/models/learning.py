@@ -34,6 +34,10 @@ class Snapshot(AddedOnly):
     def __str__(self) -> str:
         return f"Snapshot {self.pk}"
 
+    @property
+    def sizes(self) -> dict[str, int]:
+        return {split: sum(labels.values()) for split, labels in self.counts.items()}
+
 
 class SnapshotCell(AddedOnly):
     """A copy of all that could change later, so that the snapshot can always be rebuilt."""

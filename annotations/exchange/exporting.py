@@ -1,0 +1,189 @@
+"""Writing labelled images as a zip. Pictures are encoded afresh, so no metadata of a camera goes out."""
+
+import csv
+import io
+import json
+import zipfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+from uuid import NAMESPACE_OID, uuid5
+
+import numpy as np
+from PIL import Image as Pillow
+
+from annotations.exchange.material import Labelled, Marking, digest, named
+from annotations.models import Cell, LabLabel
+from diagnosis.labels import ABNORMAL, BETHESDA, NOT_A_CELL, UNGRADED
+from diagnosis.results import Pixels
+
+CROP_MICRONS = 96
+NUCLEUS_BOX_MICRONS = 16
+ASSUMED_MICRONS_PER_PIXEL = 0.25  # only to size a crop or a box, where an image has no scale
+FIRST_LAB_CATEGORY = 100
+WHOLE_IMAGE = "whole image"
+IMAGE_COLUMNS = ("file", "subject", "split", "microns_per_pixel")
+CELL_COLUMNS = (*IMAGE_COLUMNS, "label", "shape", "x", "y", "width", "height")
+
+Files = Iterator[tuple[str, bytes]]
+
+
+def class_folders(material: list[Labelled]) -> Files:
+    """A crop for each marking, at its image's own resolution, in a folder for each label."""
+    rows, written = [], set()
+    for labelled in material:
+        pixels = labelled.load()
+        for marking in labelled.markings:
+            crop, x, y = _crop(pixels, marking, labelled.microns_per_pixel)
+            file = f"{marking.label}/{digest(crop, labelled.subject)}.png"
+            if file not in written:
+                written.add(file)
+                yield file, _png(crop)
+            place = (marking.shape, x, y, marking.width, marking.height)
+            rows.append((*_about(file, labelled), marking.label, *place))
+    yield "labels.csv", _csv(CELL_COLUMNS, sorted(rows, key=str))
+
+
+def qupath(material: list[Labelled]) -> Files:
+    rows = []
+    for name, pixels, labelled in named(material):
+        features = [_feature(f"{name} {index}", marking) for index, marking in enumerate(labelled.markings)]
+        yield f"images/{name}.png", _png(pixels)
+        yield f"images/{name}.geojson", _json({"type": "FeatureCollection", "features": features})
+        rows.append(_about(f"images/{name}.png", labelled))
+    yield "images.csv", _csv(IMAGE_COLUMNS, sorted(rows, key=str))
+
+
+def coco(material: list[Labelled]) -> Files:
+    ids = {category["name"]: category["id"] for category in categories()}
+    found = []
+    for name, pixels, labelled in named(material):
+        yield f"images/{name}.png", _png(pixels)
+        found.append((f"images/{name}.png", pixels.shape, labelled))
+    images: list[dict[str, Any]] = []
+    notes: list[dict[str, Any]] = []
+    for number, (file, (height, width, _), labelled) in enumerate(sorted(found, key=lambda one: one[0]), 1):
+        about = dict(zip(("file_name", *IMAGE_COLUMNS[1:]), _about(file, labelled), strict=True))
+        images.append({"id": number, "width": width, "height": height, **about})
+        for marking in labelled.markings:
+            box = _box(marking, labelled.microns_per_pixel, width, height)
+            notes.append(
+                {
+                    "id": len(notes) + 1,
+                    "image_id": number,
+                    "category_id": ids[marking.label],
+                    "bbox": box,
+                    "area": box[2] * box[3],
+                    "iscrowd": 0,
+                    "marking": [marking.shape, marking.x, marking.y, marking.width, marking.height],
+                }
+            )
+    info = {"description": "Cells labelled in Cytodesk"}
+    yield (
+        "coco.json",
+        _json({"info": info, "images": images, "annotations": notes, "categories": categories()}),
+    )
+
+
+FORMATS: dict[str, Callable[[list[Labelled]], Files]] = {
+    "folders": class_folders,
+    "coco": coco,
+    "qupath": qupath,
+}
+
+
+def export(material: list[Labelled], layout: str) -> Iterator[bytes]:
+    """The zip, piece by piece, so that a large one is never held in memory."""
+    sink = _Sink()
+    with zipfile.ZipFile(sink, "w") as archive:
+        classes = [(one["id"], one["name"], "yes" if one["abnormal"] else "no") for one in categories()]
+        archive.writestr("classes.csv", _csv(("id", "name", "abnormal"), classes))
+        for name, content in FORMATS[layout](material):
+            archive.writestr(name, content)
+            yield sink.drain()
+    yield sink.drain()
+
+
+def categories() -> list[dict[str, Any]]:
+    """Labels are only ever added, so an id never changes between exports."""
+    built_in = [
+        {"id": number, "name": name, "abnormal": name in ABNORMAL}
+        for number, name in enumerate((*BETHESDA, UNGRADED, NOT_A_CELL), 1)
+    ]
+    own = LabLabel.objects.all()
+    return built_in + [
+        {"id": FIRST_LAB_CATEGORY + one.pk, "name": one.name, "abnormal": one.abnormal} for one in own
+    ]
+
+
+class _Sink(io.RawIOBase):
+    def __init__(self) -> None:
+        self.pieces: list[bytes] = []
+
+    def write(self, piece: Any) -> int:
+        self.pieces.append(bytes(piece))
+        return len(piece)
+
+    def drain(self) -> bytes:
+        pieces, self.pieces = self.pieces, []
+        return b"".join(pieces)
+
+
+def _crop(pixels: Pixels, marking: Marking, scale: float | None) -> tuple[Pixels, int, int]:
+    if marking.shape == Cell.Shape.IMAGE:
+        return pixels, marking.x, marking.y
+    half = (
+        max(round(CROP_MICRONS / (scale or ASSUMED_MICRONS_PER_PIXEL)), marking.width, marking.height) // 2
+        + 1
+    )
+    left, top = max(marking.x - half, 0), max(marking.y - half, 0)
+    return pixels[top : marking.y + half, left : marking.x + half], marking.x - left, marking.y - top
+
+
+def _box(marking: Marking, scale: float | None, width: int, height: int) -> list[float]:
+    if marking.shape == Cell.Shape.IMAGE:
+        return [0, 0, width, height]
+    side = round(NUCLEUS_BOX_MICRONS / (scale or ASSUMED_MICRONS_PER_PIXEL))
+    centre, half = (
+        np.array([marking.x, marking.y]),
+        np.array([marking.width or side, marking.height or side]) / 2,
+    )
+    start, end = np.clip([centre - half, centre + half], 0, [width, height])
+    return [*start.tolist(), *(end - start).tolist()]
+
+
+def _feature(key: str, marking: Marking) -> dict[str, Any]:
+    properties: dict[str, Any] = {"objectType": "annotation", "classification": {"name": marking.label}}
+    geometry: dict[str, Any] = {"type": "Point", "coordinates": [marking.x, marking.y]}
+    if marking.shape != Cell.Shape.NUCLEUS:
+        left, top = marking.corner
+        if marking.shape == Cell.Shape.IMAGE:
+            properties["name"], left, top = WHOLE_IMAGE, 0, 0
+        right, bottom = left + marking.width, top + marking.height
+        ring = [[left, top], [right, top], [right, bottom], [left, bottom], [left, top]]
+        geometry = {"type": "Polygon", "coordinates": [ring]}
+    return {
+        "type": "Feature",
+        "id": str(uuid5(NAMESPACE_OID, key)),
+        "geometry": geometry,
+        "properties": properties,
+    }
+
+
+def _about(file: str, labelled: Labelled) -> tuple[str, str, str, float | None]:
+    return file, str(labelled.subject), labelled.split, labelled.microns_per_pixel
+
+
+def _png(pixels: Pixels) -> bytes:
+    buffer = io.BytesIO()
+    Pillow.fromarray(pixels).save(buffer, "PNG", compress_level=1)
+    return buffer.getvalue()
+
+
+def _json(content: dict[str, Any]) -> bytes:
+    return json.dumps(content).encode()
+
+
+def _csv(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> bytes:
+    text = io.StringIO()
+    csv.writer(text).writerows([columns, *rows])
+    return text.getvalue().encode()

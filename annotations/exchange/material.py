@@ -1,0 +1,95 @@
+"""What is exchanged. It has no field that could hold a name, an accession or a file's metadata."""
+
+import hashlib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from itertools import groupby
+from uuid import UUID
+
+from django.db.models import QuerySet
+
+from annotations.models import Cell, Image, Snapshot, Subject
+from annotations.originals import picture_of
+from annotations.snapshots import confirmed_cells, entries_of
+from diagnosis.results import Pixels
+
+
+@dataclass(frozen=True, order=True)
+class Marking:
+    """A label at a centre, in the upright image's pixels. A nucleus has no width or height."""
+
+    shape: str
+    x: int
+    y: int
+    width: int
+    height: int
+    label: str
+
+    @property
+    def corner(self) -> tuple[float, float]:
+        return self.x - self.width / 2, self.y - self.height / 2
+
+
+@dataclass(frozen=True)
+class Labelled:
+    load: Callable[[], Pixels]
+    subject: UUID
+    split: str
+    microns_per_pixel: float | None
+    markings: list[Marking]
+
+
+def of_snapshot(snapshot: Snapshot) -> list[Labelled]:
+    material = []
+    for image, same in groupby(entries_of(snapshot), key=lambda entry: entry.cell.image):
+        entries = list(same)
+        markings = [Marking(e.cell.shape, e.x, e.y, e.cell.width, e.cell.height, e.label) for e in entries]
+        first = entries[0]
+        load = partial(_pixels, image)
+        material.append(Labelled(load, first.subject, first.split, first.microns_per_pixel, sorted(markings)))
+    return material
+
+
+def of_images(images: QuerySet[Image]) -> list[Labelled]:
+    """These images with their confirmed labels as they stand, even those that have none."""
+    sides = dict(Subject.objects.filter(key__in=images.values("slide__subject")).values_list("key", "split"))
+    cells = confirmed_cells().filter(image__in=images).order_by("image")
+    markings = {
+        image: sorted(map(_marking, same)) for image, same in groupby(cells, lambda cell: cell.image_id)
+    }
+    return [
+        Labelled(
+            partial(_pixels, image),
+            image.slide.subject,
+            sides.get(image.slide.subject, ""),
+            image.microns_per_pixel,
+            markings.get(image.pk, []),
+        )
+        for image in images.filter(held=False).select_related("slide")
+    ]
+
+
+def digest(pixels: Pixels, subject: UUID) -> str:
+    """An image's name in an export. It survives saving the pixels in another lossless format."""
+    return hashlib.sha256(f"{subject} {pixels.shape}".encode() + pixels.tobytes()).hexdigest()[:20]
+
+
+def named(material: list[Labelled]) -> Iterator[tuple[str, Pixels, Labelled]]:
+    """Each image with a name of its own, even if one patient has the same picture twice."""
+    taken: set[str] = set()
+    for labelled in material:
+        pixels = labelled.load()
+        name = digest(pixels, labelled.subject)
+        if name in taken:
+            name = f"{name}-{len(taken)}"
+        taken.add(name)
+        yield name, pixels, labelled
+
+
+def _marking(cell: Cell) -> Marking:
+    return Marking(cell.shape, cell.x, cell.y, cell.width, cell.height, cell.label)
+
+
+def _pixels(image: Image) -> Pixels:
+    return picture_of(image).pixels

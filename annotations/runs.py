@@ -1,0 +1,122 @@
+"""A training run's life: queued, claimed under a lease, and then done, failed or cancelled."""
+
+import logging
+import time
+from collections.abc import Callable, Sequence
+from datetime import timedelta
+from typing import Any
+
+from django.db import IntegrityError, transaction
+from django.db.models import F, QuerySet
+from django.utils import timezone
+
+from annotations import versions
+from annotations.errors import Refused
+from annotations.leases import lease_end, renewing, unleased
+from annotations.models import TrainingRun
+from annotations.snapshots import learnable_cells, take_snapshot
+from annotations.training import Progress, train_candidate
+from diagnosis.datasets import Specimen
+
+MAX_ATTEMPTS = 2
+REFIT_AFTER_CELLS = 50
+RESEND_AFTER = timedelta(seconds=30)
+SECONDS_BETWEEN_UPDATES = 0.5
+BUSY = "A training run is already under way. Wait for it, or cancel it."
+
+log = logging.getLogger(__name__)
+Status = TrainingRun.Status
+
+
+class _Stopped(Exception):
+    """The run was cancelled, or another worker has taken it over."""
+
+
+def newly_confirmed() -> int:
+    """How many cells have been confirmed since the data of the last finished run was frozen."""
+    last = (
+        TrainingRun.objects.filter(status=Status.DONE).values_list("snapshot__last_review", flat=True).first()
+    )
+    return learnable_cells().filter(reviews__id__gt=last or 0).distinct().count()
+
+
+def queue_run(kind: str) -> TrainingRun:
+    """Freeze the labels and queue a run on them. The caller wakes a worker, or executes it."""
+    if TrainingRun.objects.filter(active=True).exists():
+        raise Refused(BUSY)
+    snapshot, baseline = take_snapshot(), versions.live_version()
+    try:
+        with transaction.atomic():
+            return TrainingRun.objects.create(kind=kind, snapshot=snapshot, baseline=baseline)
+    except IntegrityError as error:
+        raise Refused(BUSY) from error
+
+
+def cancel_run(run: TrainingRun) -> None:
+    """A worker notices at its next step, and keeps nothing."""
+    if not _end(TrainingRun.objects.filter(pk=run.pk, active=True), Status.CANCELLED):
+        raise Refused("The run has already ended.")
+    run.refresh_from_db()
+
+
+def execute_run(
+    run_id: int,
+    *,
+    public: Callable[[], Sequence[Specimen]] = tuple,
+    effort: float = 1.0,
+    watch: Progress | None = None,
+) -> None:
+    """Carry out a run, unless another worker has it or it has ended. `public` gives public sets to mix in."""
+    waiting = TrainingRun.objects.filter(unleased(), pk=run_id, active=True)
+    if (run := waiting.first()) is None:
+        return
+    if run.attempts >= MAX_ATTEMPTS:
+        _end(
+            waiting,
+            Status.FAILED,
+            reason="The worker stopped twice during this run. It may be short of memory.",
+        )
+        return
+    taken = {"status": Status.RUNNING, "attempts": F("attempts") + 1, "leased_until": lease_end()}
+    if not waiting.filter(attempts=run.attempts).update(**taken):
+        return
+    claim = TrainingRun.objects.filter(pk=run_id, active=True, attempts=run.attempts + 1)
+    try:
+        with renewing(claim):
+            candidate, comparison = train_candidate(run, _reporter(claim, watch), public, effort)
+        _end(claim, Status.DONE, candidate=candidate, comparison=comparison, progress=1)
+    except _Stopped:
+        log.info("Run %d was stopped.", run_id)
+    except Refused as refusal:
+        _end(claim, Status.FAILED, reason=str(refusal))
+    except Exception as error:
+        log.exception("Run %d failed.", run_id)
+        _end(claim, Status.FAILED, reason=f"Training stopped on an error ({type(error).__name__}: {error}).")
+
+
+def lost_runs(everything: bool = False) -> list[int]:
+    """Runs that no worker holds, and whose tasks a sweep must send again."""
+    waiting = TrainingRun.objects.filter(unleased(), active=True)
+    if not everything:
+        waiting = waiting.filter(created_at__lt=timezone.now() - RESEND_AFTER)
+    return list(waiting.values_list("pk", flat=True))
+
+
+def _end(runs: QuerySet[TrainingRun], status: str, **fields: Any) -> bool:
+    return bool(runs.update(status=status, active=False, stage="", finished_at=timezone.now(), **fields))
+
+
+def _reporter(claim: QuerySet[TrainingRun], watch: Progress | None) -> Progress:
+    last_stage, last_time = "", 0.0
+
+    def report(stage: str, fraction: float) -> None:
+        nonlocal last_stage, last_time
+        if stage == last_stage and time.monotonic() - last_time < SECONDS_BETWEEN_UPDATES:
+            return
+        last_stage, last_time = stage, time.monotonic()
+        if not claim.update(stage=stage, progress=fraction):
+            raise _Stopped
+        if watch:
+            watch(stage, fraction)
+
+    return report

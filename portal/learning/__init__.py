@@ -1,0 +1,1 @@
+"""Learning from the lab's reviews: the Models page, its API, and the commands."""

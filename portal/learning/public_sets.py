@@ -1,0 +1,26 @@
+"""A folder of public sets, each as a sub-folder or a zip: `cric`, `herlev`, `sipakmed`."""
+
+from pathlib import Path
+
+from annotations.errors import Refused
+from diagnosis.datasets import Specimen, UnreadableDataset, read_cric, read_herlev, read_sipakmed
+
+READERS = {"cric": read_cric, "herlev": read_herlev, "sipakmed": read_sipakmed}
+
+
+def read_set(folder: Path, name: str) -> list[Specimen]:
+    """Empty if the folder lacks that set."""
+    path = next((path for path in (folder / name, folder / f"{name}.zip") if path.exists()), None)
+    try:
+        return READERS[name](path) if path else []
+    except UnreadableDataset as error:
+        raise Refused(str(error)) from error
+
+
+def public_specimens(folder: Path | str | None) -> list[Specimen]:
+    """What a full run mixes in: the sets that the starter learnt from."""
+    if not folder:
+        return []
+    if not (specimens := read_set(Path(folder), "cric") + read_set(Path(folder), "herlev")):
+        raise Refused(f"{folder} holds neither cric nor herlev, as a folder or a zip.")
+    return specimens

@@ -1,0 +1,49 @@
+"""Training, promoting and rolling back, for pages, the API and commands alike."""
+
+from django.db import transaction
+
+from annotations import promotion, runs
+from annotations.models import ModelVersion, Promotion, TrainingRun
+from portal.accounts.roles import Role, require
+from portal.audit.trail import record
+from portal.celery import send
+from portal.learning.tasks import train
+
+TRAINERS = (Role.PATHOLOGIST, Role.ADMIN)
+CONSOLE_READER = 0
+
+
+def reader_number(actor: object) -> int:
+    return getattr(actor, "pk", CONSOLE_READER)
+
+
+def start_training(actor: object, kind: str, *, in_worker: bool = True) -> TrainingRun:
+    require(actor, *TRAINERS)
+    run = runs.queue_run(kind)
+    record(actor, "training.started", run, kind=kind, snapshot=run.snapshot.sha256)
+    if in_worker:
+        send(train, run.pk)
+    return run
+
+
+@transaction.atomic
+def cancel_training(actor: object, run: TrainingRun) -> None:
+    require(actor, *TRAINERS)
+    runs.cancel_run(run)
+    record(actor, "training.cancelled", run)
+
+
+@transaction.atomic
+def promote(actor: object, run: TrainingRun, reason: str = "") -> Promotion:
+    require(actor, Role.PATHOLOGIST)
+    change = promotion.promote(run, reader=reader_number(actor), reason=reason)
+    record(actor, "model.promoted", change.model, name=change.model.name, run=run.pk, reason=change.reason)
+    return change
+
+
+@transaction.atomic
+def roll_back(actor: object, version: ModelVersion) -> Promotion:
+    require(actor, Role.PATHOLOGIST)
+    change = promotion.roll_back(version, reader=reader_number(actor))
+    record(actor, "model.rolled_back", version, name=version.name, back_to=change.model.name)
+    return change

@@ -1,0 +1,119 @@
+from typing import Any
+
+from rest_framework import serializers
+
+from annotations.models import Cell, LabLabel, ModelVersion, Promotion, Snapshot, TrainingRun
+from annotations.promotion import obstacle
+from diagnosis.results import MAX_MICRONS_PER_PIXEL, MIN_MICRONS_PER_PIXEL
+from portal.learning.training_data import LAYOUTS, MAX_UPLOAD_BYTES, blind_images
+
+
+def visible_differences(run: TrainingRun, actor: object) -> list[dict[str, Any]]:
+    """The cells on which the two models differ, less those of cases that this reader must read blind."""
+    differing = run.comparison["differing"] if run.comparison else []
+    cells = Cell.objects.filter(pk__in=[one["cell"] for one in differing]).exclude(
+        image__in=blind_images(actor)
+    )
+    places = {cell.pk: {"image": cell.image_id, "x": cell.x, "y": cell.y} for cell in cells}
+    return [one | places[one["cell"]] for one in differing if one["cell"] in places]
+
+
+class ModelVersionSerializer(serializers.ModelSerializer[ModelVersion]):
+    class Meta:
+        model = ModelVersion
+        fields = ("id", "name", "origin", "live", "parent", "snapshot", "classes", "card", "created_at")
+
+
+class PromotionSerializer(serializers.ModelSerializer[Promotion]):
+    class Meta:
+        model = Promotion
+        fields = ("id", "model", "replaced", "rollback", "reader", "reason", "created_at")
+
+
+class ReasonSerializer(serializers.Serializer[Any]):
+    reason = serializers.CharField(default="", allow_blank=True, max_length=2000)
+
+
+class TrainingRunSerializer(serializers.ModelSerializer[TrainingRun]):
+    verdict = serializers.SerializerMethodField(help_text="passed, needs_reason or blocked, once it is done.")
+
+    class Meta:
+        model = TrainingRun
+        read_only_fields = (
+            "status",
+            "stage",
+            "progress",
+            "reason",
+            "snapshot",
+            "baseline",
+            "candidate",
+            "created_at",
+            "finished_at",
+        )
+        fields: tuple[str, ...] = ("id", "kind", "verdict", *read_only_fields)
+
+    def get_verdict(self, run: TrainingRun) -> str | None:
+        return run.comparison["verdict"] if run.comparison else None
+
+
+class TrainingRunDetailSerializer(TrainingRunSerializer):
+    comparison = serializers.SerializerMethodField()
+    obstacle = serializers.SerializerMethodField(help_text="Why it cannot be promoted, if it cannot.")
+
+    class Meta(TrainingRunSerializer.Meta):
+        fields = (*TrainingRunSerializer.Meta.fields, "obstacle", "comparison")
+
+    def get_comparison(self, run: TrainingRun) -> dict[str, Any] | None:
+        if run.comparison is None:
+            return None
+        return {**run.comparison, "differing": visible_differences(run, self.context["request"].user)}
+
+    def get_obstacle(self, run: TrainingRun) -> str | None:
+        return obstacle(run)
+
+
+class SnapshotSerializer(serializers.ModelSerializer[Snapshot]):
+    class Meta:
+        model = Snapshot
+        fields = read_only_fields = ("id", "sha256", "counts", "patients", "created_at")
+
+
+class LabLabelSerializer(serializers.ModelSerializer[LabLabel]):
+    class Meta:
+        model = LabLabel
+        fields = ("id", "name", "abnormal")
+
+
+class LayoutSerializer(serializers.Serializer[Any]):
+    layout = serializers.ChoiceField(list(LAYOUTS), default="folders")
+
+
+class ImportSerializer(serializers.Serializer[Any]):
+    file = serializers.FileField(help_text=f"A zip of up to {MAX_UPLOAD_BYTES // 10**6} MB.")
+    microns_per_pixel = serializers.FloatField(
+        default=None, allow_null=True, min_value=MIN_MICRONS_PER_PIXEL, max_value=MAX_MICRONS_PER_PIXEL
+    )
+
+
+class ImportedSerializer(serializers.Serializer[Any]):
+    images = serializers.IntegerField()
+    labels = serializers.IntegerField()
+    already_here = serializers.IntegerField()
+    unlabelled = serializers.IntegerField()
+
+
+class TallySerializer(serializers.Serializer[Any]):
+    week = serializers.DateField(required=False)
+    device = serializers.CharField(required=False)
+    cells = serializers.IntegerField()
+    agreed = serializers.IntegerField(help_text="On normal against abnormal.")
+    same_class = serializers.IntegerField()
+    abnormal = serializers.IntegerField()
+    missed = serializers.IntegerField(help_text="Abnormal cells that the model had not flagged.")
+    blind = serializers.IntegerField(help_text="Cells labelled without sight of the suggestion.")
+    blind_agreed = serializers.IntegerField()
+
+
+class AgreementSerializer(serializers.Serializer[Any]):
+    weeks = TallySerializer(many=True)
+    devices = TallySerializer(many=True)

@@ -1,0 +1,19 @@
+"""What the training worker does. It has a queue of its own, so diagnosis goes on meanwhile."""
+
+from functools import partial
+
+from django.conf import settings
+
+from annotations.runs import execute_run, lost_runs
+from portal.celery import TRAINING, app, send
+from portal.learning.public_sets import public_specimens
+
+
+@app.task(queue=TRAINING)
+def train(run_id: int) -> None:
+    execute_run(run_id, public=partial(public_specimens, settings.PUBLIC_SETS))
+
+
+def sweep(at_start: bool) -> None:
+    for run_id in lost_runs(everything=at_start):
+        send(train, run_id)

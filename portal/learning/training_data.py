@@ -1,0 +1,95 @@
+"""Snapshots, labels, exports and imports, for pages, the API and commands alike."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO
+
+from django.core.exceptions import PermissionDenied
+from django.core.files.uploadedfile import UploadedFile
+from django.db import transaction
+from django.db.models import QuerySet
+
+from annotations import labels, snapshots
+from annotations.errors import Refused
+from annotations.exchange import exporting, importing, material
+from annotations.models import Image, LabLabel, Snapshot
+from portal.accounts.roles import Role, require
+from portal.audit.trail import record
+from portal.cases.models import Case
+from portal.cases.ranking import case_of, refresh_rank
+from portal.learning.retraining import TRAINERS, reader_number
+from portal.reports.blinding import blind_case_ids, is_blind
+
+MAX_UPLOAD_BYTES = 100_000_000
+LAYOUTS = {"folders": "Class folders", "coco": "COCO", "qupath": "QuPath"}
+
+
+def blind_images(actor: object) -> QuerySet[Image]:
+    return Image.objects.filter(slide__case_link__case__in=blind_case_ids(actor))
+
+
+def take_snapshot(actor: object) -> Snapshot:
+    require(actor, *TRAINERS)
+    snapshot = snapshots.take_snapshot()
+    record(actor, "snapshot.taken", snapshot, sha256=snapshot.sha256)
+    return snapshot
+
+
+@transaction.atomic
+def add_label(actor: object, name: str, abnormal: bool) -> LabLabel:
+    require(actor, *TRAINERS)
+    label = labels.add_lab_label(name, abnormal)
+    record(actor, "label.added", label, name=label.name, abnormal=abnormal)
+    return label
+
+
+def export_snapshot(actor: object, snapshot: Snapshot, layout: str) -> Iterator[bytes]:
+    require(actor, *TRAINERS)
+    _check_layout(layout)
+    if snapshot.cells.filter(cell__image__in=blind_images(actor)).exists():
+        raise PermissionDenied(
+            "This snapshot holds labels from a case that is waiting for a blind reading. "
+            "Export it after that, or ask an admin who does not read cases."
+        )
+    pieces = exporting.export(material.of_snapshot(snapshot), layout)
+    record(actor, "snapshot.exported", snapshot, layout=layout)
+    return pieces
+
+
+def export_case(actor: object, case: Case, layout: str) -> Iterator[bytes]:
+    require(actor, *TRAINERS)
+    _check_layout(layout)
+    if is_blind(actor, case):
+        raise PermissionDenied("This case is waiting for a blind reading, so its labels cannot be exported.")
+    if not (images := material.of_images(case.images())):
+        raise Refused("This case has no images to export.")
+    record(actor, "case.exported", case, layout=layout)
+    return exporting.export(images, layout)
+
+
+def import_labelled(
+    actor: object, source: Path | IO[bytes], microns_per_pixel: float | None = None
+) -> importing.Imported:
+    require(actor, Role.PATHOLOGIST)
+    imported = importing.import_labelled(
+        source, reader=reader_number(actor), microns_per_pixel=microns_per_pixel
+    )
+    record(actor, "labels.imported", images=imported.images, labels=imported.labels)
+    for case in {case_of(image) for image in imported.changed if not image.slide.imported}:
+        if case:
+            refresh_rank(case)
+            record(actor, "labels.imported", case)
+    return imported
+
+
+def import_upload(actor: object, file: UploadedFile, microns_per_pixel: float | None) -> importing.Imported:
+    if (file.size or 0) > MAX_UPLOAD_BYTES:
+        raise Refused(
+            f"The zip is over {MAX_UPLOAD_BYTES // 10**6} MB. Split it, or use the import_labels command."
+        )
+    return import_labelled(actor, file, microns_per_pixel)
+
+
+def _check_layout(layout: str) -> None:
+    if layout not in LAYOUTS:
+        raise Refused(f"The layout must be one of: {', '.join(LAYOUTS)}.")

@@ -1,0 +1,175 @@
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from django import forms
+from django.conf import settings
+from django.contrib import messages
+from django.core.paginator import Paginator
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_POST, require_safe
+
+from annotations import promotion, runs
+from annotations.agreement import agreement_by_device, agreement_by_week
+from annotations.errors import Refused
+from annotations.models import ModelVersion, Promotion, Snapshot, TrainingRun
+from annotations.reviewing import unsettled
+from annotations.snapshots import learnable_cells
+from annotations.versions import live_version
+from portal.accounts.models import User
+from portal.accounts.roles import STAFF, Role, allow, has_role
+from portal.learning import figures, retraining, training_data
+from portal.learning.forms import ImportForm, LabelForm, ReasonForm
+from portal.learning.retraining import TRAINERS
+from portal.learning.serializers import visible_differences
+
+ROWS = 10
+
+
+@require_safe
+@allow(*STAFF)
+def models_page(request: HttpRequest) -> HttpResponse:
+    live, new = live_version(), runs.newly_confirmed()
+    history = list(Promotion.objects.select_related("model", "replaced")[:ROWS])
+    people = User.objects.in_bulk([change.reader for change in history])
+    all_runs = TrainingRun.objects.select_related("candidate", "snapshot")
+    context = {
+        "live": live,
+        "previous": promotion.previous_version(live),
+        "confirmed": learnable_cells().count(),
+        "new": new,
+        "refit_offered": new >= runs.REFIT_AFTER_CELLS,
+        "refit_after": runs.REFIT_AFTER_CELLS,
+        "unsettled": unsettled().count(),
+        "mixes_public_sets": bool(settings.PUBLIC_SETS),
+        "active": all_runs.filter(active=True).first(),
+        "page_obj": Paginator(all_runs, ROWS).get_page(request.GET.get("page")),
+        "history": [(change, people.get(change.reader, "Command line")) for change in history],
+        "agreement": figures.agreement_chart(agreement_by_week()),
+        "devices": agreement_by_device(),
+    }
+    return _page(request, "learning/models.html", context)
+
+
+@require_POST
+@allow(*TRAINERS)
+def start_training(request: HttpRequest, kind: str) -> HttpResponse:
+    with _shown_as_message(request):
+        return redirect("training-run", retraining.start_training(request.user, kind).pk)
+    return redirect("models")
+
+
+@require_safe
+@allow(*STAFF)
+def run_page(request: HttpRequest, pk: int) -> HttpResponse:
+    return _run_page(request, get_object_or_404(TrainingRun, pk=pk), ReasonForm())
+
+
+@require_POST
+@allow(*TRAINERS)
+def cancel_training(request: HttpRequest, pk: int) -> HttpResponse:
+    with _shown_as_message(request):
+        retraining.cancel_training(request.user, get_object_or_404(TrainingRun, pk=pk))
+    return redirect("training-run", pk)
+
+
+@require_POST
+@allow(Role.PATHOLOGIST)
+def promote(request: HttpRequest, pk: int) -> HttpResponse:
+    run, form = get_object_or_404(TrainingRun, pk=pk), ReasonForm(request.POST)
+    if form.is_valid():
+        with _shown_as_message(request):
+            change = retraining.promote(request.user, run, form.cleaned_data["reason"])
+            messages.success(request, f"{change.model} is live. It reads every image from now on.")
+            return redirect("models")
+    return _run_page(request, run, form)
+
+
+@require_POST
+@allow(Role.PATHOLOGIST)
+def roll_back(request: HttpRequest, pk: int) -> HttpResponse:
+    with _shown_as_message(request):
+        change = retraining.roll_back(request.user, get_object_or_404(ModelVersion, pk=pk))
+        messages.success(request, f"Rolled back. {change.model} is live again.")
+    return redirect("models")
+
+
+@require_safe
+@allow(*STAFF)
+def data_page(request: HttpRequest) -> HttpResponse:
+    return _data_page(request)
+
+
+@require_POST
+@allow(*TRAINERS)
+def take_snapshot(request: HttpRequest) -> HttpResponse:
+    with _shown_as_message(request):
+        messages.success(
+            request, f"{training_data.take_snapshot(request.user)} holds the labels as they stand."
+        )
+    return redirect("training-data")
+
+
+@require_POST
+@allow(*TRAINERS)
+def add_label(request: HttpRequest) -> HttpResponse:
+    form = LabelForm(request.POST)
+    if form.is_valid():
+        with _shown_in(form):
+            label = training_data.add_label(request.user, **form.cleaned_data)
+            messages.success(request, f"Readers can now label cells as {label}.")
+            return redirect("training-data")
+    return _data_page(request, label_form=form)
+
+
+@require_POST
+@allow(Role.PATHOLOGIST)
+def import_labels(request: HttpRequest) -> HttpResponse:
+    form = ImportForm(request.POST, request.FILES)
+    if form.is_valid():
+        with _shown_in(form):
+            given = form.cleaned_data
+            imported = training_data.import_upload(request.user, given["file"], given["microns_per_pixel"])
+            messages.success(request, str(imported))
+            return redirect("training-data")
+    return _data_page(request, import_form=form)
+
+
+def _run_page(request: HttpRequest, run: TrainingRun, form: ReasonForm) -> HttpResponse:
+    context: dict[str, Any] = {"run": run, "form": form}
+    if run.comparison:
+        context |= figures.gate_figures(run.comparison)
+        context |= {"differing": visible_differences(run, request.user), "obstacle": promotion.obstacle(run)}
+    return _page(request, "learning/run.html", context)
+
+
+def _data_page(request: HttpRequest, **bound: forms.Form) -> HttpResponse:
+    context = {
+        "labels": figures.label_table(live_version()),
+        "page_obj": Paginator(Snapshot.objects.all(), ROWS).get_page(request.GET.get("page")),
+        "layouts": training_data.LAYOUTS,
+        "label_form": LabelForm(),
+        "import_form": ImportForm(),
+    }
+    return _page(request, "learning/data.html", context | bound)
+
+
+def _page(request: HttpRequest, template: str, context: dict[str, Any]) -> HttpResponse:
+    return render(request, template, {**context, "may_train": has_role(request.user, *TRAINERS)})
+
+
+@contextmanager
+def _shown_as_message(request: HttpRequest) -> Iterator[None]:
+    try:
+        yield
+    except Refused as refusal:
+        messages.error(request, str(refusal))
+
+
+@contextmanager
+def _shown_in(form: forms.Form) -> Iterator[None]:
+    try:
+        yield
+    except Refused as refusal:
+        form.add_error(None, str(refusal))
