@@ -38,7 +38,7 @@ def more_of_row(user: User, case: Case, row: str, offset: int) -> list[dict[str,
 
 
 def news(user: User, case: Case, after: int) -> dict[str, Any]:
-    """The cells reviewed since the cursor `after`. A changed stamp means that the gallery must be reloaded."""
+    """The cells reviewed since the cursor `after`. A new stamp calls for a fresh gallery."""
     blind = is_blind(user, case)
     cursor = _cursor(user, case, blind)
     reviewed = _reviews(user, case, blind).filter(pk__gt=after).values("cell")
@@ -64,7 +64,7 @@ def unsettled_gallery(user: User) -> dict[str, Any]:
 
 
 def look_alikes(user: User, cell: Cell) -> list[dict[str, Any]]:
-    """Other patients' confirmed cells. Their labels are advice too, so a blind read neither gets nor gives any."""
+    """Other patients' confirmed cells. They are advice too, so a blind case neither gets nor gives any."""
     sight = Sight(user)
     if sight.blind_among([cell.image_id]):
         return []

@@ -11,6 +11,7 @@ from portal.accounts.requests import UserRequest
 from portal.accounts.roles import READERS, STAFF, allow
 from portal.audit.trail import record
 from portal.cases.models import Case
+from portal.demo.cases import load_demo
 from portal.review.labels import labels_on_offer
 from portal.review.presence import others_in
 from portal.worklist.filters import WorklistFilter
@@ -54,8 +55,6 @@ def open_next(request: UserRequest) -> HttpResponse:
 @require_POST
 @allow(*STAFF)
 def demo(request: UserRequest) -> HttpResponse:
-    from portal.demo.cases import load_demo
-
     cases = load_demo(request.user)
     messages.success(request, f"{len(cases)} demo cases are loaded. Their images are drawn, not real.")
     return redirect("worklist")

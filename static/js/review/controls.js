@@ -4,8 +4,8 @@ import { byId } from "../dom.js";
 import { labels } from "./labels.js";
 
 const ZOOM_STEP = 1.5;
-const SMALLEST_TILE = 72;
-const LARGEST_TILE = 216;
+const SMALLEST_TILE = 76;
+const LARGEST_TILE = 220;
 const TILE_STEP = 24;
 
 export function bindControls(desk, extraCommands) {
@@ -13,6 +13,7 @@ export function bindControls(desk, extraCommands) {
     confirm: () => desk.confirm(),
     undo: () => desk.undo(),
     next: () => desk.nextUnreviewed(),
+    unassessed: () => desk.nextUnassessed(),
     whole: () => desk.wholeImage(),
     box: () => desk.setBoxing(),
     centre: () => desk.addAtCentre(),
@@ -81,7 +82,7 @@ export function bindControls(desk, extraCommands) {
 
 function resizeTiles(change) {
   const { style } = document.documentElement;
-  const now = Number(localStorage.tileSize) || 96;
+  const now = Number(localStorage.tileSize) || 100;
   localStorage.tileSize = Math.min(Math.max(now + change, SMALLEST_TILE), LARGEST_TILE);
   style.setProperty("--tile", `${localStorage.tileSize}px`);
 }

@@ -2,9 +2,10 @@
 
 import { byId, counted } from "../dom.js";
 import { Decisions } from "./decisions.js";
+import { drawProgress, drawTools, drawUnassessed } from "./frame.js";
 import { Gallery } from "./gallery.js";
 import { Inspector } from "./inspector.js";
-import { UNSURE, words } from "./labels.js";
+import { UNSURE, suggestionOf, words } from "./labels.js";
 import { Markers } from "./markers.js";
 import { alertReader, drawSaving, hint } from "./notices.js";
 import { Selection } from "./selection.js";
@@ -52,7 +53,7 @@ export class Desk {
     if (!this.#mayDecide()) return;
     const labelFor = (cell) => {
       const { label, state } = this.store.shown(cell);
-      if (state === "unreviewed") return cell.prediction?.label;
+      if (state === "unreviewed") return cell.prediction && suggestionOf(cell.prediction);
       return state === "confirmed" ? label : undefined;
     };
     const { cells } = this.selection;
@@ -92,6 +93,11 @@ export class Desk {
     if (this.viewer.image) this.selection.select(this.viewer.image.mark);
   }
 
+  nextUnassessed() {
+    const marks = this.#unassessed().map((image) => image.mark);
+    this.selection.select(marks[(marks.indexOf(this.selection.current) + 1) % marks.length]);
+  }
+
   /** Starts a cell at the middle of the view, for those who do not use a pointer. */
   addAtCentre() {
     if (this.viewer.ready) this.#startDraft(this.viewer.centre);
@@ -116,23 +122,18 @@ export class Desk {
   }
 
   draw() {
-    const { store, selection, viewer } = this;
-    const done = store.toReview.filter((cell) => this.#done(cell)).length;
-    this.gallery.draw(selection);
-    this.inspector.draw(selection);
+    this.gallery.draw(this.selection);
+    this.inspector.draw(this.selection);
     this.markers.draw();
-    viewer.drawScaleBar();
-    drawSaving(store.outbox);
-    byId("progress").hidden = !store.toReview.length;
-    byId("progress-text").textContent = `${done} of ${store.toReview.length} ${byId("progress").dataset.words}`;
-    Object.assign(byId("progress-bar"), { max: store.toReview.length || 1, value: done });
-    byId("empty").hidden = selection.current !== null;
-    byId("workspace").hidden = selection.current === null;
-    byId("undo").disabled = !this.decisions.canUndo;
-    byId("show-markers").ariaPressed = this.markers.visible;
-    byId("show-outlines").ariaPressed = this.markers.outlines;
-    byId("draw-box").ariaPressed = viewer.boxing;
-    if (viewer.image) drawImageFacts(viewer.image);
+    this.viewer.drawScaleBar();
+    drawSaving(this.store.outbox);
+    drawProgress(this.store.toReview.filter((cell) => this.#done(cell)).length, this.store.toReview.length);
+    drawUnassessed(this.#unassessed());
+    drawTools(this);
+  }
+
+  #unassessed() {
+    return this.store.stamp ? [...this.store.images.values()].filter(({ status }) => status !== "assessed") : [];
   }
 
   #reviewed(cell) {
@@ -217,6 +218,7 @@ export class Desk {
     const { current } = this.selection;
     [this.#viewStays, this.#holdView] = [this.#holdView, false];
     byId("workspace").hidden = !current;
+    byId("empty").hidden = Boolean(current);
     if (current) {
       const image = this.store.images.get(current.image);
       this.viewer.show(image, current, this.#viewStays);
@@ -239,11 +241,4 @@ export class Desk {
       },
     });
   }
-}
-
-function drawImageFacts({ name, id, microns_per_pixel: scale, scale_from: source }) {
-  const estimated = source === "estimate";
-  byId("image-name").textContent = byId("image-name").title = name || `Image ${id}`;
-  byId("scale").textContent = scale ? `${+scale.toPrecision(3)} µm/px${estimated ? ", estimated" : ""}` : "Scale unknown";
-  byId("scale").classList.toggle("doubtful", estimated || !scale);
 }

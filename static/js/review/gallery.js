@@ -1,9 +1,8 @@
 // The rows of tiles. Tiles are kept and updated in place, so that nothing moves under the reader's hand.
 
 import { counted, element } from "../dom.js";
+import { STATUS } from "./frame.js";
 import { verdict } from "./labels.js";
-
-const STATUS = { queued: "Waiting", failed: "Failed", not_assessable: "Not assessable" };
 
 export class Gallery {
   #tiles = new Map();

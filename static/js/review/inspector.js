@@ -2,7 +2,7 @@
 
 import { api } from "../api.js";
 import { byId, counted, element } from "../dom.js";
-import { confirmed, labels, suggested, tone, words } from "./labels.js";
+import { confirmed, labels, suggested, suggestionOf, tone, words } from "./labels.js";
 
 const MEASUREMENTS = [
   ["nuclear_area_um2", "Nucleus, µm²", 0],
@@ -50,7 +50,7 @@ export class Inspector {
     if (shown.unsaved && shown.label) opinions.push({ mine: true, label: shown.label });
     return [
       element("strong", {}, `${cell.draft ? "New " : ""}${title(cell)}`),
-      guess && said(guess.uncertain ? "Model, uncertain" : "Model", suggested(guess.label, guess.uncertain)),
+      guess && said(guess.uncertain && suggestionOf(guess) ? "Model, uncertain" : "Model", suggested(guess.label, guess.uncertain)),
       ...opinions.map(({ mine, reader, label, settles }) =>
         said(`${mine ? "You" : reader}${settles ? " settled" : ""}`, confirmed(label)),
       ),

@@ -13,8 +13,14 @@ export function confirmed(name, text = words(name)) {
   return element("span", { class: `badge confirmed ${tone(name)}` }, text);
 }
 
-export function suggested(name, uncertain = false) {
-  return element("span", { class: `badge suggested ${uncertain ? "uncertain" : tone(name)}` }, `${words(name)}?`);
+export function suggested(label, uncertain = false) {
+  const { tone, text } = verdict({ prediction: { label, uncertain } }, {});
+  return element("span", { class: `badge suggested ${tone}` }, text);
+}
+
+/** A cell that the model is uncertain of is never offered as normal: the reader has to say so. */
+export function suggestionOf({ label, uncertain }) {
+  return uncertain && tone(label) === "normal" ? undefined : label;
 }
 
 /** A person's word if there is one, else the model's, else nothing. */
@@ -22,6 +28,7 @@ export function verdict(cell, shown) {
   if (shown.state === "disputed") return { by: "person", tone: "uncertain", text: "Disputed" };
   if (shown.label) return { by: "person", tone: tone(shown.label), text: entry(shown.label)?.short ?? shown.label };
   if (!cell.prediction) return { by: null, tone: "", text: cell.draft ? "New" : "" };
-  const { label, uncertain } = cell.prediction;
-  return { by: "model", tone: uncertain ? "uncertain" : tone(label), text: `${words(label)}?` };
+  const { uncertain } = cell.prediction;
+  const label = suggestionOf(cell.prediction);
+  return { by: "model", tone: uncertain ? "uncertain" : tone(label), text: label ? `${words(label)}?` : "Uncertain" };
 }

@@ -5,7 +5,8 @@ import { verdict } from "./labels.js";
 
 const RING_MICRONS = 11; // clear of even a large nucleus
 const RING_PIXELS = 36; // for an image with no scale
-const NUCLEUS_SHARE = 0.6;
+const NUCLEUS_SHARE = 0.6; // of the ring, within which a click picks the cell
+const CAPTION_PIXELS = 16;
 
 export class Markers {
   visible = true;
@@ -18,7 +19,7 @@ export class Markers {
   }
 
   draw() {
-    if (!this.viewer.ready) return this.svg.replaceChildren();
+    if (!this.viewer.ready || !this.selection.current) return this.svg.replaceChildren();
     const { current, cells } = this.selection;
     const here = (cell) => cell.image === this.viewer.image.id && cell.shape !== "image";
     const chosen = cells.filter(here);
@@ -66,8 +67,16 @@ export class Markers {
       { class: classes.filter(Boolean).join(" ") },
       shape("halo"),
       shape("ring"),
-      !quiet && svgElement("text", { x, y: y - height / 2 - 6 }, text),
+      !quiet && (selected || !this.#covers(x, y - height / 2)) && svgElement("text", { x, y: y - height / 2 - 6 }, text),
     );
+  }
+
+  /** Whether a caption at this point of the screen would hide the selected nucleus. */
+  #covers(x, y) {
+    const { x: left, y: top, zoom } = this.viewer.transform;
+    const { current } = this.selection;
+    const reach = this.#radius() * zoom + CAPTION_PIXELS;
+    return current.shape === "nucleus" && Math.hypot(left + current.x * zoom - x, top + current.y * zoom - y) < reach;
   }
 
   #outlines({ prediction }) {

@@ -16,7 +16,11 @@ export class Viewer {
   #viewMicrons = OPENING_VIEW_MICRONS;
 
   constructor({ onMove, onClick, onBox, onTrouble }) {
-    Object.assign(this, { onMove, onClick, onBox });
+    Object.assign(this, { onMove, onClick, onBox, onTrouble });
+  }
+
+  /** Waits for the first image, since OpenSeadragon measures its elements and they start hidden. */
+  #start() {
     this.osd = OpenSeadragon({
       element: byId("field"),
       drawer: "canvas",
@@ -45,17 +49,18 @@ export class Viewer {
     on("canvas-drag canvas-drag-end", (event) => (event.preventDefaultAction = this.boxing));
     on("canvas-drag", ({ position }) => this.#corner && this.onBox(this.#box(position), false));
     on("canvas-release", ({ position }) => this.#released(position));
-    on("tile-load-failed", onTrouble);
+    on("tile-load-failed", this.onTrouble);
   }
 
   get ready() {
-    return this.osd.world.getItemAt(0)?.source.imageId === this.image?.id && this.image !== null;
+    return this.image !== null && this.osd.world.getItemAt(0)?.source.imageId === this.image.id;
   }
 
   /** Shows the image, centred on the cell. With `stay`, an image that is open already does not move. */
   show(image, cell, stay = false) {
     this.#target = cell;
     if (image === this.image) return stay || this.#frame(false);
+    if (!this.osd) this.#start();
     this.image = image;
     const { id: imageId, width, height, tile_size: tileSize, tiles } = image;
     const getTileUrl = (level, x, y) => tiles.replace("{level}", level).replace("{x}", x).replace("{y}", y);
@@ -71,12 +76,13 @@ export class Viewer {
   }
 
   pan(across, down) {
+    if (!this.ready) return;
     const step = this.osd.viewport.getBounds().height / 16;
     this.osd.viewport.panBy(new OpenSeadragon.Point(across * step, down * step)).applyConstraints();
   }
 
   fit() {
-    this.osd.viewport.goHome();
+    this.osd?.viewport.goHome();
   }
 
   /** Where the image's origin is on the screen, and how many screen pixels one of its pixels takes. */

@@ -1,0 +1,34 @@
+// The counts and toggles around the gallery and the viewer.
+
+import { byId, counted } from "../dom.js";
+
+export const STATUS = { not_assessable: "Not assessable", failed: "Failed", queued: "Waiting" };
+
+export function drawProgress(done, total) {
+  byId("progress").hidden = !total;
+  byId("progress-text").textContent = `${done} of ${total} ${byId("progress").dataset.words}`;
+  Object.assign(byId("progress-bar"), { max: total || 1, value: done });
+}
+
+/** Always in view: a gallery of normal cells says nothing about the images that it leaves out. */
+export function drawUnassessed(images) {
+  const counts = Object.entries(STATUS)
+    .map(([status, words]) => [words, images.filter((image) => image.status === status).length])
+    .filter(([, count]) => count)
+    .map(([words, count]) => `${words}: ${counted(count, "image")}.`);
+  byId("unassessed").hidden = !images.length;
+  byId("unassessed").textContent = [...counts, ...new Set(images.map((image) => image.reason ?? ""))].join(" ");
+}
+
+export function drawTools({ decisions, markers, viewer }) {
+  byId("undo").disabled = !decisions.canUndo;
+  byId("show-markers").ariaPressed = markers.visible;
+  byId("show-outlines").ariaPressed = markers.outlines;
+  byId("draw-box").ariaPressed = viewer.boxing;
+  if (!viewer.image) return;
+  const { name, id, microns_per_pixel: scale, scale_from: source } = viewer.image;
+  const estimated = source === "estimate";
+  byId("image-name").textContent = byId("image-name").title = name || `Image ${id}`;
+  byId("scale").textContent = scale ? `${+scale.toPrecision(3)} µm/px${estimated ? ", estimated" : ""}` : "Scale unknown";
+  byId("scale").classList.toggle("doubtful", estimated || !scale);
+}

@@ -1,0 +1,106 @@
+import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+
+from portal.cases.models import Patient
+from portal.worklist.queues import next_case
+from tests.desk import blindfold, file_image
+
+
+@pytest.fixture
+def listed(client_for):
+    def accessions(user, **query):
+        return [case.accession for case, _ in client_for(user).get("/", query).context["rows"]]
+
+    return accessions
+
+
+def test_the_most_suspicious_come_first_and_the_unreadable_before_the_normal(listed, cytotech, make_case):
+    file_image(make_case(accession="normal"), ["NILM"])
+    file_image(make_case(accession="blurred"), status="not_assessable")
+    file_image(make_case(accession="lesion"), ["HSIL"])
+
+    assert listed(cytotech) == ["lesion", "blurred", "normal"]
+    assert listed(cytotech, order="oldest") == ["normal", "blurred", "lesion"]
+    assert listed(cytotech, suggestion="normal") == ["normal"]
+    assert listed(cytotech, suggestion="unassessed") == ["blurred"]
+
+
+def test_each_role_has_its_queues(client_for, listed, admin, cytotech, pathologist, make_case):
+    make_case(accession="assigned", assignee=cytotech)
+    make_case(accession="urgent", priority="urgent")
+    make_case(accession="referred", state="referred", assignee=pathologist)
+    make_case(accession="held", state="rescreen", assignee=pathologist)
+    blindfold(cytotech, make_case(accession="asked", state="signed"), pathologist)
+
+    def tabs(user):
+        return {queue.key: count for queue, count in client_for(user).get("/").context["tabs"]}
+
+    assert listed(cytotech, queue="mine") == ["asked", "assigned"]
+    assert listed(cytotech, queue="unassigned") == listed(cytotech, queue="urgent") == ["urgent"]
+    assert listed(pathologist, queue="sign") == ["referred"]
+    assert listed(pathologist, queue="rescreen") == ["held"]
+    assert tabs(admin) == {"open": 4, "unassigned": 1, "urgent": 1, "signed": 1, "all": 5}
+    assert set(tabs(pathologist)) - set(tabs(cytotech)) == {"rescreen", "sign"}
+
+
+@pytest.mark.parametrize(
+    ("text", "found"),
+    [("c-0001", 1), ("007", 1), ("Two, demo", 1), ("demo", 2), ("%", 0), ("demo nobody", 0)],
+)
+def test_search_needs_every_word_in_any_order(listed, cytotech, make_case, text, found):
+    make_case(patient=Patient.objects.create(identifier="007", name="Demo One"))
+    make_case(patient=Patient.objects.create(identifier="8", name="Demo Two"))
+
+    assert len(listed(cytotech, q=text)) == found
+
+
+def test_nonsense_in_the_address_still_gives_a_list(listed, cytotech, case):
+    assert listed(cytotech, queue="x", page="x", assignee="x", order="x", q="\0") == [case.accession]
+
+
+def test_neither_place_nor_filter_gives_a_blind_case_away(listed, cytotech, pathologist, make_case):
+    for name, cells in (("first", ["NILM"]), ("second", ["HSIL"]), ("third", ["NILM"])):
+        case = make_case(accession=name)
+        file_image(case, cells)
+        blindfold(pathologist, case, cytotech)
+
+    assert listed(pathologist) == ["first", "second", "third"]
+    assert listed(pathologist, suggestion="high") == listed(pathologist, suggestion="normal") == []
+    assert listed(cytotech, suggestion="high") == ["second"]
+
+
+def test_a_longer_list_takes_no_more_queries(client_for, cytotech, make_case):
+    client, counts = client_for(cytotech), []
+    for _ in range(2):
+        for _ in range(3):
+            make_case(assignee=cytotech)
+        client.get("/")
+        with CaptureQueriesContext(connection) as queries:
+            client.get("/")
+        counts.append(len(queries))
+
+    assert counts[0] == counts[1]
+
+
+def test_the_next_case_is_urgent_then_suspicious_and_never_a_colleagues(cytotech, pathologist, make_case):
+    make_case(rank=3, image_count=1, assignee=pathologist)
+    make_case(rank=3, image_count=1, state="signed")
+    make_case(priority="urgent")  # no images yet
+    referred = make_case(rank=4, image_count=1, state="referred")
+    suspicious = make_case(rank=0.9, image_count=1)
+    urgent = make_case(rank=0.1, image_count=1, priority="urgent", assignee=cytotech)
+
+    assert next_case(cytotech) == urgent
+    assert next_case(cytotech, after=urgent) == suspicious
+    assert next_case(pathologist) == referred
+
+
+def test_an_empty_worklist_offers_the_demo_cases(client_for, cytotech):
+    client = client_for(cytotech)
+    assert "Load the demo cases" in client.get("/").text
+
+    page = client.post("/demo/", follow=True).text
+
+    assert "Drawn" in page
+    assert "Load the demo cases" not in page
