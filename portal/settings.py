@@ -125,6 +125,7 @@ CELERY_BROKER_TRANSPORT_OPTIONS: dict[str, Any] = (
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None
 CELERY_TASK_PUBLISH_RETRY = False
 CELERY_TASK_DEFAULT_QUEUE = "uploads"
+CELERY_TASK_ROUTES = {"portal.learning.tasks.train": {"queue": "training"}}
 CELERY_TASK_ACKS_LATE = True
 CELERY_TASK_IGNORE_RESULT = True
 CELERY_WORKER_PREFETCH_MULTIPLIER = 1
@@ -215,7 +216,11 @@ SPECTACULAR_SETTINGS = {
     "COMPONENT_SPLIT_REQUEST": True,
     "SWAGGER_UI_DIST": "SIDECAR",
     "SWAGGER_UI_FAVICON_HREF": "SIDECAR",
-    "ENUM_NAME_OVERRIDES": {},
+    "ENUM_NAME_OVERRIDES": {
+        "ImageStatusEnum": "annotations.models.Analysis.Status.values",
+        "RunStatusEnum": "annotations.models.TrainingRun.Status",
+        "RunKindEnum": "annotations.models.TrainingRun.Kind",
+    },
 }
 
 LOGGING = {

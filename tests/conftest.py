@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 from django.db import connection
+from playwright.sync_api import expect, sync_playwright
 from rest_framework.test import APIClient
 
 from portal.accounts.models import Device
@@ -92,9 +93,15 @@ def run_tasks(django_capture_on_commit_callbacks):
 
 @pytest.fixture
 def postgres(transactional_db):
-    """For races. CI runs the suite on both databases, and these tests in the PostgreSQL pass."""
-    if connection.vendor != "postgresql":
-        pytest.skip("Needs PostgreSQL: set DATABASE_URL.")
+    """For races, which one writer at a time cannot have."""
+    need(connection.vendor == "postgresql", "PostgreSQL: set DATABASE_URL")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        for name in {"postgres", "browser"} & set(item.fixturenames):
+            item.add_marker(name)
 
 
 @pytest.fixture(scope="session")
@@ -113,8 +120,6 @@ def site(tmp_path_factory):
 
 @pytest.fixture
 def browser(monkeypatch):
-    from playwright.sync_api import sync_playwright
-
     chromium = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
     need(chromium, "Chromium")
     # Playwright keeps an event loop on this thread, which Django mistakes for async code.
@@ -130,6 +135,7 @@ def page(browser):
     """A laptop's window. A script error or a breach of the content security policy fails the test."""
     page = browser.new_context(viewport={"width": 1366, "height": 768}).new_page()
     page.set_default_timeout(60_000)
+    expect.set_options(timeout=30_000)
     problems = []
     page.on("pageerror", lambda error: problems.append(str(error)))
     page.on("console", lambda line: "Content Security Policy" in line.text and problems.append(line.text))

@@ -21,15 +21,15 @@ SPARE_REDIS_DATABASES = list(range(8, 16))
 
 
 class Site:
-    def __init__(self, folder, environment):
+    def __init__(self, folder, environment, program):
         with socket.create_server(("127.0.0.1", 0)) as probe:
             self.port = probe.getsockname()[1]
         self.url = f"http://127.0.0.1:{self.port}"
-        self.folder, self.environment = folder, environment
+        self.folder, self.environment, self.program = folder, environment, program
 
     def start(self, *options):
         with (self.folder / "serve.log").open("a") as log:
-            command = [*MANAGE, "serve", "--port", str(self.port), *options]
+            command = [*self.program, "serve", "--port", str(self.port), *options]
             self.process = subprocess.Popen(
                 command, env=self.environment, stdout=log, stderr=log, start_new_session=True
             )
@@ -56,7 +56,7 @@ class Site:
     def run(self, *arguments):
         """Run a command on the site's data, and return its standard output."""
         done = subprocess.run(
-            [*MANAGE, *arguments], env=self.environment, cwd=CHECKOUT, capture_output=True, text=True
+            [*self.program, *arguments], env=self.environment, cwd=self.folder, capture_output=True, text=True
         )
         assert done.returncode == 0, done.stderr
         return done.stdout
@@ -64,19 +64,30 @@ class Site:
     def python(self, code):
         return self.run("shell", "--no-imports", "--command", code)
 
+    def submit(self, token, file, accession, wait=120):
+        response = requests.post(
+            f"{self.url}/api/v1/images/?wait={wait}",
+            headers={"Authorization": f"Bearer {token}"},
+            files={"file": (file.name, file.read_bytes())},
+            data={"accession": accession, "patient_id": f"patient of {accession}"},
+            timeout=wait + 60,
+        )
+        assert response.ok, response.text
+        return response.json()
+
     def add_cast(self):
         self.python("import tests.cast\nfor name in tests.cast.USERS: tests.cast.make_user(name)")
 
 
 @contextmanager
-def running_site(folder, *options, embedded=False):
+def running_site(folder, *options, program=MANAGE, embedded=False):
     environment = {**os.environ, "CYTODESK_DATA": str(folder / "data")}
     environment["DJANGO_SETTINGS_MODULE"] = "portal.settings"
     with ExitStack() as stack:
         for name, spare in (("DATABASE_URL", _spare_database), ("REDIS_URL", _spare_redis)):
             if (url := environment.pop(name, "")) and not embedded:
                 environment[name] = stack.enter_context(spare(url))
-        site = Site(folder, environment)
+        site = Site(folder, environment, program)
         try:
             site.start(*options)
             yield site

@@ -8,6 +8,7 @@ from django.contrib.auth import login, views
 from django.contrib.auth.decorators import login_not_required
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
+from django.utils.decorators import method_decorator
 from django.views.decorators.http import require_http_methods
 
 from portal.accounts.forms import FirstAccountForm
@@ -36,9 +37,9 @@ class LogIn(views.LoginView):
         return super().form_invalid(form)
 
 
+@method_decorator(require_http_methods(["GET", "POST"]), name="dispatch")
 class SetPassword(views.PasswordResetConfirmView):
     template_name = "accounts/set_password.html"
-    http_method_names = GET_OR_POST
     post_reset_login = True
     post_reset_login_backend = BACKEND
     success_url = "/"

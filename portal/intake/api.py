@@ -113,11 +113,11 @@ class Images(mixins.ListModelMixin, viewsets.GenericViewSet):
         move_image(actor_of(request), image, to=case_numbered(fields.pop("accession")), **fields)
         return self.result(image)
 
-    @extend_schema(request=shapes.ReasonSerializer, responses={204: None})
+    @extend_schema(request=shapes.SetAsideSerializer, responses={204: None})
     @action(detail=True, methods=["post"], roles=ADMIN, url_path="set-aside")
     def set_aside(self, request: Request, pk: int) -> Response:
         """Take an image out of its case."""
-        set_aside(actor_of(request), self.get_object(), **validated(shapes.ReasonSerializer, request.data))
+        set_aside(actor_of(request), self.get_object(), **validated(shapes.SetAsideSerializer, request.data))
         return Response(status=204)
 
     def result(self, image: Image, wait: float = 0, status: int = 200) -> Response:

@@ -45,11 +45,11 @@ class ScaleSerializer(serializers.Serializer):
     microns_per_pixel = ScaleField(required=True)
 
 
-class ReasonSerializer(serializers.Serializer):
+class SetAsideSerializer(serializers.Serializer):
     reason = serializers.CharField(max_length=1000)
 
 
-class MoveImageSerializer(ReasonSerializer):
+class MoveImageSerializer(SetAsideSerializer):
     accession = serializers.CharField(max_length=100, help_text="The case that the image belongs to.")
     slide = serializers.CharField(max_length=100, default="", allow_blank=True)
 

@@ -118,7 +118,7 @@ def test_dates_that_could_be_either_are_asked_about(client_for, admin, order, bo
         ("A3,3,,1980-25-02,", "not a date"),
         ("A3,3,,May 1980,", "not a date"),
         ("A3,3,,29252,", "not a date"),
-        ("A3,3,,2999-01-01,", "in the future"),
+        ("A3,3,,2099-01-01,", "in the future"),
         ("A3,3,,,maybe", "not one of"),
         ("A3,3,Three, Test,,positive", "no header"),
         ("a1,3,,,", "Line 2 has the same accession"),

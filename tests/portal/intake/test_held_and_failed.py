@@ -2,6 +2,7 @@ import pytest
 from kombu.exceptions import OperationalError
 
 from annotations.models import Analysis, Image
+from diagnosis.results import Scale
 from portal.cases.models import Case
 from portal.cases.moving import slide_of
 from portal.cases.ranking import refresh_rank
@@ -72,7 +73,7 @@ def test_an_admin_retries_a_failed_image(case, client_for, admin, run_tasks, sen
 
 
 def test_a_reader_corrects_an_estimated_scale(case, client_for, cytotech, run_tasks, sent):
-    image = make_image(slide_of(case, ""), ["NILM"], scale=None)
+    image = make_image(slide_of(case, ""), ["NILM"], scale=Scale(0.25, "estimate"))
     with run_tasks():
         result = client_for(cytotech).patch(f"/api/v1/images/{image.pk}/", {"microns_per_pixel": 0.4}).json()
 

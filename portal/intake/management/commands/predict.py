@@ -8,7 +8,7 @@ from typing import Any
 from django.core.management.base import BaseCommand, CommandError
 
 from diagnosis.labels import NORMAL
-from diagnosis.model import STARTER, Model
+from diagnosis.model import STARTER, Model, UnreadableModel
 from diagnosis.pipeline import assess
 from diagnosis.reading import MAX_BYTES, RefusedImage, read_image
 from diagnosis.result_json import result_json
@@ -38,8 +38,8 @@ class Command(BaseCommand):
             raise CommandError(f"--mpp must be between {MIN_MICRONS_PER_PIXEL} and {MAX_MICRONS_PER_PIXEL}.")
         try:
             model = Model.load(options["model"])
-        except (OSError, ValueError) as error:
-            raise CommandError(f"{options['model']} is not a usable model folder: {error}") from error
+        except UnreadableModel as error:
+            raise CommandError(str(error)) from error
 
         width = max(len(_printable(name)) for name in [*files, "File"])
         if not options["json"]:
@@ -95,6 +95,7 @@ def _printable(name: str) -> str:
 def _table_rows(result: dict[str, Any], width: int) -> str:
     cells = result["cells"]
     flagged = [cell for cell in cells if cell["label"] != NORMAL]
+    figures: tuple[object, ...]
     if result["status"] == "assessed":
         figures = (
             result["suggestion"] or "none",
@@ -105,7 +106,7 @@ def _table_rows(result: dict[str, Any], width: int) -> str:
             f"{result['microns_per_pixel']:.3g} ({result['scale_from']})",
         )
     else:
-        figures = (result["status"].replace("_", " "), "", "", "", "", "")  # type: ignore[assignment]
+        figures = (result["status"].replace("_", " "), "", "", "", "", "")
     worst = "; ".join(
         f"{cell['label']} {cell['abnormal']:.2f} at ({cell['x']}, {cell['y']})"
         for cell in flagged[:WORST_SHOWN]
