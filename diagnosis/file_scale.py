@@ -33,9 +33,10 @@ def scale_in_file(image: Image.Image) -> float | None:
             size = source(image)
         except (ValueError, TypeError, KeyError, ZeroDivisionError):
             continue  # a garbled calibration is no calibration; the scale will be estimated
-        if size and math.isclose(*size, rel_tol=0.02):
-            if MIN_MICRONS_PER_PIXEL <= size[0] <= MAX_MICRONS_PER_PIXEL:
-                return round(size[0], 5)
+        if size is None or not math.isclose(*size, rel_tol=0.02):
+            continue
+        if MIN_MICRONS_PER_PIXEL <= size[0] <= MAX_MICRONS_PER_PIXEL:
+            return round(size[0], 5)
     return None
 
 

@@ -70,7 +70,7 @@ def read_image(data: bytes) -> Picture:
     except (*DECODER_ERRORS, OverflowError, cv2.error, UserWarning) as error:
         if isinstance(error, Image.UnidentifiedImageError) and data[:4] in TiffImagePlugin.PREFIXES:
             raise RefusedImage(
-                "The TIFF is cut short, damaged, or of a rare kind such as 32-bit. Export it again as plain RGB."
+                "The TIFF is cut short, damaged, or of a rare kind such as 32-bit. Export it as plain RGB."
             ) from error
         if _starts_like_an_image(data):
             raise RefusedImage(DAMAGED) from error
@@ -83,9 +83,9 @@ def _starts_like_an_image(data: bytes) -> bool:
 
 
 def _read(image: Image.Image, data: bytes) -> Picture:
-    if isinstance(image, TiffImagePlugin.TiffImageFile):
-        if str(image.tag_v2.get(TiffImagePlugin.IMAGEDESCRIPTION)).startswith("Aperio"):
-            raise RefusedImage("The file is a whole-slide scan. Export fields from it and send those.")
+    tags = image.tag_v2 if isinstance(image, TiffImagePlugin.TiffImageFile) else None
+    if tags and str(tags.get(TiffImagePlugin.IMAGEDESCRIPTION)).startswith("Aperio"):
+        raise RefusedImage("The file is a whole-slide scan. Export fields from it and send those.")
     sizes = _page_sizes(image)
     largest = max(sizes.values(), key=lambda size: size[0] * size[1])
     planes = [page for page, size in sizes.items() if size == largest]

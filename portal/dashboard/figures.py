@@ -1,4 +1,4 @@
-"""The numbers on the dashboard. A case counts once, in the year that it was first signed, as it now stands."""
+"""The dashboard's numbers. A case counts once, in the year that it was first signed, as it now stands."""
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass

@@ -11,13 +11,15 @@ from django.utils import timezone
 from PIL import Image
 
 from annotations.labels import gravest
-from diagnosis.datasets import read_cric
+from annotations.models import Slide
+from diagnosis.datasets import UnreadableDataset, read_cric
 from diagnosis.drawn import draw_field
 from diagnosis.labels import BETHESDA
 from diagnosis.results import Pixels
 from portal.accounts.roles import CONSOLE, STAFF, Actor, require
 from portal.audit.trail import record
 from portal.cases.models import Case
+from portal.cases.moving import slide_of
 from portal.cases.orders import place_order
 from portal.intake.submitting import submit
 from portal.refusals import Conflict, Refused
@@ -64,8 +66,8 @@ def _from_cric(folder: Path) -> Iterator[tuple[dict[str, Any], Iterator[DemoFiel
     """One case for each class, made of fields whose gravest published label is that class."""
     try:
         specimens = read_cric(folder)
-    except (OSError, ValueError, KeyError) as error:
-        raise Refused(f"{folder} is not a CRIC folder: {error}") from error
+    except UnreadableDataset as error:
+        raise Refused(str(error)) from error
     for label in reversed(BETHESDA):
         fields = [one for one in specimens if gravest(mark.label for mark in one.marks) == label]
         chosen = [one for one in fields if one.group == fields[0].group][:FIELDS_A_CRIC_CASE]
@@ -92,10 +94,11 @@ def _load(actor: Actor, kind: str, number: int, order: dict[str, Any], fields: I
                 birth_date=date(2002 - 6 * number, number, 10),
                 requester="Demo clinic",
                 collected_on=timezone.localdate() - timedelta(days=2),
+                is_demo=True,
+                is_drawn=kind == "DRAWN",
                 **order,
             )
-            case.is_demo, case.is_drawn = True, kind == "DRAWN"
-            case.save(update_fields=["is_demo", "is_drawn"])
+            Slide.objects.filter(pk=slide_of(case, "").pk).update(drawn=case.is_drawn)
             record(actor, "demo.loaded", case)
     for field in fields:
         file = io.BytesIO()

@@ -2,7 +2,7 @@
 
 from django.db import transaction
 
-from diagnosis.labels import NORMAL
+from diagnosis.labels import HIGH_GRADE, NORMAL
 from portal.audit.trail import record
 from portal.cases.models import Case
 from portal.reports.concerns import concerns
@@ -32,11 +32,7 @@ def _news(case: Case, decision: Opinion) -> str | None:
         ):
             return concern.text
     unseen = [pk for code in UNSEEN_BY_THE_MODEL for pk in decision.acknowledged.get(code, ())]
-    if (
-        case.images()
-        .filter(pk__in=unseen, analysis__status="assessed")
-        .exclude(analysis__suggestion=NORMAL)
-        .exists()
-    ):
-        return "an image that had no result at signing was not found normal"
-    return None
+    late = case.images().filter(pk__in=unseen, analysis__status="assessed")
+    suggestions = set(late.values_list("analysis__suggestion", flat=True))
+    graver = suggestions & set(HIGH_GRADE) if decision.found.abnormal else suggestions - {NORMAL}
+    return "an image that had no result at signing looks graver than the report" if graver else None

@@ -14,7 +14,7 @@ from annotations.gallery import as_seen_by, confirmed_abnormal, gallery
 from annotations.models import Analysis, Cell
 from diagnosis.labels import HIGH_GRADE
 from portal.cases.models import Case
-from portal.reports.bethesda import Adequacy, Squamous
+from portal.reports.bethesda import Adequacy
 from portal.reports.findings import Findings
 
 Acknowledged = dict[str, list[int]]
@@ -84,25 +84,20 @@ def _candidates(
         return
     images = case.images()
     abnormal = confirmed_abnormal(images, blind_reader)
-    if not findings.abnormal:
-        yield "abnormal_cells", (cell.pk for cell in abnormal)
-    elif findings.squamous in ("", Squamous.ASC_US, Squamous.LSIL):
-        yield "high_grade_cells", (cell.pk for cell in abnormal if cell.worst_label in HIGH_GRADE)
+    marked = Cell.objects.filter(image__in=images.filter(held=False)).exclude(state=Cell.State.UNREVIEWED)
+    reviewed = as_seen_by(marked, blind_reader) if blind_reader else list(marked)
 
     if not findings.abnormal:
-        opening = gallery(images, blind_reader)
-        yield (
-            "unlabelled_cells" if blind_reader else "unreviewed_cells",
-            (cell.pk for cell in opening.unreviewed),
-        )
-        reviewed = Cell.objects.filter(image__in=images.filter(held=False)).exclude(
-            state=Cell.State.UNREVIEWED
-        )
-        cells = as_seen_by(reviewed, blind_reader) if blind_reader else list(reviewed)
-        yield "unsure_cells", (cell.pk for cell in cells if cell.state == Cell.State.UNSURE)
-        judged = [
-            c.image_id for c in cells if c.shape == Cell.Shape.IMAGE and c.state == Cell.State.CONFIRMED
-        ]
+        unreviewed = [cell.pk for cell in gallery(images, blind_reader).unreviewed]
+        yield "abnormal_cells", (cell.pk for cell in abnormal)
+        yield "unlabelled_cells" if blind_reader else "unreviewed_cells", unreviewed
+        yield "unsure_cells", (cell.pk for cell in reviewed if cell.state == Cell.State.UNSURE)
+    elif not findings.high_grade:
+        yield "high_grade_cells", (cell.pk for cell in abnormal if cell.worst_label in HIGH_GRADE)
+
+    if not findings.high_grade:  # an image that nobody has judged could hold something graver
+        whole = [cell for cell in reviewed if cell.shape == Cell.Shape.IMAGE]
+        judged = [cell.image_id for cell in whole if cell.state == Cell.State.CONFIRMED]
         unjudged = list(images.filter(held=False).exclude(pk__in=judged).select_related("analysis"))
         for status in (Analysis.Status.QUEUED, Analysis.Status.FAILED, Analysis.Status.NOT_ASSESSABLE):
             yield f"{status.value}_images", (image.pk for image in unjudged if image.status == status)

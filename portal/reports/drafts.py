@@ -14,7 +14,7 @@ from portal.reports.blinding import is_blind
 from portal.reports.concerns import Concern, concerns, contradictions
 from portal.reports.findings import Findings
 from portal.reports.models import Draft
-from portal.reports.steps import DECIDING, open_steps, problems
+from portal.reports.steps import DECIDING, Step, open_steps, problems
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,14 @@ class CheckedDraft:
 
 def draft_of(user: User, case: Case) -> Draft:
     require(user, *READERS)
-    return case.drafts.filter(author=user).first() or Draft(case=case, author=user)
+    if draft := case.drafts.filter(author=user).first():
+        return draft
+    # An amendment starts from the signed report, so that no finding is dropped by oversight.
+    amending = Step.AMEND in open_steps(user, case)
+    signed = case.reports.first() if amending else None
+    return Draft(
+        case=case, author=user, findings=signed.findings | {"glass_screened": False} if signed else {}
+    )
 
 
 @transaction.atomic

@@ -1,6 +1,6 @@
 """The order in which a LIS receives reports.
 
-Neither ids nor times would do: a report that takes its id first may commit last, after a LIS has read past it.
+Ids or times would not do: a report that takes its id first may commit last, when a LIS has read past it.
 """
 
 from portal.reports.blinding import readable_reports

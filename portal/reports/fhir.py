@@ -16,7 +16,7 @@ SNOMED_CODES: dict[str, str] = {
     Squamous.ASC_H: "441088002",
     Squamous.LSIL: "62051000119105",
     Squamous.HSIL: "62061000119107",
-    Squamous.HSIL_INVASION: "62061000119107",  # it is an HSIL, and a receiver that reads only codes must see one
+    Squamous.HSIL_INVASION: "62061000119107",  # a receiver that reads only codes must still see an HSIL
     Squamous.SCC: "1162767002",
     Glandular.UNSPECIFIED: "441219009",
     Glandular.ENDOCERVICAL: "441094005",

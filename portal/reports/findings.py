@@ -45,6 +45,10 @@ class Findings:
         return bool(self.squamous or self.glandular or self.other_malignancy)
 
     @property
+    def high_grade(self) -> bool:
+        return self.squamous not in ("", Squamous.ASC_US, Squamous.LSIL)
+
+    @property
     def category(self) -> str:
         if self.squamous or self.glandular:
             return Category.EPITHELIAL

@@ -126,7 +126,7 @@ def _method(case: Case, findings: Findings) -> str:
         looked = (
             f"{software}, with model {models}, assessed {len(assessed)} of {len(images)} photographed "
             f"{'image' if len(images) == 1 else 'images'} (about {area:.2g} mm²), not the whole slide. "
-            "The model only suggests, and knows no glandular lesions or organisms unless this lab has taught it."
+            "The model only suggests, and was not built to find glandular lesions or organisms."
         )
     else:
         looked = f"Written in {software}. No model assessed any part of this slide."

@@ -34,7 +34,7 @@ class Sheet(FPDF):
         self.add_font("body", fname=BODY)
         self.set_font("body")
         self.set_text_shaping(True)
-        self.alias_nb_pages(None)  # a comment that says "{nb}" must stay as typed
+        self.alias_nb_pages(content["uuid"][-12:])  # a comment could hold the usual "{nb}"
         self.set_margins(MARGIN, 14)
         self.set_auto_page_break(True, 20)
         self.c_margin = 0
@@ -83,9 +83,9 @@ class Sheet(FPDF):
         issuer = f" ({patient['issuer']})" if patient["issuer"] else ""
         if self.page == 1:
             lab = report["lab"]
-            self.words(lab["name"], 13, bold=True)
+            self.words(_for_header(lab["name"]), 13, bold=True)
             if contact := "  ·  ".join(filter(None, [*lab["address"].splitlines(), lab["phone"]])):
-                self.words(contact, 8.5, MUTED)
+                self.words(_for_header(contact, 800), 8.5, MUTED)
             self.ln(5)
             self.words(_title(report), 17, bold=True)
             self.rule()
@@ -99,14 +99,21 @@ class Sheet(FPDF):
             self.set_xy(left, top)
             self.words(label, 8, MUTED, width=width - 3)
             self.set_x(left)
-            self.words(value, 10.5, bold=True, width=width - 3)
+            self.words(_for_header(value), 10.5, bold=True, width=width - 3)
             left, bottom = left + width, max(bottom, self.y)
         self.set_y(bottom)
         self.rule()
 
     def footer(self) -> None:
         self.set_y(-14)
-        self.words(f"{_title(self.report)}, version {self.report['version']}  ·  Page {self.page}", 8, MUTED)
+        pages = f"Page {self.page} of {self.str_alias_nb_pages}"
+        self.words(f"{_title(self.report)}, version {self.report['version']}  ·  {pages}", 8, MUTED)
+
+
+def _for_header(text: str, longest: int = 210) -> str:
+    """A header must leave room on its page, whatever line breaks or spelt-out characters a name holds."""
+    line = " ".join(printable(text).split())
+    return line if len(line) <= longest else f"{line[:longest]}…"
 
 
 def _title(content: Content) -> str:

@@ -52,6 +52,7 @@ def test_every_page_names_the_patient_and_the_key_cells_are_there(case, patholog
         assert all(word in page for word in (case.patient.name, case.patient.identifier, case.accession))
     text = " ".join(" ".join(pages).split())
     assert remark in text
+    assert f"Page 1 of {len(pages)}" in text
     assert text.count("not a certified medical device") == 1
     assert "assessed 1 of 1 photographed image (about 0.019 mm2)" in text
     drawn = [page.get_contents().get_data().count(b" Do") for page in PdfReader(io.BytesIO(pdf)).pages]
@@ -76,6 +77,12 @@ def test_words_in_any_script_are_in_the_pdf(make_case, pathologist):
     [page] = pages_of(take(pathologist, case, "sign").pdf.read())
     assert [word for word in words if not set(word) <= set(page)] == []
     assert "[U+" not in page
+
+
+@pytest.mark.parametrize("name", ["a\n" * 100, "\U00013000" * 200], ids=["line breaks", "no font"])
+def test_no_name_stops_a_signature(make_case, pathologist, name):
+    case = make_case(patient=Patient.objects.create(identifier="1", name=name))
+    assert case.accession in pages_of(take(pathologist, case, "sign").pdf.read())[0]
 
 
 def test_a_character_with_no_font_is_spelt_out():

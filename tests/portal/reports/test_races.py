@@ -62,7 +62,8 @@ def wait_until_blocked(request):
     with connection.cursor() as cursor:
         while not request.done():
             cursor.execute(
-                "SELECT 1 FROM pg_stat_activity WHERE wait_event_type = 'Lock' AND datname = current_database()"
+                "SELECT 1 FROM pg_stat_activity WHERE wait_event_type = 'Lock' "
+                "AND datname = current_database()"
             )
             if cursor.fetchone():
                 return

@@ -139,7 +139,7 @@ def test_an_image_that_arrives_after_signing_brings_the_case_back(case, patholog
 
 def test_a_report_on_the_wrong_patient_must_be_amended(case, make_case, admin, pathologist):
     first, right = take(pathologist, case, "sign"), make_case().patient
-    move_case(admin, case, patient=right, reason="Misfiled")
+    move_case(admin, case, patient_id=right.identifier, reason="Misfiled")
     assert attempt(pathologist, case, "uphold").json()["code"] == "identity_changed"
     second = take(pathologist, case, "amend", reason="Wrong patient")
     assert second.content["patient"]["name"] == right.name != first.content["patient"]["name"]
@@ -205,11 +205,18 @@ def test_a_cell_labelled_abnormal_after_a_negative_brings_the_case_back(case, pa
 
 
 @pytest.mark.parametrize(
-    ("suggestion", "state"), [("NILM", "signed"), ("HSIL", "attention"), ("", "attention")]
+    ("findings", "suggestion", "state"),
+    [
+        (NILM, "NILM", "signed"),
+        (NILM, "ASC-US", "attention"),
+        (NILM, "", "attention"),
+        (LSIL, "LSIL", "signed"),
+        (LSIL, "HSIL", "attention"),
+    ],
 )
-def test_signing_while_the_workers_are_down_hears_from_them_later(case, pathologist, suggestion, state):
+def test_signing_with_the_workers_down_hears_from_them_later(case, pathologist, findings, suggestion, state):
     image = add_field(case, status="queued")
-    take(pathologist, case, "sign")
+    take(pathologist, case, "sign", findings)
     Analysis.objects.filter(image=image).update(status="assessed", suggestion=suggestion, abnormal=0.5)
     refresh_rank(case)
     case.refresh_from_db()
@@ -222,7 +229,9 @@ def test_a_key_cell_must_be_the_cases_own(case, make_case, pathologist):
 
 
 def test_an_amendment_needs_a_reason_and_both_versions_stay(case, pathologist, client_for):
-    take(pathologist, case, "sign")
+    take(pathologist, case, "sign", NILM | {"organisms": ["candida"]})
+    start = client_of(pathologist).get(f"/api/v1/cases/{case.pk}/draft/").json()["findings"]
+    assert (start["organisms"], start["glass_screened"]) == (["candida"], False)
     assert "reason" in attempt(pathologist, case, "amend", HSIL, reason=" ").json()["detail"]
     take(pathologist, case, "amend", HSIL, reason="Cells found at the edge")
     assert [(one.version, one.result) for one in case.reports.all()] == [(2, "HSIL"), (1, "NILM")]

@@ -1,0 +1,106 @@
+import io
+
+import pytest
+from PIL import Image
+from playwright.sync_api import expect
+
+from diagnosis.drawn import draw_field
+from portal.cases.ranking import refresh_rank
+from tests.browser import assert_accessible, log_in
+from tests.factories import make_cell
+from tests.portal.reports.bench import HSIL, LSIL, NILM, add_field, fix_the_draw, take
+
+expect.set_options(timeout=30_000)
+
+
+@pytest.fixture
+def flagged(transactional_db, case):
+    field, file = draw_field(1, normal=3, high_grade=2), io.BytesIO()
+    Image.fromarray(field.pixels).save(file, "JPEG")
+    image = add_field(case, data=file.getvalue(), suggestion="HSIL")
+    for x, y, label in field.nuclei:
+        make_cell(image, label, x=x, y=y)
+    refresh_rank(case)
+    return case
+
+
+def fill_in(page):
+    page.get_by_label("Specimen", exact=True).select_option("conventional")
+    page.get_by_label("Adequacy", exact=True).select_option("satisfactory")
+    page.get_by_label("I screened the glass slide").check()
+
+
+def test_the_form_checks_keeps_and_signs(
+    live_server, page, flagged, make_case, pathologist, second_pathologist
+):
+    take(pathologist, make_case(patient=flagged.patient), "sign", NILM)
+    following = make_case()
+    add_field(following, ["NILM"])
+    refresh_rank(following)
+    log_in(page, live_server.url, "pathologist")
+    page.goto(f"{live_server.url}/cases/{flagged.pk}/review/#report")
+    expect(page.locator("#bethesda:not([inert])")).to_be_visible()
+    assert page.locator("#bethesda input:checked").count() == 0
+
+    fill_in(page)
+    page.get_by_label("Negative for intraepithelial").check()
+    page.get_by_role("button", name="Sign report").click()
+    expect(page.locator("#refusal")).to_contain_text("2 cells flagged or uncertain")
+    assert_accessible(page)
+
+    page.get_by_label("Squamous abnormality").select_option("HSIL")
+    expect(page.locator("#contradictions")).to_contain_text("cannot also name an abnormality")
+    page.get_by_label("Negative for intraepithelial").uncheck()
+    page.get_by_role("button", name="Add selected cells").click()
+    page.get_by_label("Comment").fill("<b>Colposcopy</b> is advised.")
+
+    take(second_pathologist, flagged, "sign", LSIL)
+    page.get_by_role("button", name="Sign report").click()
+    expect(page.locator("#refusal")).to_contain_text("The case has changed")
+    page.get_by_role("button", name="Reload").click()
+    page.get_by_label("Reason for the amendment").wait_for()
+    expect(page.get_by_label("Comment")).to_have_value("<b>Colposcopy</b> is advised.")
+    expect(page.get_by_alt_text("Key cell 1")).to_be_visible()
+    page.get_by_label("Reason for the amendment").fill("High-grade cells are present.")
+    assert_accessible(page)
+
+    page.get_by_role("button", name="Sign amendment").dblclick()
+    page.wait_for_url(f"**/cases/{following.pk}/review/")
+    expect(page.get_by_text("is amended: HSIL. Earlier negatives to look at again: 1.")).to_be_visible()
+    assert [report.result for report in flagged.reports.all()] == ["HSIL", "LSIL"]
+
+    for path, words in (
+        (f"/cases/{flagged.pk}/report/", "<b>Colposcopy</b> is advised."),
+        ("/look-backs/", flagged.accession),
+        ("/dashboard/", "Whole lab"),
+    ):
+        page.goto(live_server.url + path)
+        expect(page.get_by_text(words)).to_be_visible()
+        assert_accessible(page)
+
+
+@pytest.mark.usefixtures("no_pdf")
+def test_a_rescreen_and_a_second_opinion(
+    live_server, page, flagged, cytotech, rescreener, pathologist, monkeypatch
+):
+    fix_the_draw(monkeypatch, drawn=True)
+    take(cytotech, flagged, "release", NILM | {"comment": "The first reading"})
+    log_in(page, live_server.url, "rescreener")
+    page.goto(f"{live_server.url}/cases/{flagged.pk}/review/#report")
+    page.locator("#bethesda:not([inert])").wait_for()
+    expect(page.get_by_text("The first reading")).to_have_count(0)
+    fill_in(page)
+    page.get_by_label("Negative for intraepithelial").check()
+    page.get_by_label("5 cells in the gallery without your label").check()
+    assert_accessible(page)
+    page.get_by_role("button", name="Submit rescreen").click()
+    expect(page.get_by_text("is released: NILM")).to_be_visible()
+
+    page.goto(f"{live_server.url}/cases/{flagged.pk}/review/#report")
+    page.locator("#gallery img").first.wait_for()
+    page.get_by_text("Ask for a blind second opinion").click()
+    page.get_by_role("button", name="Ask", exact=True).click()
+    expect(page.get_by_text("asked First Pathologist for a second opinion")).to_be_visible()
+    assert_accessible(page)
+    take(pathologist, flagged, "second-opinion", HSIL)
+    assert flagged.state == "attention"
