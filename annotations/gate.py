@@ -17,6 +17,10 @@ NOTABLE_AUC_FALL = 0.01
 NOTABLE_FALL = 0.05  # in sensitivity or specificity
 LEAST_SPECIFICITY = 0.5
 DIFFERING_SHOWN = 60
+MISSES = {
+    "high_grade_missed": "It misses more high-grade cells than the live model",
+    "high_grade_cleared": "It passes more high-grade cells as normal, with no doubt, than the live model",
+}
 
 
 @dataclass(frozen=True)
@@ -54,12 +58,9 @@ def compare(
 def _objections(comparison: dict[str, Any]) -> Iterator[str]:
     """What no reason can overrule."""
     live, candidate = comparison["live"], comparison["candidate"]
-    for figure, fault in (("high_grade_missed", "misses"), ("high_grade_cleared", "puts in the Normal row")):
+    for figure, fault in MISSES.items():
         if candidate[figure] > live[figure]:
-            yield (
-                f"It {fault} more high-grade cells than the live model: {candidate[figure]} against "
-                f"{live[figure]}, of {comparison['high_grade_cells']}."
-            )
+            yield f"{fault}: {candidate[figure]} against {live[figure]}, of {comparison['high_grade_cells']}."
             break
     if _flags_most(candidate) and _fall(comparison, "specificity") > 0:
         yield f"It flags most normal cells, and more than the live model does: {_flagged(comparison)}."

@@ -5,18 +5,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import numpy as np
-
-from annotations import gate, versions
+from annotations import versions
 from annotations.errors import Refused
-from annotations.examples import Example, examples, features_of, specimens
-from annotations.labels import abnormal_labels
-from annotations.models import ModelVersion, SnapshotCell, TrainingRun
+from annotations.examples import examples, features_of, specimens
+from annotations.models import ModelVersion, TrainingRun
 from annotations.models.learning import Split
-from annotations.scorecard import Calls
 from annotations.snapshots import entries_of
+from annotations.trial import try_both
 from diagnosis.datasets import Specimen
-from diagnosis.labels import NOT_A_CELL
 from diagnosis.refit import TooLittleData, refit
 
 Progress = Callable[[str, float], None]
@@ -56,36 +52,5 @@ def train_candidate(
             raise Refused("The live model has already learnt from exactly these cells. Review more cells.")
         progress("Saving the model", 0.9)
         candidate = versions.register(model, run.kind, parent=run.baseline, snapshot=run.snapshot)
-    validation = [entry for entry in entries if entry.split == Split.VALIDATION and entry.label != NOT_A_CELL]
-    return candidate, _compare(validation, run, candidate, progress)
-
-
-def _compare(
-    entries: list[SnapshotCell], run: TrainingRun, candidate: ModelVersion, progress: Progress
-) -> dict[str, Any]:
-    live, stage = run.baseline, "Comparing with the live model"
-    before = examples(entries, live, lambda done: progress(stage, 0.9 + 0.05 * done))
-    after = examples(
-        [example.entry for example in before], candidate, lambda done: progress(stage, 0.95 + 0.05 * done)
-    )
-    validation = gate.Validation(
-        cells=[example.entry.cell_id for example in before],
-        labels=[example.entry.label for example in before],
-        patients=[str(example.entry.subject) for example in before],
-        drawn=run.snapshot.cells.filter(cell__image__slide__drawn=True).exists(),
-    )
-    return gate.compare(
-        validation, _calls(live, before, before), _calls(candidate, after, before), abnormal_labels()
-    )
-
-
-def _calls(version: ModelVersion, seen: list[Example], wanted: list[Example]) -> Calls:
-    """What a model says of the wanted cells. One that it could not measure counts as uncertain."""
-    places = {example.entry.cell_id: index for index, example in enumerate(wanted)}
-    labels = np.full(len(wanted), NOT_A_CELL, dtype=object)
-    abnormal, uncertain = np.zeros(len(wanted)), np.ones(len(wanted), dtype=bool)
-    if seen:
-        verdicts = versions.load(version).judge(features_of(seen))
-        rows = [places[example.entry.cell_id] for example in seen]
-        labels[rows], abnormal[rows], uncertain[rows] = verdicts.labels, verdicts.abnormal, verdicts.uncertain
-    return Calls([str(label) for label in labels], abnormal, uncertain)
+    stage = "Comparing with the live model"
+    return candidate, try_both(run, entries, candidate, lambda done: progress(stage, 0.9 + 0.1 * done))

@@ -1,4 +1,4 @@
-"""A lab full of cells for training tests. Their features are ones that the starter remembers, so no network runs."""
+"""Cells for training tests. Their features are ones that the starter remembers, so no network runs."""
 
 from uuid import uuid4
 

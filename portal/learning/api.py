@@ -13,9 +13,10 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from annotations.agreement import agreement_by_device, agreement_by_week
-from annotations.models import LabLabel, ModelVersion, Snapshot, TrainingRun
+from annotations.models import ModelVersion, Snapshot, TrainingRun
 from annotations.versions import live_version
 from portal.accounts.roles import STAFF, Role
+from portal.api.views import validated
 from portal.cases.models import Case
 from portal.learning import retraining, training_data
 from portal.learning import serializers as shapes
@@ -26,16 +27,11 @@ PATHOLOGISTS = (Role.PATHOLOGIST,)
 ZIP: dict[Any, Any] = {(200, "application/zip"): OpenApiTypes.BINARY}
 
 
-def _valid(shape: type[serializers.Serializer[Any]], data: Any) -> dict[str, Any]:
-    serializer = shape(data=data)
-    serializer.is_valid(raise_exception=True)
-    return serializer.validated_data
-
-
 class Models(viewsets.ReadOnlyModelViewSet[ModelVersion]):
     """Every model that this lab has had. One is live."""
 
-    roles, write_roles = STAFF, PATHOLOGISTS
+    roles = STAFF
+    write_roles: tuple[Role, ...] = PATHOLOGISTS
     queryset = ModelVersion.objects.all()
     serializer_class = shapes.ModelVersionSerializer
     filterset_fields = ("live", "origin")
@@ -51,6 +47,12 @@ class Models(viewsets.ReadOnlyModelViewSet[ModelVersion]):
         return Response(
             shapes.PromotionSerializer(retraining.roll_back(request.user, self.get_object())).data
         )
+
+    @extend_schema(request=None, responses=shapes.QueuedSerializer)
+    @action(detail=False, methods=["post"], url_path="analyse-open-cases", write_roles=TRAINERS)
+    def analyse_open_cases(self, request: Request) -> Response:
+        """Have the live model read the images of open cases that another model read. Reviews stay."""
+        return Response({"images": retraining.analyse_open_cases(request.user)})
 
 
 class TrainingRuns(mixins.CreateModelMixin, viewsets.ReadOnlyModelViewSet[TrainingRun]):
@@ -81,7 +83,7 @@ class TrainingRuns(mixins.CreateModelMixin, viewsets.ReadOnlyModelViewSet[Traini
     @action(detail=True, methods=["post"], write_roles=PATHOLOGISTS)
     def promote(self, request: Request, pk: str) -> Response:
         """Make this run's candidate live. The verdict `needs_reason` calls for a reason."""
-        run, reason = self.get_object(), _valid(shapes.ReasonSerializer, request.data)["reason"]
+        run, reason = self.get_object(), validated(shapes.ReasonSerializer, request.data)["reason"]
         return Response(shapes.PromotionSerializer(retraining.promote(request.user, run, reason)).data)
 
 
@@ -102,20 +104,12 @@ class Snapshots(viewsets.ReadOnlyModelViewSet[Snapshot]):
     @action(detail=True, roles=TRAINERS)
     def export(self, request: Request, pk: str) -> HttpResponseBase:
         """The snapshot's images and labels as a zip, with no identity in it."""
-        snapshot, layout = self.get_object(), _valid(shapes.LayoutSerializer, request.query_params)["layout"]
+        snapshot, layout = (
+            self.get_object(),
+            validated(shapes.LayoutSerializer, request.query_params)["layout"],
+        )
         pieces = training_data.export_snapshot(request.user, snapshot, layout)
         return zip_download(pieces, f"snapshot-{snapshot.sha256[:12]}-{layout}")
-
-
-class LabLabels(mixins.CreateModelMixin, mixins.ListModelMixin, viewsets.GenericViewSet[LabLabel]):
-    """The labels that this lab has added to Bethesda's."""
-
-    roles, write_roles = STAFF, TRAINERS
-    queryset = LabLabel.objects.all()
-    serializer_class = shapes.LabLabelSerializer
-
-    def perform_create(self, serializer: serializers.BaseSerializer[LabLabel]) -> None:
-        serializer.instance = training_data.add_label(self.request.user, **serializer.validated_data)
 
 
 class CaseExport(APIView):
@@ -125,7 +119,7 @@ class CaseExport(APIView):
     def get(self, request: Request, pk: int) -> HttpResponseBase:
         """The case's images and confirmed labels as a zip, with no identity in it."""
         case = get_object_or_404(Case.objects.visible_to(request.user), pk=pk)
-        layout = _valid(shapes.LayoutSerializer, request.query_params)["layout"]
+        layout = validated(shapes.LayoutSerializer, request.query_params)["layout"]
         return zip_download(training_data.export_case(request.user, case, layout), f"cells-{layout}")
 
 
@@ -136,7 +130,7 @@ class LabelImports(APIView):
     @extend_schema(request=shapes.ImportSerializer, responses=shapes.ImportedSerializer)
     def post(self, request: Request) -> Response:
         """Import class folders, QuPath GeoJSON or COCO. The labels become the caller's reviews."""
-        given = _valid(shapes.ImportSerializer, request.data)
+        given = validated(shapes.ImportSerializer, request.data)
         imported = training_data.import_upload(request.user, given["file"], given["microns_per_pixel"])
         return Response(shapes.ImportedSerializer(imported).data)
 
@@ -155,7 +149,6 @@ router = routers.SimpleRouter()
 router.register("models", Models, "api-model")
 router.register("training-runs", TrainingRuns, "api-training-run")
 router.register("snapshots", Snapshots, "api-snapshot")
-router.register("lab-labels", LabLabels, "api-lab-label")
 
 urlpatterns = [
     *router.urls,

@@ -1,6 +1,6 @@
 """Line charts, drawn by templates/learning/parts/chart.svg. The SVG stands alone: it needs no stylesheet."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -30,7 +30,7 @@ def line_chart(
     title: str,
     across: Axis,
     up: Axis,
-    lines: dict[str, Points],
+    lines: Mapping[str, Points],
     *,
     size: tuple[int, int] = (460, 340),
     dots: bool = True,

@@ -72,7 +72,7 @@ def play(data: str, reviews: list[int], crops: int, seed: int, random_too: bool)
     cells, cric = read_set(Path(data), "sipakmed"), read_set(Path(data), "cric")
     if not (cells and cric):
         raise Refused(f"{data} must hold sipakmed and cric, each as a folder or a zip.")
-    to_review, to_test = _split_by_field(cells, crops, seed)
+    to_review, to_test = split_by_field(cells, crops, seed)
     if len(to_review) < reviews[-1]:
         raise Refused(f"There are only {len(to_review)} cells to review, and {reviews[-1]} were asked for.")
     home = _cric_exam(cric, crops)
@@ -95,9 +95,7 @@ def play(data: str, reviews: list[int], crops: int, seed: int, random_too: bool)
     }
 
 
-def _split_by_field(
-    cells: Sequence[Specimen], crops: int, seed: int
-) -> tuple[list[Specimen], list[Specimen]]:
+def split_by_field(cells: Sequence[Specimen], crops: int, seed: int) -> tuple[list[Specimen], list[Specimen]]:
     by_class = defaultdict(set)
     for cell in cells:
         by_class[cell.name.split("/")[0]].add(cell.group)

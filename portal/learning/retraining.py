@@ -1,12 +1,17 @@
 """Training, promoting and rolling back, for pages, the API and commands alike."""
 
 from django.db import transaction
+from django.db.models import QuerySet
 
 from annotations import promotion, runs
-from annotations.models import ModelVersion, Promotion, TrainingRun
+from annotations.analysing import request_analysis
+from annotations.models import Image, ModelVersion, Promotion, TrainingRun
 from portal.accounts.roles import Role, require
 from portal.audit.trail import record
+from portal.cases.models import Case
+from portal.cases.ranking import lock, note_images_changed
 from portal.celery import send
+from portal.intake.tasks import wake_worker
 from portal.learning.tasks import train
 
 TRAINERS = (Role.PATHOLOGIST, Role.ADMIN)
@@ -47,3 +52,24 @@ def roll_back(actor: object, version: ModelVersion) -> Promotion:
     change = promotion.roll_back(version, reader=reader_number(actor))
     record(actor, "model.rolled_back", version, name=version.name, back_to=change.model.name)
     return change
+
+
+def outdated_images() -> QuerySet[Image]:
+    """Images of open cases that were read by a model that is no longer live."""
+    return Image.objects.filter(analysis__model__live=False, slide__case_link__case__state=Case.State.OPEN)
+
+
+def analyse_open_cases(actor: object) -> int:
+    require(actor, *TRAINERS)
+    queued = 0
+    for case in Case.objects.filter(pk__in=outdated_images().values("slide__case_link__case")):
+        with transaction.atomic():
+            locked = lock(case)
+            if images := list(outdated_images().filter(slide__case_link__case=case, held=False)):
+                for image in images:
+                    request_analysis(image)
+                    wake_worker(image)
+                note_images_changed(locked)
+                record(actor, "case.analysed_again", case, images=len(images))
+        queued += len(images)
+    return queued

@@ -2,7 +2,7 @@ from typing import Any
 
 from rest_framework import serializers
 
-from annotations.models import Cell, LabLabel, ModelVersion, Promotion, Snapshot, TrainingRun
+from annotations.models import Cell, ModelVersion, Promotion, Snapshot, TrainingRun
 from annotations.promotion import obstacle
 from diagnosis.results import MAX_MICRONS_PER_PIXEL, MIN_MICRONS_PER_PIXEL
 from portal.learning.training_data import LAYOUTS, MAX_UPLOAD_BYTES, blind_images
@@ -78,10 +78,8 @@ class SnapshotSerializer(serializers.ModelSerializer[Snapshot]):
         fields = read_only_fields = ("id", "sha256", "counts", "patients", "created_at")
 
 
-class LabLabelSerializer(serializers.ModelSerializer[LabLabel]):
-    class Meta:
-        model = LabLabel
-        fields = ("id", "name", "abnormal")
+class QueuedSerializer(serializers.Serializer[Any]):
+    images = serializers.IntegerField()
 
 
 class LayoutSerializer(serializers.Serializer[Any]):

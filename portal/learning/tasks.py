@@ -5,11 +5,11 @@ from functools import partial
 from django.conf import settings
 
 from annotations.runs import execute_run, lost_runs
-from portal.celery import TRAINING, app, send
+from portal.celery import app, send
 from portal.learning.public_sets import public_specimens
 
 
-@app.task(queue=TRAINING)
+@app.task
 def train(run_id: int) -> None:
     execute_run(run_id, public=partial(public_specimens, settings.PUBLIC_SETS))
 

@@ -6,13 +6,12 @@ from typing import IO
 
 from django.core.exceptions import PermissionDenied
 from django.core.files.uploadedfile import UploadedFile
-from django.db import transaction
 from django.db.models import QuerySet
 
-from annotations import labels, snapshots
+from annotations import snapshots
 from annotations.errors import Refused
 from annotations.exchange import exporting, importing, material
-from annotations.models import Image, LabLabel, Snapshot
+from annotations.models import Image, Snapshot
 from portal.accounts.roles import Role, require
 from portal.audit.trail import record
 from portal.cases.models import Case
@@ -33,14 +32,6 @@ def take_snapshot(actor: object) -> Snapshot:
     snapshot = snapshots.take_snapshot()
     record(actor, "snapshot.taken", snapshot, sha256=snapshot.sha256)
     return snapshot
-
-
-@transaction.atomic
-def add_label(actor: object, name: str, abnormal: bool) -> LabLabel:
-    require(actor, *TRAINERS)
-    label = labels.add_lab_label(name, abnormal)
-    record(actor, "label.added", label, name=label.name, abnormal=abnormal)
-    return label
 
 
 def export_snapshot(actor: object, snapshot: Snapshot, layout: str) -> Iterator[bytes]:

@@ -7,6 +7,7 @@ urlpatterns = [
     path("models/refit/", views.start_training, {"kind": "refit"}, name="start-refit"),
     path("models/full-run/", views.start_training, {"kind": "full"}, name="start-full-run"),
     path("models/<int:pk>/roll-back/", views.roll_back, name="roll-back"),
+    path("models/analyse-open-cases/", views.analyse_open_cases, name="analyse-open-cases"),
     path("models/runs/<int:pk>/", views.run_page, name="training-run"),
     path("models/runs/<int:pk>/cancel/", views.cancel_training, name="cancel-training"),
     path("models/runs/<int:pk>/promote/", views.promote, name="promote"),

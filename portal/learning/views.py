@@ -18,11 +18,13 @@ from annotations.reviewing import unsettled
 from annotations.snapshots import learnable_cells
 from annotations.versions import live_version
 from portal.accounts.models import User
+from portal.accounts.requests import user_of
 from portal.accounts.roles import STAFF, Role, allow, has_role
 from portal.learning import figures, retraining, training_data
 from portal.learning.forms import ImportForm, LabelForm, ReasonForm
 from portal.learning.retraining import TRAINERS
 from portal.learning.serializers import visible_differences
+from portal.review import decisions
 
 ROWS = 10
 
@@ -37,6 +39,7 @@ def models_page(request: HttpRequest) -> HttpResponse:
     context = {
         "live": live,
         "previous": promotion.previous_version(live),
+        "outdated": retraining.outdated_images().count(),
         "confirmed": learnable_cells().count(),
         "new": new,
         "refit_offered": new >= runs.REFIT_AFTER_CELLS,
@@ -95,6 +98,15 @@ def roll_back(request: HttpRequest, pk: int) -> HttpResponse:
     return redirect("models")
 
 
+@require_POST
+@allow(*TRAINERS)
+def analyse_open_cases(request: HttpRequest) -> HttpResponse:
+    messages.success(
+        request, f"Images queued for the live model: {retraining.analyse_open_cases(request.user)}."
+    )
+    return redirect("models")
+
+
 @require_safe
 @allow(*STAFF)
 def data_page(request: HttpRequest) -> HttpResponse:
@@ -117,7 +129,7 @@ def add_label(request: HttpRequest) -> HttpResponse:
     form = LabelForm(request.POST)
     if form.is_valid():
         with _shown_in(form):
-            label = training_data.add_label(request.user, **form.cleaned_data)
+            label = decisions.add_label(user_of(request), **form.cleaned_data)
             messages.success(request, f"Readers can now label cells as {label}.")
             return redirect("training-data")
     return _data_page(request, label_form=form)

@@ -43,7 +43,7 @@ def test_one_more_high_grade_miss_blocks_a_candidate_that_is_otherwise_better():
 
 def test_moving_a_high_grade_cell_from_uncertain_to_normal_blocks_too():
     missed = but({0: "NILM"})
-    assert "Normal row" in gate(calls(missed, uncertain=[0]), calls(missed))["objections"][0]
+    assert "as normal, with no doubt" in gate(calls(missed, uncertain=[0]), calls(missed))["objections"][0]
 
 
 @pytest.mark.parametrize("candidate", [calls(["HSIL"] * 100), calls(TRUTH, uncertain=range(100))])

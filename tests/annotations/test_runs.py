@@ -1,4 +1,4 @@
-"""The life of a run, and of the live model. Training itself is scripted here; test_training runs the real thing."""
+"""The life of a run, and of the live model. Training is scripted here, and real in test_training."""
 
 from datetime import timedelta
 
