@@ -27,7 +27,10 @@ def case_gallery(user: User, case: Case) -> dict[str, Any]:
     sight, blind = Sight(user), is_blind(user, case)
     # Read first, so that whatever happens while the gallery is put together comes as news afterwards.
     since = {"cursor": _cursor(user, case, blind), "stamp": _stamp(case, blind)}
-    found = gallery.gallery(_images(case), user.pk if blind else None)
+    reader = user.pk if blind else None
+    found = gallery.gallery(_images(case), reader)
+    if missed := _labelled_further_down(case, found, reader):
+        found.rows.insert(0, Row("labelled", "Picked out by a reader", len(missed), missed))
     record(user, "gallery.viewed", case, blind=blind)
     return _describe(sight, found, _images(case)) | {"blind": blind, **since}
 
@@ -80,6 +83,15 @@ def look_alikes(user: User, cell: Cell) -> list[dict[str, Any]]:
 def with_predictions(cells: QuerySet[Cell]) -> QuerySet[Cell]:
     bulky = ("prediction__features", "prediction__model__card")
     return cells.select_related("prediction__model").defer(*bulky).order_by("id")
+
+
+def _labelled_further_down(case: Case, found: Gallery, blind_reader: int | None) -> list[Cell]:
+    """What a reader picked out must meet the next reader's eye, however low the model ranked it."""
+    picked = gallery.confirmed_abnormal(_images(case), blind_reader)
+    if blind_reader is None:
+        picked += unsettled(_images(case))
+    shown = {cell for row in found.rows for cell in row.cells}
+    return [cell for cell in dict.fromkeys(picked) if cell not in shown and cell.shape != Cell.Shape.IMAGE]
 
 
 def _across_cases(sight: Sight, rows: list[Row], action: str) -> dict[str, Any]:

@@ -56,7 +56,7 @@ def next_case(user: User, after: Case | None = None) -> Case | None:
     waiting = (reporting.to_sign(user), reporting.to_rescreen(user), reporting.second_opinions(user))
     for cases in waiting:
         to_read |= _among(cases)
-    candidates = ranked_cases(user).filter(to_read).exclude(pk=after.pk if after else None)
+    candidates = ranked_cases(user).filter(to_read).exclude(pk__in=[after.pk] if after else [])
     return candidates.filter(priority=Case.Priority.URGENT).first() or candidates.first()
 
 

@@ -133,7 +133,8 @@ export class Desk {
   }
 
   #unassessed() {
-    return this.store.stamp ? [...this.store.images.values()].filter(({ status }) => status !== "assessed") : [];
+    const images = this.store.stamp ? [...this.store.images.values()] : [];
+    return images.filter(({ status, reason }) => status !== "assessed" || reason);
   }
 
   #reviewed(cell) {
@@ -206,7 +207,7 @@ export class Desk {
 
   #storeChanged() {
     const { current } = this.selection;
-    if (current && this.store.images.has(current.image)) {
+    if (current && this.store.images.has(current.image) && (current.added || !current.retired)) {
       this.store.loadMarkers(this.store.images.get(current.image));
       this.draw();
     } else {

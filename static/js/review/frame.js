@@ -2,7 +2,7 @@
 
 import { byId, counted } from "../dom.js";
 
-export const STATUS = { not_assessable: "Not assessable", failed: "Failed", queued: "Waiting" };
+export const STATUS = { not_assessable: "Not assessable", failed: "Failed", queued: "Waiting", assessed: "No suggestion" };
 
 export function drawProgress(done, total) {
   byId("progress").hidden = !total;

@@ -24,9 +24,12 @@ export class Gallery {
       { key: "unassessed", title: "Images that the model has not assessed", cells: marks(false), wide: true },
       { key: "images", title: "Images", cells: marks(true), wide: true },
     ];
-    return [...store.rows, { key: "new", title: "Just added", cells: added }, ...(store.stamp ? imageRows : [])]
+    const cellRows = [...store.rows, { key: "new", title: "Just added", cells: added }];
+    cellRows.sort((a, b) => (a.key === "normal") - (b.key === "normal"));
+    const placed = new Set();
+    return [...cellRows, ...(store.stamp ? imageRows : [])]
       .map((row) => {
-        const cells = row.cells.filter((cell) => belongs(cell, row));
+        const cells = row.cells.filter((cell) => belongs(cell, row) && !placed.has(cell) && placed.add(cell));
         return { row, cells, left: (row.total ?? 0) - row.cells.length };
       })
       .filter(({ cells, left }) => cells.length || left > 0);
@@ -96,7 +99,8 @@ export class Gallery {
 
   #tile(cell) {
     if (!this.#tiles.has(cell)) {
-      const picture = element("img", { alt: "", loading: "lazy", draggable: "false" });
+      const onerror = () => picture.removeAttribute("src"); // so that the next drawing asks for it again
+      const picture = element("img", { alt: "", loading: "lazy", draggable: "false", onerror });
       const parts = [picture, element("span", { class: "caption" }), element("span", { class: "about" })];
       const onclick = (event) => this.onPick(cell, event);
       this.#tiles.set(cell, element("div", { role: "option", onclick }, parts));
@@ -121,12 +125,12 @@ export class Gallery {
     tile.ariaSelected = selected;
     tile.dataset.cell = cell.id ?? "";
     caption.className = `caption badge ${tone} ${{ person: "confirmed", model: "suggested" }[by] ?? ""}`;
-    caption.textContent = text || (whole ? (STATUS[image.status] ?? "No label") : "No label");
+    caption.textContent = text || (whole && (image.reason || image.status === "queued") ? STATUS[image.status] : "No label");
     about.textContent = remark;
-    const said = { person: `labelled ${text}`, model: `suggested ${text}` }[by] ?? caption.textContent;
-    tile.title = [whole ? `Image ${image.name}` : "Cell", said, remark, shown.unsaved && "not saved yet",
-      cell.changedByOther && "changed by someone else"].filter(Boolean).join(", ");
-    tile.ariaLabel = tile.title;
+    const name = whole ? `Image ${image.name}` : "Cell";
+    picture.alt = `${name}${{ person: ", labelled", model: ", suggested" }[by] ?? ""}`;
+    const notes = [shown.unsaved && "Not saved yet", cell.changedByOther && "Changed by someone else"];
+    tile.title = [whole && image.name, ...notes].filter(Boolean).join(". ");
   }
 }
 

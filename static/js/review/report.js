@@ -1,5 +1,6 @@
 // The place for the Bethesda form, beside the gallery, and what that form may ask of the review screen.
 
+import { api } from "../api.js";
 import { byId } from "../dom.js";
 
 /** Gives the command that opens and closes the panel. */
@@ -13,7 +14,10 @@ export function reportPanel(caseId, desk) {
       selection.cells
         .filter((cell) => cell.id && cell.shape !== "image")
         .map((cell) => ({ id: cell.id, label: store.shown(cell).label, tile: cell.tile })),
-    showCell: (id) => store.cells.has(id) && selection.select(store.cells.get(id)),
+    async showCell(id) {
+      selection.select(store.cells.get(id) ?? store.accept(await api("GET", `/api/v1/cells/${id}/`)));
+      if (!desk.gallery.order().includes(selection.current)) await toggle(); // only the viewer can show it
+    },
     saved: () => store.outbox.emptied(),
   };
   selection.addEventListener("change", () => events.dispatchEvent(new Event("select")));

@@ -26,22 +26,37 @@ export class Store extends EventTarget {
   }
 
   async load() {
-    const gallery = await api("GET", this.url);
+    const gallery = await this.#fetch(this.url);
+    const unfolded = new Map(this.rows.map((row) => [row.key, row.offset]));
     Object.assign(this, { blind: gallery.blind, cursor: gallery.cursor, stamp: gallery.stamp });
     const images = gallery.images.map((image) => this.#acceptImage(image));
     this.images = new Map(images.map((image) => [image.id, image]));
     this.rows = gallery.rows.map((row) => ({ ...row, cells: row.cells.map((cell) => this.accept(cell)) }));
     this.toReview = gallery.to_review.map((id) => this.cells.get(id));
+    for (const row of this.rows) {
+      while (row.cells.length < Math.min(unfolded.get(row.key), row.total)) await this.#extend(row);
+    }
     this.changed();
   }
 
   async loadMore(row) {
+    await this.#extend(row);
+    this.changed();
+  }
+
+  async #extend(row) {
     row.offset ??= row.cells.length;
-    const { cells } = await api("GET", `${this.url}${row.key}/?offset=${row.offset}`);
+    const { cells } = await this.#fetch(`${this.url}${row.key}/?offset=${row.offset}`);
     row.offset += cells.length;
     row.cells = [...new Set([...row.cells, ...cells.map((cell) => this.accept(cell))])];
     if (!cells.length) row.total = row.cells.length;
-    this.changed();
+  }
+
+  /** An answer may list a cell that is still being added, which must have its id first or it would be there twice. */
+  async #fetch(url) {
+    const answer = await api("GET", url);
+    if (this.outbox.waiting.some((action) => action.adds)) await this.outbox.emptied();
+    return answer;
   }
 
   /** Fetches every cell of an image, for the viewer's markers. */
@@ -49,11 +64,16 @@ export class Store extends EventTarget {
     image.loading ??= (async () => {
       const cells = [];
       for (let url = `/api/v1/images/${image.id}/cells/?page_size=500`; url; ) {
-        const page = await api("GET", url);
+        const page = await this.#fetch(url);
         cells.push(...page.results.map((cell) => this.accept(cell)));
         url = page.next;
       }
       image.cells = cells;
+      const listed = new Set(cells);
+      for (const cell of this.cells.values()) {
+        // A new analysis may no longer find a cell that an earlier one did.
+        if (cell.image === image.id && !cell.added) cell.retired = !listed.has(cell);
+      }
       this.changed();
     })().catch(() => (image.loading = null));
   }

@@ -8,6 +8,7 @@ from portal.audit.models import Event
 from portal.review import decisions
 from tests.desk import file_image, gallery_of, label, post
 from tests.factories import confirm, make_image
+from tests.portal.reports.bench import NILM, take
 
 
 @pytest.fixture
@@ -31,6 +32,14 @@ def test_a_label_is_recorded_audited_and_lifts_the_case(client, pathologist, cas
     assert event.details == {"cells": [cell.pk for cell in cells], "label": "HSIL"}
     case.refresh_from_db()
     assert (case.confirmed, case.rank > 2) == ("HSIL", True)
+
+
+def test_an_abnormal_label_brings_a_signed_negative_back(client, pathologist, case, image):
+    take(pathologist, case, "sign", NILM)
+    label(client, [image.cells.first()], "HSIL")
+
+    case.refresh_from_db()
+    assert case.state == "attention"
 
 
 def test_a_retry_is_carried_out_and_audited_once(client, image):

@@ -6,7 +6,7 @@ from django.test.utils import CaptureQueriesContext
 from portal.audit.models import Event
 from portal.review.models import Presence
 from portal.review.presence import LAPSES_AFTER
-from tests.desk import file_image, gallery_of, label, news_of
+from tests.desk import blindfold, file_image, gallery_of, label, news_of
 from tests.factories import confirm
 
 
@@ -22,6 +22,18 @@ def test_the_gallery_opens_with_the_worst_and_gives_the_rest_on_request(client_f
     shown = [cell["id"] for row in gallery["rows"] for cell in row["cells"]] + [cell["id"] for cell in rest]
     assert sorted(shown) == sorted(image.cells.values_list("id", flat=True))
     assert Event.objects.get(action="gallery.viewed").case_id == case.pk
+
+
+def test_a_cell_that_a_reader_picked_out_is_never_out_of_sight(client_for, cytotech, pathologist, case):
+    *_, unsure, missed, normal = file_image(case, ["NILM"] * 15).cells.order_by("id")
+    for cell, name in ((unsure, "unsure"), (missed, "HSIL"), (normal, "NILM")):
+        confirm(cell, name, cytotech)
+
+    first = gallery_of(client_for(pathologist), case)["rows"][0]
+    assert [cell["id"] for cell in first["cells"]] == [missed.pk, unsure.pk]
+
+    blindfold(pathologist, case, cytotech)
+    assert [row["key"] for row in gallery_of(client_for(pathologist), case)["rows"]] == ["all"]
 
 
 def test_a_larger_case_takes_no_more_queries(client_for, cytotech, pathologist, make_case):

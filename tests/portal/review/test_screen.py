@@ -8,8 +8,6 @@ from tests.browser import assert_accessible, log_in
 from tests.desk import blindfold, file_image
 from tests.factories import confirm
 
-expect.set_options(timeout=30_000)
-
 
 @pytest.fixture
 def open_case(page, live_server, pathologist, case):
@@ -66,6 +64,8 @@ def test_keys_decide_ranges_and_undo(page, open_case, case):
     page.get_by_role("button", name="Show more").click()
     expect(captions(page)).to_have_count(20)
     assert page.evaluate("[document.body.scrollWidth, document.body.scrollHeight]") == [1366, 768]
+    overview = page.locator("#overview canvas").bounding_box()
+    assert min(overview["width"], overview["height"]) > 80
     press(page, "?")
     assert_accessible(page)
 

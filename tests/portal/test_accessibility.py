@@ -1,0 +1,95 @@
+"""axe on every page of the site. The pages come from the table of who may, so none is left out."""
+
+from urllib.parse import urlsplit
+
+import pytest
+from django.urls import reverse
+
+from annotations.models import TrainingRun
+from portal.accounts.links import first_account_path, issue_password_link
+from portal.accounts.roles import CONSOLE
+from portal.learning.retraining import start_training
+from tests.browser import assert_accessible, log_in
+from tests.cast import make_user
+from tests.desk import file_image
+from tests.factories import confirm
+from tests.learning_lab import add_reviewed_patients
+from tests.portal.reports.bench import HSIL, NILM, take
+from tests.portal.who_may import WHO_MAY
+
+NOT_PAGES = {
+    *("healthz", "next-case", "after-signout", "dashboard-csv"),
+    *("image-thumbnail", "cell-tile", "viewer-tile", "key-cell"),
+}
+FOR_STRANGERS = {"login", "first-account", "set-password"}
+DIFFERENT_FOR_AN_ADMIN = {"case"}
+CASE_LIST = b"accession,patient id,name\nC-9001,T9001,Demo 1\n,T9002,Demo 2\n"
+
+
+@pytest.fixture
+def visit(page, live_server):
+    def check(path, status=200):
+        assert page.goto(live_server.url + path, wait_until="load").status == status, path
+        if page.locator("#desk").count():
+            page.wait_for_selector(".tile[aria-selected=true]")
+        assert_accessible(page)
+
+    return check
+
+
+@pytest.fixture
+def arguments(transactional_db, make_case, admin, cytotech, pathologist, camera):
+    """A lab with something on every page, and the object that each page's address names."""
+    negative = make_case()
+    take(pathologist, negative, "sign", NILM)
+    case = make_case(patient=negative.patient, hpv="positive", priority="urgent", assignee=pathologist)
+    image = file_image(case, ["HSIL", "LSIL", "uncertain", "NILM"])
+    file_image(case, status="not_assessable")
+    file_image(case, status="failed")
+    key_cell = confirm(image.cells.earliest("id"), reader=pathologist)
+    confirm(image.cells.latest("id"), "unsure", cytotech)
+    take(pathologist, case, "sign", HSIL | {"key_cells": [key_cell.pk]})
+    held = file_image(make_case(patient_confirmed=False), held=True)
+    add_reviewed_patients(3, "training")
+    add_reviewed_patients(2, "validation", seed=1)
+    run = start_training(pathologist, TrainingRun.Kind.REFIT)
+    objects = {
+        case: ("case", "edit-case", "move-case", "case-upload", "review", "case-report"),
+        case.patient: ("patient", "edit-patient"),
+        held: ("move-image", "set-image-aside"),
+        cytotech: ("user",),
+        camera: ("device",),
+        run: ("training-run",),
+    }
+    return {name: [target.pk] for target, names in objects.items() for name in names}
+
+
+def test_every_page_as_the_role_that_uses_it(page, live_server, visit, arguments):
+    pages = {
+        name: methods["GET"]
+        for name, methods in WHO_MAY.items()
+        if "GET" in methods and name not in NOT_PAGES | FOR_STRANGERS
+        if name == "api-docs" or not name.startswith("api-")
+    }
+    readers = [name for name, allowed in pages.items() if "pathologist" in allowed]
+    admins = [name for name in pages if name not in readers or name in DIFFERENT_FOR_AN_ADMIN]
+    for role, names in (("pathologist", readers), ("admin", admins)):
+        log_in(page, live_server.url, role)
+        for name in names:
+            path = reverse(name, args=arguments.get(name))
+            visit(path)
+            assert urlsplit(page.url).path == path
+
+    visit(reverse("settle"), status=403)
+    page.goto(live_server.url + reverse("import-cases"))
+    page.set_input_files("[type=file]", {"name": "cases.csv", "mimeType": "text/csv", "buffer": CASE_LIST})
+    page.locator("main form button").first.click()
+    page.wait_for_selector("text=C-9001")
+    assert_accessible(page)
+
+
+def test_the_pages_before_a_login(visit, transactional_db):
+    visit(first_account_path())
+    visit(reverse("login"))
+    visit(issue_password_link(CONSOLE, make_user("cytotech")))
+    visit("/nowhere/", status=404)
