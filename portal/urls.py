@@ -14,6 +14,7 @@ api = [
     path("", include("portal.audit.api")),
     path("", include("portal.reports.api.urls")),
     path("", include("portal.dashboard.api")),
+    path("", include("portal.worklist.api")),
     path("", include("portal.review.api.urls")),
     path("", include("portal.learning.api")),
 ]

@@ -84,6 +84,7 @@ WHO_MAY = {
     "image-thumbnail": {"GET": STAFF},
     "cell-tile": {"GET": STAFF},
     "viewer-tile": {"GET": STAFF},
+    "api-worklist": {"GET": STAFF},
     "api-gallery": {"GET": STAFF},
     "api-gallery-row": {"GET": STAFF},
     "api-presence": {"POST": STAFF, "DELETE": STAFF},

@@ -26,6 +26,7 @@ def blind(client_for, pathologist):
 def test_nothing_that_the_screen_fetches_gives_the_case_away(blind, client_for, rescreener, case, image):
     def everything(client, row):
         paths = [f"cases/{case.pk}/gallery", f"cases/{case.pk}/gallery/{row}", f"images/{image.pk}/cells"]
+        paths += ["worklist/all", f"cases/{case.pk}", f"images/{image.pk}"]
         paths += [f"cases/{case.pk}/gallery/added", *(f"cells/{cell.pk}" for cell in image.cells.all())]
         texts = [client.get(f"/api/v1/{path}/").text for path in paths]
         return " ".join([*texts, client.get("/").text, str(news_of(client, case))])

@@ -1,0 +1,47 @@
+"""/api/v1/worklist/"""
+
+from typing import Any
+
+from django.db.models import QuerySet
+from django.http import Http404
+from django.urls import path
+from rest_framework.generics import ListAPIView
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from portal.accounts.requests import user_of
+from portal.accounts.roles import STAFF
+from portal.audit.trail import record
+from portal.cases.models import Case
+from portal.cases.serializers import CaseSerializer
+from portal.worklist.filters import WorklistFilter
+from portal.worklist.queues import queues_of, ranked_cases
+
+
+class Worklist(ListAPIView[Case]):
+    """A queue, most suspicious first: open, mine, unassigned, urgent, rescreen, sign, signed or all."""
+
+    roles = STAFF
+    queryset = Case.objects.none()
+    serializer_class = CaseSerializer
+    filterset_class = WorklistFilter
+
+    def get_queryset(self) -> QuerySet[Case]:
+        if getattr(self, "swagger_fake_view", False):
+            return self.queryset
+        user = user_of(self.request)
+        for queue in queues_of(user):
+            if queue.key == self.kwargs["queue"]:
+                return ranked_cases(user).filter(queue.holds).select_related("patient")
+        raise Http404("Your roles have no such queue.")
+
+    def get_serializer_context(self) -> dict[str, Any]:
+        return {**super().get_serializer_context(), "may_see_findings": lambda case: not case.blind}
+
+    def list(self, request: Request, *args: Any, **kwargs: Any) -> Response:
+        response = super().list(request, *args, **kwargs)
+        record(request.user, "cases.listed", ids=[row["id"] for row in response.data["results"]])
+        return response
+
+
+urlpatterns = [path("worklist/<slug:queue>/", Worklist.as_view(), name="api-worklist")]
