@@ -2,8 +2,10 @@
 
 import logging
 import os
+import warnings
 
 from celery import Celery, Task
+from celery.exceptions import SecurityWarning
 from django.db import transaction
 from kombu.exceptions import OperationalError
 
@@ -14,6 +16,9 @@ os.environ.setdefault("DJANGO_SETTINGS_MODULE", "portal.settings")
 app = Celery("cytodesk")
 app.config_from_object("django.conf:settings", namespace="CELERY")
 app.autodiscover_tasks()
+
+# As root, in a container, Celery's paragraph about pickle would bury the first-account link. We send JSON.
+warnings.filterwarnings("ignore", "You're running the worker with superuser", SecurityWarning)
 
 log = logging.getLogger(__name__)
 

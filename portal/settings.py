@@ -110,7 +110,7 @@ WHITENOISE_USE_FINDERS = True
 
 REDIS_URL = env("REDIS_URL", default="")
 QUEUE_DIR = DATA_DIR / "queue"
-CELERY_BROKER_URL = REDIS_URL or "filesystem://"
+CELERY_BROKER_URL = REDIS_URL or "filesystem://localhost"
 CELERY_BROKER_TRANSPORT = None if REDIS_URL else "portal.server.folder_queue:Transport"
 CELERY_BROKER_TRANSPORT_OPTIONS: dict[str, Any] = (
     {"socket_connect_timeout": 2, "max_retries": 1}
@@ -217,7 +217,7 @@ SPECTACULAR_SETTINGS = {
     "SWAGGER_UI_DIST": "SIDECAR",
     "SWAGGER_UI_FAVICON_HREF": "SIDECAR",
     "ENUM_NAME_OVERRIDES": {
-        "ImageStatusEnum": "annotations.models.Analysis.Status.values",
+        "ImageStatusEnum": "annotations.models.Analysis.Status",
         "RunStatusEnum": "annotations.models.TrainingRun.Status",
         "RunKindEnum": "annotations.models.TrainingRun.Kind",
     },

@@ -18,8 +18,9 @@ REGISTRARS = (Role.ADMIN, Role.LIS)
 
 
 def find_or_add_patient(actor: Actor, *, patient_id: str, issuer: str = "") -> Patient:
+    """She stays locked until the transaction ends. Lock her before any of her cases."""
     Patient(identifier=patient_id, issuer=issuer).clean_fields()
-    patient, created = Patient.objects.get_or_create(
+    patient, created = Patient.objects.select_for_update(no_key=True).get_or_create(
         identifier=patient_id, issuer__iexact=issuer, defaults={"issuer": issuer}
     )
     if created:
@@ -53,7 +54,7 @@ def _words(name: str) -> list[str]:
 def save_patient(actor: Actor, pk: int | None, /, **values: Any) -> Patient:
     require(actor, *REGISTRARS)
     if pk:
-        patient = Patient.objects.get(pk=pk)
+        patient = Patient.objects.select_for_update(no_key=True).get(pk=pk)
         _change(actor, patient, values)
     else:
         patient = Patient()

@@ -5,6 +5,7 @@ from django.db import transaction
 from annotations.models import Image
 from annotations.summary import summarise
 from portal.cases.models import Case
+from portal.reports.attention import reconsider
 
 
 def case_of(image: Image) -> Case | None:
@@ -30,6 +31,7 @@ def refresh_rank(case: Case) -> None:
         queued_count=summary.queued,
         unassessed_count=summary.failed + summary.not_assessable + summary.no_suggestion,
     )
+    reconsider(case)
 
 
 def note_change(case: Case, *, reopen: bool = False) -> None:

@@ -24,7 +24,7 @@ from portal.cases.orders import case_numbered
 from portal.intake import corrections
 from portal.intake import serializers as shapes
 from portal.intake.submitting import submit
-from portal.refusals import TooLarge
+from portal.refusals import Refused, TooLarge
 from portal.reports.blinding import is_blind
 
 ROOM_FOR_FIELDS = 100_000
@@ -52,6 +52,8 @@ class Images(mixins.ListModelMixin, viewsets.GenericViewSet):
         # Before authentication, whose CSRF check would read the whole body.
         if int(request.META.get("CONTENT_LENGTH") or 0) > MAX_BYTES + ROOM_FOR_FIELDS:
             raise TooLarge(f"The file is larger than the limit of {MAX_BYTES // 1_000_000} MB.")
+        if "Transfer-Encoding" in request.headers:  # Django would see an empty body, and miss the file.
+            raise Refused("Send the request with a Content-Length, not in chunks.", code="length_required")
         if self.action == "partial_update":
             self.roles = STAFF
         super().initial(request, *args, **kwargs)

@@ -57,7 +57,7 @@ class MoveImageSerializer(SetAsideSerializer):
 class ImageRowSerializer(serializers.ModelSerializer):
     case = serializers.IntegerField(source="slide.case_link.case_id")
     slide = serializers.CharField(source="slide.case_link.name")
-    status = serializers.ChoiceField(Analysis.Status.values)
+    status = serializers.ChoiceField(Analysis.Status.choices)
 
     class Meta:
         model = Image

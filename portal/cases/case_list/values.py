@@ -67,6 +67,8 @@ def order_in(row: Row, orders: dict[str, str | None]) -> dict[str, Any]:
 
 def _read(column: str, value: Value, date_order: str | None) -> Any:
     if column in DATES:
+        if re.fullmatch(r"\d{5}(\.\d+)?", str(value)):
+            raise Refused("is a spreadsheet's day number. Format the column as dates.")
         try:
             moment = dates.read_date(value, date_order, birth=column == "birth_date")
         except (ValueError, OverflowError) as error:
@@ -78,8 +80,10 @@ def _read(column: str, value: Value, date_order: str | None) -> Any:
         return f"{value:%Y-%m-%d}"
     if not isinstance(value, str):
         raise Refused("was turned into a date by the spreadsheet. Format the column as text.")
-    if "\0" in value or (column != "history" and "\n" in value):
+    if re.search("[\0-\t\v-\x1f\x7f]", value) or (column in REQUIRED and "\n" in value):
         raise Refused("holds a line break or a control character.")
+    if column != "history":
+        value = " ".join(value.split())
     if column in REQUIRED and re.fullmatch(
         r"\d([.,]\d+)?E\+\d+|\d+[.,]0|#[A-Z/0]+[!?]", value, re.IGNORECASE
     ):

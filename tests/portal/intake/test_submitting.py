@@ -137,6 +137,11 @@ def test_a_body_past_the_limit_is_refused_unread(api):
     assert (response.status_code, response.json()["code"]) == (413, "too_large")
 
 
+def test_a_chunked_body_is_refused_with_that_cause(api):
+    response = api.post("/api/v1/images/", {}, HTTP_TRANSFER_ENCODING="chunked")
+    assert "Content-Length" in response.json()["detail"]
+
+
 def test_a_device_reads_only_what_it_sent(api, client_for, lis, cytotech):
     url = f"/api/v1/images/{upload(api).json()['id']}/"
 
