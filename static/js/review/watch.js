@@ -16,19 +16,20 @@ export function watchCase(caseId, store) {
     byId("present").textContent = `Also open: ${news.others.join(", ")}`;
     if (store.outbox.waiting.length) return; // The same news comes again when our own is saved.
     store.cursor = news.cursor;
-    takeReviews(news.cells);
-    if (news.stamp !== store.stamp) await store.load();
+    const inGallery = new Set(store.rows.flatMap((row) => row.cells));
+    // The server decides whether a cell that a colleague labelled earns a place in the gallery.
+    const outside = takeReviews(news.cells).some((cell) => cell.shape !== "image" && !inGallery.has(cell));
+    if (outside || news.stamp !== store.stamp) await store.load();
   }
 
   function takeReviews(cells) {
     const fresh = cells.filter((data) => data.revision > (store.find(data)?.revision ?? -1));
-    for (const cell of fresh.map((data) => store.accept(data))) {
-      cell.changedByOther = true;
-      if (cell.added && cell.shape !== "image") store.added.add(cell);
+    const changed = fresh.map((data) => Object.assign(store.accept(data), { changedByOther: true }));
+    if (changed.length) {
+      hint(`${counted(changed.length, "label")} just changed in another window.`);
+      store.changed();
     }
-    if (!fresh.length) return;
-    hint(`${counted(fresh.length, "label")} just changed in another window.`);
-    store.changed();
+    return changed;
   }
 
   (async function keepLooking() {
