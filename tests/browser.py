@@ -24,4 +24,4 @@ def assert_accessible(page):
         for violation in found
         if violation["impact"] in ("serious", "critical")
     ]
-    assert serious == [], page.url
+    assert serious == [], f"{page.url}: {serious}"

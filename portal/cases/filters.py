@@ -1,5 +1,6 @@
 import django_filters as filters
 from django.db.models import QuerySet
+from django.forms import Select
 
 from portal.accounts.models import User
 from portal.cases.models import Case, CaseQuerySet, Patient, PatientQuerySet
@@ -24,7 +25,9 @@ class CaseFilter(filters.FilterSet):
     assignee = filters.ModelChoiceFilter(
         queryset=User.objects.all(), empty_label="Anyone", null_label="Nobody"
     )
-    patient_confirmed = filters.BooleanFilter()
+    patient_confirmed = filters.BooleanFilter(
+        widget=Select(choices=[("", "Any"), ("true", "Yes"), ("false", "No")])
+    )
     accession = filters.CharFilter(lookup_expr="iexact")
     patient = filters.ModelChoiceFilter(queryset=Patient.objects.all())
     patient_id = filters.CharFilter("patient__identifier")

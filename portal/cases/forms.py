@@ -44,6 +44,9 @@ class MoveCaseForm(IdentityForm):
 
 class CaseForm(EditForm):
     assignee = forms.ModelChoiceField(User.objects.readers(), required=False, empty_label="Nobody")
+    hpv = forms.ChoiceField(
+        label="High-risk HPV", choices=[("", "Not given"), *Case.Hpv.choices], required=False
+    )
 
     class Meta:
         model = Case

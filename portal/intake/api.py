@@ -28,7 +28,12 @@ from portal.refusals import Refused, TooLarge
 from portal.reports.blinding import is_blind
 
 ROOM_FOR_FIELDS = 100_000
-BLIND = {"suggestion": None, "abnormal": None, "cells": [], "reason": "You are reading this case blind."}
+BLIND: dict[str, Any] = {
+    "suggestion": None,
+    "abnormal": None,
+    "cells": [],
+    "reason": "You are reading this case blind.",
+}
 ADMIN = (Role.ADMIN,)
 RESULT = shapes.ImageResultSerializer
 

@@ -5,6 +5,7 @@ import uuid
 from pathlib import Path
 from typing import Any
 
+from django.conf import settings
 from kombu.transport import filesystem
 from kombu.utils.json import dumps
 
@@ -12,9 +13,9 @@ from portal.server.data_folder import exclusively
 
 
 class Channel(filesystem.Channel):
-    def _put(self, queue: str, payload: dict[str, Any], **kwargs: Any) -> None:
+    def _put(self, queue: str, message: dict[str, Any], **kwargs: Any) -> None:
         draft = Path(self.data_folder_out, f"{time.time_ns()}_{uuid.uuid4()}")
-        draft.write_text(dumps(payload))
+        draft.write_text(dumps(message))
         draft.rename(f"{draft}.{queue}.msg")
 
     def _queue_bind(self, *args: Any) -> None:
@@ -26,5 +27,5 @@ class Transport(filesystem.Transport):
     Channel = Channel
 
     def establish_connection(self) -> Any:
-        Path(self.client.transport_options["control_folder"]).mkdir(parents=True, exist_ok=True)
+        Path(settings.CELERY_BROKER_TRANSPORT_OPTIONS["control_folder"]).mkdir(parents=True, exist_ok=True)
         return super().establish_connection()

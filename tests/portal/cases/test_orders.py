@@ -129,6 +129,12 @@ def test_lists_are_filtered_and_paged(client_for, lis, make_case):
 
     page = client.get("/api/v1/cases/?priority=urgent&page_size=2&page=2").json()
     assert (page["count"], [row["id"] for row in page["results"]]) == (3, [cases[0].pk])
+    make_case(patient_confirmed=False)
+    counts = [
+        client.get(f"/api/v1/cases/?patient_confirmed={word}").json()["count"]
+        for word in ("true", "false", "")
+    ]
+    assert counts == [5, 1, 6]
     found = client.get("/api/v1/patients/?search=patient+t0004").json()["results"]
     assert [row["id"] for row in found] == [cases[3].patient_id]
 

@@ -14,16 +14,16 @@ from tests.portal.uploads import upload
 
 
 @pytest.fixture
-def together(postgres, client_for, camera, monkeypatch):
+def together(postgres, client_for, lis, monkeypatch):
     monkeypatch.setattr(tasks.analyse_image, "delay", lambda analysis_id: None)
 
-    def send(*uploads):
-        clients, start = [client_for(camera) for _ in uploads], Barrier(len(uploads))
+    def send(*uploads, by=upload):
+        clients, start = [client_for(lis) for _ in uploads], Barrier(len(uploads))
 
         def one(client, fields):
             start.wait()
             try:
-                return upload(client, **fields).status_code
+                return by(client, **fields).status_code
             finally:
                 connection.close()
 
@@ -58,3 +58,13 @@ def test_of_one_file_sent_for_several_patients_all_but_one_are_held(together):
     data = png(64, 48)
     together(*({"data": data, "accession": f"A{n}", "patient_id": f"P{n}"} for n in range(4)))
     assert sorted(Image.objects.values_list("held", flat=True)) == [False, True, True, True]
+
+
+def test_orders_that_name_one_patient_s_waiting_cases_all_go_through(together):
+    def order(client, **fields):
+        return client.post("/api/v1/cases/", {"patient_id": "P1", "name": "Test Patient", **fields})
+
+    cases = [{"accession": f"A{n}"} for n in range(4)]
+    together(*cases)
+    assert together(*cases, by=order) == [200] * 4
+    assert Case.objects.filter(patient_confirmed=True, patient__name="Test Patient").count() == 4

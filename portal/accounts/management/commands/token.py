@@ -36,5 +36,5 @@ class Command(BaseCommand):
         try:
             device = save_device(CONSOLE, known.pk if known else None, **given)
         except ValidationError as error:
-            raise CommandError(" ".join(f"{field}: {text[0]}" for field, text in error)) from error
+            raise CommandError(" ".join(error.messages)) from error
         self.stdout.write(issue_token(CONSOLE, device))
