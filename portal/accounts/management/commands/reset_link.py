@@ -12,6 +12,7 @@ from portal.server.database import ensure_database
 
 class Command(BaseCommand):
     help = "Prints a one-time link that sets a user's password, for when no admin can log in."
+    requires_system_checks = []  # They would import every page, which takes seconds.
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("username")

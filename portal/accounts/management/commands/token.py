@@ -13,6 +13,7 @@ from portal.server.database import ensure_database
 
 class Command(BaseCommand):
     help = "Creates a camera's token, which submits images and reads its own results, and prints it."
+    requires_system_checks = []  # They would import every page, which takes seconds.
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("name", help="The device. It is created if it is new.")
