@@ -100,7 +100,7 @@ def figures(user: User, year: int) -> Figures:
         demo=demo and cases.exists(),
         backlog=sum(by_state.values()),
         urgent=waiting.filter(priority=Case.Priority.URGENT).count(),
-        open_look_backs=LookBack.objects.filter(outcome="", case__in=cases).count(),
+        open_look_backs=LookBack.objects.due().filter(case__in=cases).count(),
         backlog_by_state=[
             Counted(str(state.label), by_state.get(state, 0))
             for state in Case.State

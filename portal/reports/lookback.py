@@ -33,7 +33,8 @@ def look_backs_for(actor: object) -> QuerySet[LookBack]:
     if not has_role(actor, *READERS):
         return LookBack.objects.none()
     blind = blind_case_ids(actor)
-    visible = LookBack.objects.exclude(case__in=blind).exclude(earlier__in=blind)
+    standing = LookBack.objects.due() | LookBack.objects.exclude(outcome="")
+    visible = standing.exclude(case__in=blind).exclude(earlier__in=blind)
     return visible.select_related("case__patient", "earlier", "closed_by")
 
 

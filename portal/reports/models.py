@@ -1,6 +1,6 @@
 from django.conf import settings
 from django.db import models
-from django.db.models import Exists, OuterRef, Q
+from django.db.models import Exists, F, OuterRef, Q
 from django.urls import reverse
 from django.utils import timezone
 
@@ -158,6 +158,12 @@ class FeedCounter(models.Model):
         return f"Feed at {self.last}"
 
 
+class LookBackQuerySet(models.QuerySet["LookBack"]):
+    def due(self) -> "LookBackQuerySet":
+        """One lapses if either case turns out to be another patient's."""
+        return self.filter(outcome="", earlier__patient=F("case__patient"))
+
+
 class LookBack(models.Model):
     """An earlier negative that must be looked at again, because the patient now has HSIL or worse."""
 
@@ -173,6 +179,8 @@ class LookBack(models.Model):
     note = models.TextField(blank=True)
     closed_by = models.ForeignKey(USER, models.PROTECT, null=True, related_name="+")
     closed_at = models.DateTimeField(null=True)
+
+    objects = LookBackQuerySet.as_manager()
 
     class Meta:
         ordering = ["-id"]

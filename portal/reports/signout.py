@@ -40,7 +40,7 @@ class Outcome:
         if self.report:
             done = {Step.SIGN: "signed", Step.AMEND: "amended"}.get(Step(self.opinion.step), "released")
             said = f"{self.case} is {done}: {self.report.summary}."
-            if waiting := self.case.look_backs.filter(outcome="").count():
+            if waiting := self.case.look_backs.due().count():
                 said += f" Earlier negatives to look at again: {waiting}."
             return said
         if self.opinion.step == Step.SECOND_OPINION:

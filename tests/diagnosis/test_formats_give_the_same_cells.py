@@ -11,7 +11,8 @@ from diagnosis.pipeline import assess
 from diagnosis.reading import read_image
 from diagnosis.results import Scale
 
-FIELD = "cric/images/90d08f57cdeb58238879b4af949d4f50.jpg"
+# Seven published LSIL cells. On a borderline field, any loss of colour can tip the suggestion.
+FIELD = "cric/images/fcc9c7e2fc1a0f4d30fa745308d15194.jpg"
 ON_ITS_SIDE = Image.Exif()
 ON_ITS_SIDE[ExifTags.Base.Orientation] = 6
 
@@ -47,5 +48,4 @@ def test_a_real_field_saved_another_way(real_data, look, plain, way):
     assert len(plain.cells) >= 10
     assert 2 * len(pairs) / (len(plain.cells) + len(found.cells)) >= 0.9
     assert np.mean([abs(a.abnormal - b.abnormal) for a, b in pairs]) < 0.08
-    assert found.suggestion
-    assert (found.suggestion == "NILM") == (plain.suggestion == "NILM")
+    assert {found.suggestion, plain.suggestion}.isdisjoint({None, "NILM"})

@@ -3,6 +3,8 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
+from portal.cases.moving import move_case
+from portal.reports.lookback import look_backs_for
 from portal.reports.models import LookBack
 from tests.portal.reports.bench import HSIL, LSIL, NILM, SCREENED, client_of, take
 
@@ -48,3 +50,11 @@ def test_a_missed_lesion_sends_the_earlier_case_back(case, earlier, pathologist,
     old.refresh_from_db()
     assert old.state == "attention"
     assert client_of(pathologist).post(url, {"outcome": "negative"}).status_code == 409
+
+
+def test_a_look_back_lapses_if_the_lesion_was_another_patients(case, earlier, make_case, pathologist, admin):
+    earlier(2, NILM)
+    take(pathologist, case, "sign", HSIL)
+    assert look_backs_for(pathologist).count() == 1
+    move_case(admin, case, patient_id=make_case().patient.identifier, reason="Misfiled")
+    assert look_backs_for(pathologist).count() == 0
