@@ -41,7 +41,7 @@ class Process:
 def web_server(listener: socket.socket) -> Process:
     # Threads, because a camera that waits for its result holds one while doing nothing.
     options = ["--workers=2", "--threads=16", "--preload", "--no-control-socket", "--log-level=warning"]
-    options += [f"--bind=fd://{listener.fileno()}", f"--graceful-timeout={SECONDS_TO_FINISH - 2}"]
+    options += [f"--bind=fd://{listener.fileno()}", f"--graceful-timeout={SECONDS_TO_FINISH}"]
     return Process("web server", ["gunicorn", *options, "portal.wsgi"], [listener.fileno()])
 
 
@@ -52,14 +52,15 @@ def worker(queue: str) -> Process:
     return Process(f"{queue} worker", ["celery", "--quiet", "--app=portal.celery", "worker", *options])
 
 
-def stop(processes: Sequence[Process]) -> None:
+def stop(web: Process, workers: Sequence[Process]) -> None:
     """Work that is cut short here is not lost: its lease runs out, and a sweep sends it again."""
-    for process in processes:
+    for process in (web, *workers):
         process.child.terminate()
     deadline = time.monotonic() + SECONDS_TO_FINISH
-    for process in processes:
+    for process in workers:
         try:
             process.child.wait(max(0, deadline - time.monotonic()))
         except subprocess.TimeoutExpired:
             process.child.kill()
             process.child.wait()
+    web.child.wait()  # It has a deadline of its own, and killing it would orphan its children.

@@ -2,12 +2,13 @@
 
 import hashlib
 import json
-import os
 import re
 import shutil
 import signal
 import subprocess
+from operator import itemgetter
 
+import psutil
 import pytest
 import requests
 
@@ -61,7 +62,8 @@ def test_a_real_field_gets_the_same_result_from_the_worker_and_from_predict(site
         "abnormal",
     ):
         assert served[key] == predicted[key]
-    assert sorted(map(str, served["cells"])) == sorted(map(str, predicted["cells"]))
+    place = itemgetter("x", "y")
+    assert sorted(served["cells"], key=place) == sorted(predicted["cells"], key=place)
     assert "SERVE-REAL" not in site.log
 
 
@@ -94,8 +96,10 @@ def test_a_first_start_with_the_workers_down_loses_nothing_and_ctrl_c_stops_all(
         site.start()
         assert site.submit(token, field, "A1")["status"] == "assessed"
 
+        started = psutil.Process(site.process.pid).children(recursive=True)
+        assert len(started) >= 3
         site.process.send_signal(signal.SIGINT)
         assert site.process.wait(60) == 0
-        with pytest.raises(ProcessLookupError):
-            os.killpg(site.process.pid, 0)
+        _, left = psutil.wait_procs(started, timeout=10)
+        assert [process for process in left if process.status() != psutil.STATUS_ZOMBIE] == []
     assert "Traceback" not in site.log

@@ -38,19 +38,20 @@ class Command(BaseCommand):
                 signal.signal(number, lambda *_: stopping.set())
 
         self.announce(settings.PUBLIC_URL or f"http://127.0.0.1:{listener.getsockname()[1]}")
-        running = [processes.web_server(listener)]
+        web = processes.web_server(listener)
+        workers = []
         try:
-            running += [] if no_workers else [processes.worker(UPLOADS), processes.worker(TRAINING)]
+            workers = [] if no_workers else [processes.worker(UPLOADS), processes.worker(TRAINING)]
             self.sweep(at_start=True)
             swept_at = time.monotonic()
             while not stopping.wait(1):
-                for process in running:
+                for process in (web, *workers):
                     process.revive()
                 if not no_workers and time.monotonic() - swept_at > SECONDS_BETWEEN_SWEEPS:
                     self.sweep(at_start=False)
                     swept_at = time.monotonic()
         finally:
-            processes.stop(running)
+            processes.stop(web, workers)
 
     def listen(self, host: str, port: int) -> socket.socket:
         if host not in ("127.0.0.1", "localhost") and not settings.PUBLIC_URL:
