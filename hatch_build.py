@@ -36,4 +36,5 @@ class BrowserAssets(BuildHookInterface):
         vendor = Path(self.root, "static", "vendor")
         vendor.mkdir(exist_ok=True)
         for source, name in FROM_NPM.items():
-            shutil.copyfile(folder / "node_modules" / source, vendor / name)
+            # Swapped in whole, since a site may be serving this checkout meanwhile.
+            shutil.copyfile(folder / "node_modules" / source, vendor / "draft").replace(vendor / name)
