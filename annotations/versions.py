@@ -4,64 +4,47 @@ import hashlib
 from functools import lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 from weakref import finalize
 
-from django.core.files import File
+from django.core.files.base import ContentFile
 from django.core.files.storage import FileSystemStorage, default_storage
 from django.db import transaction
 
-from annotations.models import ModelVersion, Snapshot
+from annotations.models import ModelVersion
 from diagnosis.model import STARTER, Model
 
 
 def live_version() -> ModelVersion:
     """A new lab gets its own copy of the starter, so that upgrading the package never changes a model."""
-    if live := ModelVersion.objects.filter(live=True).first():
-        return live
-    starter = register(Model.load(STARTER), ModelVersion.Origin.STARTER)
-    with transaction.atomic():
-        ModelVersion.objects.select_for_update().get(pk=starter.pk)
-        if not ModelVersion.objects.filter(live=True).exists():
-            ModelVersion.objects.filter(pk=starter.pk).update(live=True)
-    return ModelVersion.objects.get(live=True)
+    live = ModelVersion.objects.filter(live=True).first()
+    return live or register(Model.load(STARTER), ModelVersion.Origin.STARTER, live=True)
 
 
-def register(
-    model: Model, origin: str, *, parent: ModelVersion | None = None, snapshot: Snapshot | None = None
-) -> ModelVersion:
-    if known := ModelVersion.objects.filter(name=model.name).first():
-        return known
-    files = {}
-    for path in sorted(path for path in Path(model.folder).rglob("*") if path.is_file()):
-        name = path.relative_to(model.folder).as_posix()
-        with path.open("rb") as source:
-            files[name] = hashlib.file_digest(source, "sha256").hexdigest()
-            _keep(File(source), f"models/{model.name}/{name}")
-    return ModelVersion.objects.get_or_create(
+@transaction.atomic
+def register(model: Model, origin: str, **fields: Any) -> ModelVersion:
+    """The row comes first, so a second worker with the same model waits until its files are whole."""
+    paths = sorted(path for path in model.folder.rglob("*") if path.is_file())
+    files = {path.relative_to(model.folder).as_posix(): path for path in paths}
+    ranges = {name: [float(end) for end in ends] for name, ends in model.normal_ranges.items()}
+    version, created = ModelVersion.objects.get_or_create(
         name=model.name,
         defaults={
             "origin": origin,
-            "parent": parent,
-            "snapshot": snapshot,
             "feature_space": model.feature_space,
             "classes": list(model.classes),
-            "normal_ranges": {
-                name: [float(end) for end in ends] for name, ends in model.normal_ranges.items()
-            },
+            "normal_ranges": ranges,
             "card": model.card,
-            "files": files,
+            "files": {name: hashlib.sha256(path.read_bytes()).hexdigest() for name, path in files.items()},
+            **fields,
         },
-    )[0]
-
-
-def _keep(source: File[bytes], name: str) -> None:
-    if default_storage.exists(name):
-        if default_storage.size(name) == source.size:
-            return
-        default_storage.delete(name)  # cut short by a crash
-    saved = default_storage.save(name, source)
-    if saved != name:  # another worker wrote the same file meanwhile
-        default_storage.delete(saved)
+    )
+    if created:
+        for name, path in files.items():
+            stored = f"models/{model.name}/{name}"
+            default_storage.delete(stored)  # what a crash left behind
+            default_storage.save(stored, ContentFile(path.read_bytes()))
+    return version
 
 
 def load(version: ModelVersion) -> Model:

@@ -119,17 +119,17 @@ class _KnownImages:
     """Finds the lab's own image behind an exported one, by its patient and its pixels."""
 
     def __init__(self) -> None:
-        self.digests: dict[int, str] = {}
+        self.by_size: dict[tuple[UUID, int, int], dict[str, Image]] = {}
 
-    def find(self, picture: Picture, subject: UUID) -> Image | None:
+    def like(self, picture: Picture, subject: UUID) -> dict[str, Image]:
+        """The patient's images of this size, by digest. Each is decoded once."""
         height, width, _ = picture.pixels.shape
-        wanted = digest(picture.pixels, subject)
-        for image in Image.objects.filter(slide__subject=subject, width=width, height=height, held=False):
-            if image.pk not in self.digests:
-                self.digests[image.pk] = digest(picture_of(image).pixels, subject)
-            if self.digests[image.pk] == wanted:
-                return image
-        return None
+        if (subject, width, height) not in self.by_size:
+            images = Image.objects.filter(slide__subject=subject, width=width, height=height, held=False)
+            self.by_size[subject, width, height] = {
+                digest(picture_of(one).pixels, subject): one for one in images
+            }
+        return self.by_size[subject, width, height]
 
 
 def _import(
@@ -146,7 +146,8 @@ def _import(
         imported.already_here += len(one.markings)  # cut from one of this lab's own cases
         return
     picture = read_image(data)
-    image = known.find(picture, subject)
+    alike, name = known.like(picture, subject), digest(picture.pixels, subject)
+    image = alike.get(name)
     with transaction.atomic():
         if split:
             keep_split(subject, split)
@@ -154,6 +155,7 @@ def _import(
             slide = Slide.objects.filter(subject=subject, imported=True).first()
             slide = slide or Slide.objects.create(subject=subject, imported=True)
             image, created = add_image(slide, data, picture=picture, scale=_scale(one, default_scale))
+            alike[name] = image
             imported.images += created
         outcomes = Counter(_mark(image, marking, reader) for marking in one.markings)
     imported.labels += outcomes[True]

@@ -1,5 +1,6 @@
 """Finding what a folder's files say about its images, in any of the three layouts."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -54,12 +55,13 @@ def _class_folders(files: Files) -> list[Incoming]:
 
 def _qupath(files: Files) -> list[Incoming]:
     rows = _rows_by_image(files, "images.csv")
-    images = _images(files)
+    images = defaultdict(list)
+    for image in _images(files):
+        for name in (image.with_suffix(""), image):
+            images[name].append(image)
     found = []
     for path in (path for path in files if path.suffix.casefold() == ".geojson"):
-        beside = [
-            image for image in images if image.parent == path.parent and path.stem in (image.stem, image.name)
-        ]
+        beside = images[path.with_suffix("")]
         if len(beside) != 1:
             raise Refused(f"{path} needs exactly one image of the same name beside it.")
         incoming = Incoming(beside[0], rows.get(beside[0], [{}])[0])

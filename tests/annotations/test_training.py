@@ -151,8 +151,8 @@ def test_a_full_run_whose_detector_loses_high_grade_cells_is_stopped(monkeypatch
 
 
 def test_an_imported_crop_is_measured_at_its_nucleus_once_and_a_labelled_field_is_not(field):
-    cell = analysed(field).cells.filter(x__gt=70, y__gt=70).first()
-    crop = field.pixels[cell.y - 50 : cell.y + 70, cell.x - 70 : cell.x + 50]
+    x, y = next((x, y) for x, y, label in field.nuclei if label == "HSIL" and min(x, y) >= 95)
+    crop = field.pixels[y - 45 : y + 95, x - 95 : x + 45]
     archive = io.BytesIO()
     with zipfile.ZipFile(archive, "w") as files:
         files.writestr("HSIL/crop.png", as_png(crop))
@@ -163,4 +163,4 @@ def test_an_imported_crop_is_measured_at_its_nucleus_once_and_a_labelled_field_i
         (specimen,) = specimens(examples(entries, versions.live_version(), lambda done: None))
     (mark,) = specimen.marks
     assert (mark.label, Prediction.objects.count()) == ("HSIL", before + 1)
-    assert (mark.x, mark.y) == pytest.approx((70, 50), abs=7)
+    assert (mark.x, mark.y) == pytest.approx((95, 45), abs=12)  # the middle is 25 pixels off each way
