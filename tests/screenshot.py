@@ -1,12 +1,17 @@
 """Retakes docs/review.png from the drawn demo cases and the starter model: `python -m tests.screenshot`."""
 
+import math
 import os
+import re
 import shutil
 import tempfile
 from pathlib import Path
 
+import django
 from playwright.sync_api import expect, sync_playwright
 
+from diagnosis.drawn import draw_field
+from diagnosis.labels import BETHESDA
 from tests.browser import log_in
 from tests.needs import CHECKOUT
 from tests.site import running_site
@@ -19,13 +24,23 @@ def open_case(page, site, accession):
     page.wait_for_selector(".tile[aria-selected=true]")
 
 
-def confirm(page, cells):
-    for _ in range(cells):
-        page.keyboard.press("Enter")
-    expect(page.locator("#saving")).to_have_text("All saved")
+def review(page, site, cells):
+    """Label the first cells as what they were drawn to be, whatever the model made of them."""
+    from portal.demo.cases import DRAWN  # only once Django is set up
+
+    gallery = page.request.get(site.url + page.locator("#desk").get_attribute("data-gallery")).json()
+    seeds = {image["id"]: int(re.search(r"\d+", image["name"])[0]) for image in gallery["images"]}
+    plans = {field["seed"]: field for _, fields in DRAWN for field in fields}
+    for cell in [cell for row in gallery["rows"] for cell in row["cells"]][:cells]:
+        nuclei = draw_field(**plans[seeds[cell["image"]]]).nuclei
+        *_, label = min((math.dist((x, y), (cell["x"], cell["y"])), label) for x, y, label in nuclei)
+        page.keyboard.press(str(BETHESDA.index(label) + 1))
+    expect(page.locator("#saving")).to_have_text("All saved", timeout=60_000)
 
 
 def main():
+    os.environ["DJANGO_SETTINGS_MODULE"] = "tests.settings"
+    django.setup()
     with (
         tempfile.TemporaryDirectory() as folder,
         running_site(Path(folder), embedded=True) as site,
@@ -40,9 +55,9 @@ def main():
         log_in(page, site.url, "pathologist")
         for other in ("DEMO-DRAWN-2", "DEMO-DRAWN-4"):  # so that there are similar cells to show
             open_case(page, site, other)
-            confirm(page, 4)
+            review(page, site, 4)
         open_case(page, site, "DEMO-DRAWN-1")
-        confirm(page, 3)
+        review(page, site, 3)
         page.wait_for_selector("#similar img")
         page.wait_for_timeout(3000)  # for the viewer to come to rest
         page.screenshot(path=CHECKOUT / "docs" / "review.png")

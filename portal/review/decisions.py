@@ -20,7 +20,6 @@ from portal.cases.ranking import refresh_rank
 from portal.celery import send
 from portal.intake.tasks import describe_cells
 from portal.refusals import Refused
-from portal.reports.attention import reconsider
 from portal.review.sight import Sight
 
 
@@ -114,4 +113,3 @@ def _deciding(user: User, event: str, images: QuerySet[Image], action: UUID) -> 
                 record(user, event, case, cells=sorted(given), label=max(given.values()))
         for case in cases:
             refresh_rank(case)
-            reconsider(case)

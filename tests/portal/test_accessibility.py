@@ -13,7 +13,7 @@ from tests.browser import assert_accessible, log_in
 from tests.cast import make_user
 from tests.desk import file_image
 from tests.factories import confirm
-from tests.learning_lab import add_reviewed_patients
+from tests.learning_lab import add_patient, add_reviewed_patients, remembered
 from tests.portal.reports.bench import HSIL, NILM, take
 from tests.portal.who_may import WHO_MAY
 
@@ -52,6 +52,7 @@ def arguments(transactional_db, make_case, admin, cytotech, pathologist, camera)
     held = file_image(make_case(patient_confirmed=False), held=True)
     add_reviewed_patients(3, "training")
     add_reviewed_patients(2, "validation", seed=1)
+    add_patient(remembered(seed=2)("HSIL", 3), slide=held.slide)  # for the teaching queue
     run = start_training(pathologist, TrainingRun.Kind.REFIT)
     objects = {
         case: ("case", "edit-case", "move-case", "case-upload", "review", "case-report"),

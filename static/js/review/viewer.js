@@ -28,6 +28,7 @@ export class Viewer {
       showNavigationControl: false,
       showNavigator: true,
       navigatorId: "overview",
+      navigatorOpacity: 1,
       navigatorDisplayRegionColor: "#17599c",
       animationTime: matchMedia("(prefers-reduced-motion)").matches ? 0 : 0.3,
       maxZoomPixelRatio: 12,
