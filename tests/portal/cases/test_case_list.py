@@ -15,7 +15,10 @@ from tests.portal.forms import shown
 
 pytestmark = pytest.mark.django_db
 
-CLEAN = "Accession,Patient ID,Name,Date of birth,HPV\nA1,007,Test Zoë,1980-02-01,positive\nA2,010,Test Two,1975-12-25,\n"
+CLEAN = """Accession,Patient ID,Name,Date of birth,HPV
+A1,007,Test Zoë,1980-02-01,positive
+A2,010,Test Two,1975-12-25,
+"""
 EXPECTED = [
     ("A1", "007", "Test Zoë", date(1980, 2, 1), "positive"),
     ("A2", "010", "Test Two", date(1975, 12, 25), ""),
