@@ -50,7 +50,7 @@ def reset_link(request: UserRequest, pk: int) -> HttpResponse:
 def _show_password_link(request: UserRequest, person: User) -> HttpResponse:
     context = {
         "title": f"Password link for {person}",
-        "intro": f"Give this link to {person}, whose username is {person.username}. It works once, for a day.",
+        "intro": f"Give it to {person}, whose username is {person.username}. It works once, for a day.",
         "secret": request.build_absolute_uri(issue_password_link(request.user, person)),
         "back": reverse("users"),
     }

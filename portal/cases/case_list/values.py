@@ -28,7 +28,7 @@ PLACEHOLDERS = {"-", "–", "—", "n/a", "#n/a", "null", "unknown"}
 class DateOrderNeeded(Refused):
     def __init__(self, column: str, example: str) -> None:
         super().__init__(
-            f"In the column {title_of(column)}, {example} could be day-first or month-first. Say which it is.",
+            f"In {title_of(column)}, {example} could be day-first or month-first. Say which it is.",
             code="date_order_needed",
         )
 
