@@ -77,8 +77,8 @@ def _cautions(comparison: dict[str, Any]) -> Iterator[str]:
     if cells < ENOUGH_HIGH_GRADE_CELLS or patients < ENOUGH_HIGH_GRADE_PATIENTS:
         yield (
             "There are too few high-grade validation cells to tell whether it misses more of them. "
-            f"Cells: {cells} of the {ENOUGH_HIGH_GRADE_CELLS} needed. "
-            f"Patients: {patients} of the {ENOUGH_HIGH_GRADE_PATIENTS} needed."
+            f"That takes {ENOUGH_HIGH_GRADE_CELLS} cells from {ENOUGH_HIGH_GRADE_PATIENTS} patients or more, "
+            f"and there are {cells} from {patients}."
         )
     if (normal := comparison["normal_cells"]) < ENOUGH_CELLS:
         yield (
