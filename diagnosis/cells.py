@@ -14,6 +14,7 @@ from diagnosis.runtime import Networks
 
 CHUNK = 128  # cells in memory at a time
 SECOND_LOOK = 0.5  # the backbones' say in whether a candidate is a cell, against the detector's 1
+BENEFIT_OF_DOUBT = 2.0  # log odds granted to one that looks abnormal, since dropping it costs most
 
 
 @dataclass(frozen=True)
@@ -47,9 +48,8 @@ def sight_points(
         logits, pooled = features.run_backbones(networks, windows)
         credibility = np.ones(len(chunk))
         if heats is not None:
-            credibility = expit(
-                logit(heats[start : start + CHUNK]) + SECOND_LOOK * features.cell_odds(logits)
-            )
+            odds = logit(heats[start : start + CHUNK]) + SECOND_LOOK * features.cell_odds(logits)
+            credibility = expit(odds + BENEFIT_OF_DOUBT * features.suspicion(logits))
         if (kept := credibility >= least).any():
             rows, outlined = features.fuse(networks, projection, windows[kept], logits[kept], pooled[kept])
             sightings += list(map(Sighting, chunk[kept], credibility[kept].tolist(), rows, outlined))

@@ -47,6 +47,11 @@ def cell_odds(logits: Array) -> Array:
     return (logsumexp(logits[..., :-1], axis=2) - logits[..., -1]).mean(axis=1)
 
 
+def suspicion(logits: Array) -> Array:
+    """The backbones' chance that this is an abnormal cell."""
+    return np.exp(logits[..., 1:-1]).sum(axis=2).mean(axis=1)
+
+
 def fuse(
     networks: Networks, projection: Projection, windows: Pixels, logits: Array, pooled: Array
 ) -> tuple[Array, list[Outlined]]:

@@ -26,7 +26,7 @@ class Settings:
     cost: float = 0.3
     curvature: float = 0.3
     block_weights: dict[str, float] = field(
-        default_factory=lambda: {"logits": 1.0, "pooled": 0.5, "texture": 0.3, "shape": 1.0, "colour": 0.1}
+        default_factory=lambda: {"logits": 1.0, "pooled": 1.0, "texture": 0.3, "shape": 0.6, "colour": 0.2}
     )
 
 

@@ -24,6 +24,7 @@ METHOD = "fusion-svm"
 STARTER = Path(__file__).parent / "starter"
 MANIFEST, ARRAYS, MEMORY = "model.json", "arrays.npz", "memory.npz"
 NETWORK_FILES = (WEIGHTS, *(f"{name}.onnx" for name in NETWORKS))
+HIGH_GRADE_DISCOUNT = 0.5  # a cell that would be high grade is flagged on half the evidence
 
 
 class UnreadableModel(ValueError):
@@ -73,7 +74,7 @@ class Model:
         manifest = json.loads((folder / MANIFEST).read_text(encoding="utf-8"))
         if manifest.get("format") != FORMAT:
             raise UnreadableModel(
-                f"{folder} has model format {manifest.get('format')}, and this Cytodesk reads format {FORMAT}."
+                f"{folder} has model format {manifest.get('format')}; only {FORMAT} is read."
             )
         with np.load(folder / ARRAYS) as arrays, np.load(folder / MEMORY) as memory:
             basis = Basis(arrays["mean"], arrays["deviation"], arrays["axes"])
@@ -144,11 +145,12 @@ class Model:
 
     def judge(self, features: Array) -> Verdicts:
         scores, abnormal = self.classifier.scores(features)
-        classes, flagged = np.array(self.classes), abnormal >= self.thresholds.flag
+        classes = np.array(self.classes)
         grades = scores[:, 1 : len(BETHESDA)]
         # High against low first: three high grades that share a chance must not lose to one low grade.
         is_high = np.isin(BETHESDA[1:], HIGH_GRADE)
         leans_high = grades[:, is_high].sum(axis=1) >= grades[:, ~is_high].sum(axis=1)
+        flagged = abnormal >= self.thresholds.flag * np.where(leans_high, HIGH_GRADE_DISCOUNT, 1)
         picks = np.where(flagged, 1 + np.where(is_high == leans_high[:, None], grades, -1).argmax(axis=1), 0)
         # A lab's own label never hides a high-grade cell.
         best = scores.argmax(axis=1)

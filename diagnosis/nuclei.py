@@ -14,7 +14,7 @@ from diagnosis.results import Array, Pixels
 
 STRIDE = 4  # working pixels to one of the heat map's
 TILE, MARGIN = 1024, 64
-CANDIDATE_HEAT = 0.2
+CANDIDATE_HEAT = 0.15
 CLOSEST_NUCLEI = 4.5 / WORKING_SCALE
 MATCH_MICRONS = 5.0  # 20 pixels of a CRIC field
 

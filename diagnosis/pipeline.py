@@ -1,12 +1,14 @@
 """The main job: pixels in, ranked cells out."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from diagnosis import quality
 from diagnosis.cells import Sighting, feature_rows, sight_cells, sight_points
 from diagnosis.crops import is_crop, sight_crop
+from diagnosis.labels import NORMAL
 from diagnosis.model import Model, Verdicts
 from diagnosis.preparation import OUTLINE_WINDOW, WORKING_SCALE, balance, resize, window_corners
 from diagnosis.results import Array, Assessment, CellFinding, Kind, Outline, Pixels, Scale
@@ -26,10 +28,13 @@ def assess(model: Model, pixels: Pixels, scale: Scale | None = None, kind: Kind 
     if fault := quality.fault_in_scale(pixels, scale.microns_per_pixel):
         return turned_away(fault)
     working = resize(balanced, scale.microns_per_pixel / WORKING_SCALE)
-    if fault := quality.fault_in_focus(working) or quality.fault_in_subject(overview.smear_chance):
+    cropped = kind == "cell" or (kind is None and is_crop(working))
+    edge = quality.edge_width(working)
+    if fault := quality.fault_in_focus(edge, is_crop(working)) or quality.fault_in_subject(
+        overview.smear_chance
+    ):
         return turned_away(fault)
 
-    cropped = kind == "cell" or (kind is None and is_crop(working))
     if cropped:
         sightings = sight_crop(model, working, single=kind == "cell")
     else:
@@ -40,6 +45,8 @@ def assess(model: Model, pixels: Pixels, scale: Scale | None = None, kind: Kind 
     verdicts = model.judge(feature_rows(sightings))
     credibility = np.array([cell.credibility for cell in sightings])
     conclusion = conclude(verdicts, credibility, model.thresholds, cropped)
+    if conclusion.suggestion == NORMAL and edge > quality.WIDEST_EDGE:
+        conclusion = replace(conclusion, suggestion=None, reason=quality.TOO_SOFT)
     cells = _findings(model, sightings, verdicts, _zoom(pixels, working))
     return Assessment(
         status="assessed",

@@ -13,7 +13,10 @@ COARSEST_SCALE = 1.2  # µm a pixel: a normal nucleus is then 6 pixels wide
 LARGEST_AREA = 6.0  # mm²
 LEAST_SMEAR_CHANCE = 0.5
 WIDEST_EDGE = 1.2  # µm
+# A tight crop has few edges to measure, so a softer one is still judged, though never as NILM.
+WIDEST_EDGE_IN_CROP = 1.8
 
+TOO_SOFT = "No abnormal cell was seen, but the focus is too soft to suggest NILM."
 NO_CELLS = "No epithelial cells were found."
 
 
@@ -55,8 +58,8 @@ def fault_in_subject(smear_chance: float) -> str | None:
     return None
 
 
-def fault_in_focus(working: Pixels) -> str | None:
-    return "The image is out of focus." if edge_width(working) > WIDEST_EDGE else None
+def fault_in_focus(edge: float, is_crop: bool) -> str | None:
+    return "The image is out of focus." if edge > (WIDEST_EDGE_IN_CROP if is_crop else WIDEST_EDGE) else None
 
 
 def edge_width(working: Pixels) -> float:

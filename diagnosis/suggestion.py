@@ -11,8 +11,8 @@ from diagnosis.results import Array
 
 HIGH_COLUMNS = [BETHESDA.index(label) for label in HIGH_GRADE]
 HIGH_GRADE_WEIGHT = 4.0
-CLEAR = 0.9  # the abnormal score of a cell that no number of normal ones outweighs
-CREDIBLE = 0.8
+CLEAR = 0.8  # the abnormal score of a cell that no number of normal ones outweighs
+WELL_SUPPORTED = 0.6
 UNFAMILIAR_SHARE = 0.5
 
 
@@ -36,18 +36,19 @@ def image_evidence(evidence: Array) -> float:
 
 
 def conclude(verdicts: Verdicts, credibility: Array, thresholds: Thresholds, is_crop: bool) -> Conclusion:
-    evidence = cell_evidence(verdicts, credibility)
     flagged = np.isin(verdicts.labels, BETHESDA[1:])
     if is_crop:
         score, suspicious = float(verdicts.abnormal.max()), bool(flagged.any())
     else:
-        score = float(expit(thresholds.image_slope * image_evidence(evidence) + thresholds.image_intercept))
-        clear = (verdicts.abnormal >= CLEAR) & (credibility >= CREDIBLE)
-        if clear.any():
+        evidence = image_evidence(cell_evidence(verdicts, credibility))
+        score = float(expit(thresholds.image_slope * evidence + thresholds.image_intercept))
+        if (verdicts.abnormal * credibility >= CLEAR).any():
             score = max(score, thresholds.image)
         suspicious = score >= thresholds.image
+    if suspicious and is_crop:
+        return Conclusion(score, str(max(verdicts.labels[flagged], key=BETHESDA.index)))
     if suspicious and flagged.any():
-        return Conclusion(score, _worst_grade(verdicts.labels[flagged], evidence[flagged]))
+        return Conclusion(score, _field_grade(verdicts, credibility, flagged))
     if np.mean(verdicts.novelty > 1) >= UNFAMILIAR_SHARE:
         return Conclusion(score, None, "Most of the cells are unlike any that the model was trained on.")
     if not np.isin(verdicts.labels, BETHESDA).all():
@@ -61,7 +62,13 @@ def conclude(verdicts: Verdicts, credibility: Array, thresholds: Thresholds, is_
     return Conclusion(score, NORMAL)
 
 
-def _worst_grade(labels: Array, evidence: Array) -> str:
-    """The highest grade among the cells that are likelier abnormal than not, or else the likeliest cell's."""
-    credible = labels[evidence >= min(np.log(HIGH_GRADE_WEIGHT), evidence.max())]
-    return str(max(credible, key=BETHESDA.index))
+def _field_grade(verdicts: Verdicts, credibility: Array, flagged: Array) -> str:
+    """The worst grade that a cell supports well. On weaker evidence, Bethesda's word is "atypical"."""
+    is_high = np.isin(verdicts.labels, HIGH_GRADE)
+    high_chance = verdicts.scores[:, HIGH_COLUMNS].sum(axis=1)
+    support = np.where(is_high, high_chance, verdicts.abnormal) * credibility * flagged
+    if not (supported := support >= WELL_SUPPORTED).any():
+        return "ASC-H" if is_high[support.argmax()] else "ASC-US"
+    worst = str(max(verdicts.labels[supported], key=BETHESDA.index))
+    carcinoma = verdicts.scores[supported, BETHESDA.index("SCC")].max()
+    return "HSIL" if worst == "SCC" and carcinoma < WELL_SUPPORTED else worst

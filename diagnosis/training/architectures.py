@@ -18,6 +18,11 @@ def normalise(images: Tensor) -> Tensor:
     return (images - 0.55) / 0.25
 
 
+def lift_shadows(images: Tensor) -> Tensor:
+    """High-grade cells lie in dark clumps, whose contrast a linear scale all but loses."""
+    return (images.sqrt() - 0.72) / 0.19
+
+
 def convolution(inputs: int, outputs: int, stride: int = 1) -> nn.Sequential:
     return nn.Sequential(
         nn.Conv2d(inputs, outputs, 3, stride, 1, bias=False), nn.BatchNorm2d(outputs), nn.ReLU(inplace=True)
@@ -43,9 +48,13 @@ class Detector(nn.Module):
         nn.init.constant_(cast(Tensor, self.heat.bias), -4.0)
 
     def forward(self, images: Tensor) -> Tensor:
-        fine, middle, coarse = self.trunk(normalise(images))
+        fine, middle, coarse = self.trunk(lift_shadows(images))
         maps = self.middle(self.from_middle(middle) + doubled(self.from_coarse(coarse)))
         return self.heat(self.fine(self.from_fine(fine) + doubled(maps)))[:, 0]
+
+    def freeze_early_layers(self) -> None:
+        for name in ("conv1", "bn1", "layer1"):
+            self.trunk.get_submodule(name).requires_grad_(False)
 
 
 class Surveyor(nn.Module):
@@ -110,7 +119,7 @@ class Backbone(nn.Module):
         self.logits = nn.Sequential(nn.Dropout(0.2), nn.Linear(width, len(NETWORK_CLASSES)))
 
     def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
-        middle = self.early(normalise(images))
+        middle = self.early(lift_shadows(images))
         pooled = self.late(middle).mean(dim=(2, 3))
         return self.logits(pooled), torch.cat([middle.mean(dim=(2, 3)), pooled], dim=1)
 
@@ -132,6 +141,10 @@ class Backbones(nn.Module):
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:
         logits, pooled = zip(*(network(images) for network in self.children()), strict=True)
         return torch.stack(logits, dim=1), *pooled
+
+    def freeze_early_layers(self) -> None:
+        self.resnet.early.requires_grad_(False)
+        self.mobilenet.early.requires_grad_(False)
 
 
 ARCHITECTURES = {"surveyor": Surveyor, "detector": Detector, "segmenter": Segmenter, "backbones": Backbones}

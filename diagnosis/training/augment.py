@@ -38,9 +38,9 @@ def rephotograph(pixels: Pixels, random: Generator, most_blur: float = 1.3) -> P
         image += (255 - image) * flare
     image *= np.exp(random.normal(-0.03, 0.04, 3) - abs(random.normal(0, 0.1))).astype(np.float32) * 1.06
     focus = random.random()
-    if focus < 0.5:
+    if focus < 0.35:
         image = cv2.GaussianBlur(image, (0, 0), random.uniform(0.3, most_blur))
-    elif focus < 0.6:
+    elif focus < 0.45:
         image += random.uniform(0.3, 1) * (image - cv2.GaussianBlur(image, (0, 0), 1))
     if random.random() < 0.3:
         image += random.standard_normal((*image.shape[:2], 1), np.float32) * random.uniform(1, 5)
@@ -53,7 +53,7 @@ def rephotograph(pixels: Pixels, random: Generator, most_blur: float = 1.3) -> P
 
 def another_lab(pixels: Pixels, random: Generator, frame: Array | None = None) -> Pixels:
     """With a frame, the result is a tight crop: balanced by what it holds, and set on glass."""
-    pixels = rephotograph(restain(pixels, random, random.uniform(0.3, 1.3)), random)
+    pixels = rephotograph(restain(pixels, random, random.uniform(0.2, 1.2)), random)
     if frame is None or not (frame > 0.5).any():
         return pixels
     if random.random() < 0.7:

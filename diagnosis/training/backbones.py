@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from diagnosis.labels import BETHESDA, NETWORK_CLASSES, NORMAL, NOT_A_CELL, UNGRADED
-from diagnosis.preparation import CELL_WINDOW, WORKING_SCALE
+from diagnosis.preparation import CELL_WINDOW, OUTLINE_WINDOW, WORKING_SCALE
 from diagnosis.results import Array, Pixels
 from diagnosis.training import augment
 from diagnosis.training.scenes import CellDraw, Scene, View
@@ -17,22 +17,22 @@ from diagnosis.training.scenes import CellDraw, Scene, View
 # Normal, abnormal and not a cell: the distinctions that matter most, so they are charged twice.
 FAMILIES = torch.tensor([0, 1, 1, 1, 1, 1, 2])
 SMOOTHING = 0.04
-CUT_OUT_SHARE = 0.22
+CUT_OUT_SHARE = 0.25
 
 
 class GradeLesson:
     name = "classifiers"
-    steps = 1000
+    steps = 900
     batch = 32
     learning_rate = 1.2e-3
 
     def __init__(self, scenes: Sequence[Scene], teacher: nn.Module | None = None) -> None:
         """A teacher holds the features near its own, so that stored ones stay meaningful."""
         self.fields = [scene for scene in scenes if scene.is_field]
-        shares = {NORMAL: 0.38, "other": 0.3, "high": 0.14, NOT_A_CELL: 0.18}
+        shares = {NORMAL: 0.37, "other": 0.31, "high": 0.17, NOT_A_CELL: 0.15}
         self.marked = CellDraw([scene for scene in scenes if scene.mask is None], shares)
         self.cut_outs = CellDraw(
-            [scene for scene in scenes if scene.mask is not None], {NORMAL: 0.42, "other": 0.18, "high": 0.4}
+            [scene for scene in scenes if scene.mask is not None], {NORMAL: 0.42, "other": 0.28, "high": 0.3}
         )
         self.teacher = teacher
 
@@ -82,6 +82,14 @@ def cell_view(scene: Scene, index: int, fields: Sequence[Scene], size: int, rand
     elif chance < 0.45:
         pixels = augment.clutter(pixels, augment.backdrop(fields, size, random), random)
     return augment.another_lab(pixels, random)
+
+
+def random_windows(scenes: Sequence[Scene], count: int) -> Pixels:
+    random = np.random.default_rng(0)
+    cells = [(scene, index) for scene in scenes for index in range(len(scene.labels))]
+    fields = [scene for scene in scenes if scene.is_field]
+    drawn = [cells[index] for index in random.integers(len(cells), size=count)]
+    return np.stack([cell_view(scene, index, fields, OUTLINE_WINDOW, random) for scene, index in drawn])
 
 
 def _allowed(label: str) -> Array:

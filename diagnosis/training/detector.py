@@ -16,21 +16,22 @@ from diagnosis.training import augment
 from diagnosis.training.scenes import CellDraw, Scene, View
 
 SIZE = 128
-PEAK_WIDTH = 4.5  # working pixels
+# In working pixels. An abnormal nucleus is larger, so its mark strays further from its middle.
+PEAK_WIDTH, ABNORMAL_PEAK_WIDTH = 4.5, 5.5
 # Missing a high-grade nucleus costs most, and they are the hardest to tell from leukocytes.
 MISS_COST = {NORMAL: 4.0} | dict.fromkeys(HIGH_GRADE, 12.0)
-OTHER_MISS_COST = 8.0
+OTHER_MISS_COST = 10.0
 
 
 class NucleusLesson:
     name = "detector"
-    steps = 1300
+    steps = 1100
     batch = 12
     learning_rate = 1.5e-3
 
     def __init__(self, scenes: Sequence[Scene], teacher: nn.Module | None = None) -> None:
         """The teacher answers for the parts of an image that nobody has marked."""
-        shares = {NORMAL: 0.42, "other": 0.33, "high": 0.25, NOT_A_CELL: 0.2}
+        shares = {NORMAL: 0.33, "other": 0.37, "high": 0.3, NOT_A_CELL: 0.2}
         self.marked = CellDraw([scene for scene in scenes if scene.mask is None], shares)
         self.cut_outs = CellDraw(
             [scene for scene in scenes if scene.mask is not None], shares | {"high": 0.6}
@@ -87,6 +88,7 @@ def _targets(points: Array, labels: list[str]) -> tuple[Array, Array, Array]:
     axis = np.arange(SIZE // STRIDE) * STRIDE + (STRIDE - 1) / 2
     distances = np.hypot(axis - points[:, 0, None, None], axis[:, None] - points[:, 1, None, None])
     is_cell = np.array([label != NOT_A_CELL for label in labels])[:, None, None]
-    heat = (np.exp(-0.5 * (distances / PEAK_WIDTH) ** 2) * is_cell).max(axis=0)
+    widths = np.where(np.array(labels) == NORMAL, PEAK_WIDTH, ABNORMAL_PEAK_WIDTH)[:, None, None]
+    heat = (np.exp(-0.5 * (distances / widths) ** 2) * is_cell).max(axis=0)
     costs = np.array([MISS_COST.get(label, OTHER_MISS_COST) for label in labels])
     return heat, costs[distances.argmin(axis=0)], (distances.min(axis=0) < 2.5 * PEAK_WIDTH).astype(float)

@@ -11,7 +11,7 @@ from diagnosis.labels import NOT_A_CELL
 from diagnosis.preparation import OUTLINE_WINDOW, WORKING_SCALE, cut_windows, resize
 from diagnosis.results import Array, Measurements, Pixels
 from diagnosis.runtime import Networks
-from diagnosis.training.backbones import cell_view
+from diagnosis.training.backbones import cell_view, random_windows
 from diagnosis.training.loop import Progress
 from diagnosis.training.scenes import SCENE_SCALE, Scene
 
@@ -25,11 +25,8 @@ def working_view(scene: Scene) -> tuple[Pixels, Array]:
 
 def fit_projection(networks: Networks, scenes: Sequence[Scene]) -> features.Projection:
     """Fitted on restained cells, so that it keeps the directions in which another lab will differ."""
-    random = np.random.default_rng(0)
-    cells = [(scene, index) for scene in scenes for index in range(len(scene.labels))]
-    fields = [scene for scene in scenes if scene.is_field]
-    drawn = random.integers(len(cells), size=min(PROJECTION_CELLS, max(len(cells), features.POOLED + 1)))
-    windows = np.stack([cell_view(*cells[index], fields, OUTLINE_WINDOW, random) for index in drawn])
+    cells = sum(len(scene.labels) for scene in scenes)
+    windows = random_windows(scenes, min(PROJECTION_CELLS, max(cells, features.POOLED + 1)))
     pooled = features.run_backbones(networks, windows)[1]
     deviation = pooled.std(axis=0) + 0.2 * pooled.std(axis=0).mean()
     axes = PCA(features.POOLED, random_state=0).fit(pooled / deviation).components_.T / deviation[:, None]

@@ -61,7 +61,7 @@ def teach(
     for step in range(done, steps):
         progress(f"Training the {lesson.name}", step / steps)
         # Seeded by the step, so a resumed run sees what an unbroken one would.
-        random = np.random.default_rng(step)
+        random = np.random.default_rng([steps, step])
         torch.manual_seed(step)
         examples = [lesson.example(random) for _ in range(lesson.batch)]
         images, *targets = (np.stack(column) for column in zip(*examples, strict=True))

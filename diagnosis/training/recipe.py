@@ -21,6 +21,7 @@ from diagnosis.training.extraction import extract, fit_projection
 from diagnosis.training.loop import Progress
 from diagnosis.training.networks import train_networks
 from diagnosis.training.scenes import Scene
+from diagnosis.training.small_cells import compose_small_cells
 from diagnosis.training.thresholds import UNSET, SightedField, choose_thresholds, sight_field
 
 CALIBRATION_FOLD = FOLDS - 1
@@ -34,6 +35,7 @@ def train_model(
         progress("Reading images", len(scenes) / len(specimens))
         scenes.append(Scene.of(specimen))
     seen = [scene for scene in scenes if scene.specimen.fold != CALIBRATION_FOLD]
+    seen += compose_small_cells(seen)
     unseen = [scene for scene in scenes if scene.specimen.fold == CALIBRATION_FOLD]
     save_networks(train_networks(seen, effort=effort, checkpoints=checkpoints, progress=progress), folder)
 
@@ -54,12 +56,14 @@ def train_model(
             source: dict(
                 Counter(label for scene in seen if scene.specimen.source == source for label in scene.labels)
             )
-            for source in sorted({specimen.source for specimen in specimens})
+            for source in sorted({scene.specimen.source for scene in seen})
         },
         "calibration_groups": sorted({scene.specimen.group for scene in unseen}),
         "effort": effort,
     }
-    normal = [each for each, label in zip(measurements, plain.labels, strict=True) if label == NORMAL]
+    # From fields only: Herlev's normal cells were picked to fill classes, and are no fair sample.
+    in_fields = np.isin(plain.groups, [scene.specimen.group for scene in seen if scene.is_field])
+    normal = [measurements[index] for index in np.flatnonzero(in_fields & (plain.labels == NORMAL))]
     model = assemble(folder, projection, plain + restained + held_out, fields, Settings())
     return replace(model, normal_ranges=_ranges(normal), card=card).save(folder)
 

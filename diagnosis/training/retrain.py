@@ -13,11 +13,10 @@ from diagnosis.datasets import Specimen
 from diagnosis.examples import Examples
 from diagnosis.labels import NOT_A_CELL
 from diagnosis.model import Model
-from diagnosis.preparation import OUTLINE_WINDOW
 from diagnosis.refit import MIN_CELLS, TooLittleData, refit
 from diagnosis.results import Array
 from diagnosis.runtime import Networks
-from diagnosis.training.backbones import GradeLesson, cell_view
+from diagnosis.training.backbones import GradeLesson, random_windows
 from diagnosis.training.detector import NucleusLesson
 from diagnosis.training.export import load_networks, save_networks
 from diagnosis.training.extraction import extract
@@ -81,11 +80,7 @@ def _between(progress: Progress, start: float, end: float) -> Progress:
 
 def _carried_over(model: Model, tuned: Networks, scenes: Sequence[Scene], count: int) -> Examples:
     """The stored features as the tuned networks would give them, by a ridge fit of how they moved."""
-    random = np.random.default_rng(0)
-    cells = [(scene, index) for scene in scenes for index in range(len(scene.labels))]
-    fields = [scene for scene in scenes if scene.is_field]
-    drawn = random.integers(len(cells), size=count)
-    windows = np.stack([cell_view(*cells[index], fields, OUTLINE_WINDOW, random) for index in drawn])
+    windows = random_windows(scenes, count)
     before, after = (
         features.network_columns(model.projection, *features.run_backbones(networks, windows))
         for networks in (model.networks, tuned)

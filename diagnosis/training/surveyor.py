@@ -2,10 +2,12 @@
 
 import string
 from collections.abc import Sequence
+from functools import cache
 
 import cv2
 import numpy as np
 from numpy.random import Generator
+from sklearn.datasets import load_sample_images
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -19,7 +21,7 @@ from diagnosis.training.scenes import CellDraw, Scene, View
 
 class SurveyLesson:
     name = "surveyor"
-    steps = 1400
+    steps = 1200
     batch = 24
     learning_rate = 2e-3
 
@@ -31,14 +33,14 @@ class SurveyLesson:
 
     def example(self, random: Generator) -> tuple[Array, ...]:
         chance = random.random()
-        if chance < 0.12:
+        if chance < 0.17:
             return augment.rephotograph(_something_else(random), random), np.array([0.0, 0.0])
         # Flat, so that the network has no reason to prefer the scale that it is shown.
         offset = random.uniform(-1.0, 1.0)
         scale = WORKING_SCALE * np.exp(offset)
-        scene, index = (self.crops if self.crops and chance < 0.36 else self.marked)(random)
+        scene, index = (self.crops if self.crops and chance < 0.42 else self.marked)(random)
         point = scene.points[index]
-        is_tight = not scene.is_field or chance < 0.46
+        is_tight = not scene.is_field or chance < 0.5
         centre = point + random.uniform(-1, 1, 2) * (15 if is_tight else 180 * scale)
         if chance > 0.8:
             centre = scene.random_point(random)
@@ -77,9 +79,30 @@ class SurveyLesson:
         )
 
 
+@cache
+def _photographs() -> list[Pixels]:
+    return load_sample_images().images
+
+
+def _snapshot(random: Generator) -> Pixels:
+    """scikit-learn ships only two photographs, so they are recoloured and stretched to look like many."""
+    photograph = _photographs()[random.integers(2)]
+    view = View(
+        random.uniform(0.2, 0.8, 2) * photograph.shape[1::-1], PATCH, random.uniform(0.08, 0.45), random
+    )
+    view.linear = np.diag([1, random.uniform(1, 3)]) @ view.linear
+    pixels = view.render(photograph)
+    if random.random() < 0.4:
+        pixels = (pixels.mean(axis=2, keepdims=True) * random.uniform(0.5, 1, 3)).astype(np.uint8)
+    pixels = np.ascontiguousarray(pixels[..., random.permutation(3)])
+    return augment.restain(255 - pixels if random.random() < 0.25 else pixels, random, 1.5)
+
+
 def _something_else(random: Generator) -> Pixels:
-    """A page of print, or opaque shapes and shading with a photograph's statistics."""
-    if random.random() < 0.25:
+    """Part of a photograph, a page of print, or opaque shapes and shading with a photograph's statistics."""
+    if random.random() < 0.5:
+        return _snapshot(random)
+    if random.random() < 0.35:
         page = np.full((PATCH, PATCH, 3), random.uniform(200, 255, 3), np.uint8)
         size, ink = random.uniform(0.25, 1.2), random.uniform(0, 140, 3).tolist()
         for line in range(int(random.integers(20)), PATCH + 20, int(size * random.uniform(28, 60))):

@@ -22,9 +22,9 @@ from diagnosis.training.scenes import Scene
 
 # Each threshold takes all the sensitivity that it can get within one of these.
 F1_SACRIFICE = 0.02
-CELL_SPECIFICITY, DOUBT_SPECIFICITY = 0.90, 0.86
-IMAGE_SPECIFICITY = 0.65
-LEAST_CREDIBLE = 0.1
+CELL_SPECIFICITY, DOUBT_SPECIFICITY = 0.88, 0.85
+IMAGE_SPECIFICITY = 0.45  # of the stand-ins below, which look worse than truly normal fields
+LEAST_CREDIBLE = 0.4
 
 UNSET = Thresholds(cell=0, flag=0, doubt=0, novelty=1, image_slope=1, image_intercept=0, image=0)
 
