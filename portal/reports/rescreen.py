@@ -8,6 +8,7 @@ from django.utils import timezone
 
 from portal.accounts.models import User
 from portal.cases.models import Case
+from portal.reports import second_opinions
 from portal.reports.bethesda import ABNORMAL_RESULTS
 from portal.reports.concerns import concerns, contradictions
 from portal.reports.findings import Findings
@@ -54,6 +55,7 @@ def confirms(rescreening: Opinion, screening: Opinion) -> bool:
     return (
         second.plain_negative
         and set(second.organisms) == set(first.organisms)
+        and not second_opinions.stand_against_release(case)
         and not contradictions(case, first)
         and all(concern.within(rescreening.acknowledged) for concern in concerns(case, first))
     )

@@ -34,6 +34,12 @@ def opinions_seen_by(user: User, case: Case) -> QuerySet[Opinion]:
     return case.opinions.none() if is_blind(user, case) else case.opinions.select_related("author")
 
 
+def stand_against_release(case: Case) -> bool:
+    """Whether a second opinion found more than a plain negative, which only a pathologist can overrule."""
+    given = case.opinions.filter(step=Opinion.Step.SECOND_OPINION)
+    return not all(opinion.found.plain_negative for opinion in given)
+
+
 @transaction.atomic
 def ask(user: User, case: Case, reader_id: int) -> SecondOpinion:
     require(user, *READERS)
@@ -44,7 +50,7 @@ def ask(user: User, case: Case, reader_id: int) -> SecondOpinion:
     if reader is None:
         raise Refused("Choose a reader who has not yet read this case, nor been asked.")
     asked = case.second_opinions.create(asked_by=user, reader=reader)
-    record(user, "second_opinion.asked", case, reader=reader.pk)
+    record(user, "second_opinion.asked", case, reader=reader.username)
     return asked
 
 
@@ -61,4 +67,4 @@ def withdraw(user: User, asked: SecondOpinion) -> None:
     case = lock(asked.case)
     if not case.second_opinions.filter(pk=asked.pk, answer=None).delete()[0]:
         raise Conflict("This request has already been answered or withdrawn.", code="stale")
-    record(user, "second_opinion.withdrawn", case, reader=asked.reader_id)
+    record(user, "second_opinion.withdrawn", case, reader=asked.reader.username)

@@ -11,7 +11,7 @@ from portal.audit.trail import record
 from portal.cases.models import Case
 from portal.cases.ranking import lock
 from portal.refusals import Conflict, Refused
-from portal.reports import rescreen
+from portal.reports import rescreen, second_opinions
 from portal.reports.blinding import is_blind
 from portal.reports.concerns import Acknowledged, concerns
 from portal.reports.findings import Findings
@@ -124,6 +124,11 @@ def _acknowledge(
     if step == Step.RELEASE and any(concern.code == "abnormal_cells" for concern in found):
         raise Refused(
             "A cell is labelled abnormal, so a pathologist must sign. Refer the case.", code="must_refer"
+        )
+    if step == Step.RELEASE and second_opinions.stand_against_release(case):
+        raise Refused(
+            "A second opinion is not a plain negative, so a pathologist must sign. Refer the case.",
+            code="must_refer",
         )
     if unmet := [concern for concern in found if concern.token not in tokens]:
         raise Conflict(
