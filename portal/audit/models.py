@@ -31,8 +31,18 @@ class Event(models.Model):
 
     @property
     def described(self) -> list[tuple[str, str]]:
-        return [
-            (name.replace("_", " "), ", ".join(map(str, value)) if isinstance(value, list) else str(value))
-            for name, value in self.details.items()
-            if value not in (None, "", [])
-        ]
+        return _described(self.details)
+
+
+def _described(details: dict[str, object]) -> list[tuple[str, str]]:
+    return [(name.replace("_", " "), words) for name, value in details.items() if (words := _in_words(value))]
+
+
+def _in_words(value: object) -> str:
+    if isinstance(value, dict):
+        return "; ".join(f"{name} {words}" for name, words in _described(value))
+    if isinstance(value, list):
+        return ", ".join(map(str, value))
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return "" if value is None else str(value)

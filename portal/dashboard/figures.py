@@ -13,6 +13,7 @@ from portal.accounts.models import User
 from portal.accounts.roles import STAFF, Role, require
 from portal.cases.models import Case
 from portal.reports.bethesda import ABNORMAL_RESULTS, Result, Squamous
+from portal.reports.blinding import blind_case_ids
 from portal.reports.models import Draw, LookBack, Opinion, Report
 
 ASC = (Squamous.ASC_US, Squamous.ASC_H)
@@ -57,6 +58,7 @@ class Counted:
 class Figures:
     year: int
     demo: bool
+    left_out_as_blind: int
     backlog: int
     urgent: int
     open_look_backs: int
@@ -81,7 +83,10 @@ def figures(user: User, year: int) -> Figures:
     demo = not Case.objects.filter(is_demo=False).exists()
     cases = Case.objects.filter(is_demo=demo)
     waiting = cases.exclude(state=Case.State.SIGNED)
-    originals = Report.objects.filter(version=1, signed_at__year=year, case__in=cases)
+    # In a small lab, or early in the year, a total would give away the result of a case being read blind.
+    blind = blind_case_ids(user)
+    of_the_year = Report.objects.filter(version=1, signed_at__year=year, case__in=cases)
+    originals = of_the_year.exclude(case__in=blind)
     signed = originals.values("case")
 
     current = Report.objects.current().filter(case__in=signed)
@@ -98,9 +103,10 @@ def figures(user: User, year: int) -> Figures:
     return Figures(
         year=year,
         demo=demo and cases.exists(),
+        left_out_as_blind=of_the_year.filter(case__in=blind).count(),
         backlog=sum(by_state.values()),
         urgent=waiting.filter(priority=Case.Priority.URGENT).count(),
-        open_look_backs=LookBack.objects.due().filter(case__in=cases).count(),
+        open_look_backs=LookBack.objects.due().filter(case__in=cases).exclude(case__in=blind).count(),
         backlog_by_state=[
             Counted(str(state.label), by_state.get(state, 0))
             for state in Case.State

@@ -16,6 +16,8 @@ def as_csv(figures: Figures) -> bytes:
         "lab": [figures.lab],
         "readers": figures.readers,
     }
+    if figures.left_out_as_blind:
+        tables["left out"] = [Counted("Read blind", figures.left_out_as_blind)]
     file = io.StringIO()
     writer = csv.writer(file)
     writer.writerow(["year", "table", "row", "measure", "value"])

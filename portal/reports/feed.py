@@ -3,7 +3,7 @@
 Ids or times would not do: a report that takes its id first may commit last, when a LIS has read past it.
 """
 
-from portal.reports.blinding import readable_reports
+from portal.reports.blinding import blind_case_ids, readable_reports
 from portal.reports.models import FeedCounter, Report
 
 
@@ -16,4 +16,9 @@ def next_place() -> int:
 
 
 def reports_after(actor: object, place: int, limit: int) -> list[Report]:
-    return list(readable_reports(actor).filter(sequence__gt=place).defer("fhir").order_by("sequence")[:limit])
+    """For a person, the feed stops short of a case that they are reading blind, and so never passes it."""
+    reports = readable_reports(actor).filter(sequence__gt=place)
+    hidden = Report.objects.filter(sequence__gt=place, case__in=blind_case_ids(actor))
+    if first_hidden := hidden.order_by("sequence").values_list("sequence", flat=True).first():
+        reports = reports.filter(sequence__lt=first_hidden)
+    return list(reports.defer("fhir").order_by("sequence")[:limit])

@@ -35,3 +35,20 @@ def test_an_admin_finds_who_touched_a_case(client_for, admin, camera, cytotech, 
     ]
     assert found("until=2001-01-01") == []
     assert "Image submitted" in client.get(f"/audit/?search={case.accession}").text
+
+
+def test_a_username_finds_a_renamed_persons_rows(client_for, admin, cytotech, case):
+    for name in ("Reader A", "Reader B"):
+        cytotech.name = name
+        record(cytotech, "case.viewed", case)
+    found = client_for(admin).get("/api/v1/audit/", {"actor": cytotech.username}).json()["results"]
+    assert [row["actor"] for row in found] == ["Reader B", "Reader A"]
+
+
+def test_details_are_shown_in_words():
+    details = {"blind": False, "acknowledged": {"held_images": [4, 5]}, "none": {}, "new": 0, "why": None}
+    assert Event(details=details).described == [
+        ("blind", "no"),
+        ("acknowledged", "held images 4, 5"),
+        ("new", "0"),
+    ]

@@ -1,5 +1,6 @@
 import pytest
 
+from portal.audit.trail import record
 from portal.cases.ranking import refresh_rank
 from portal.reports.blinding import is_blind
 from portal.reports.queues import second_opinions
@@ -8,6 +9,7 @@ from tests.portal.reports.bench import (
     HSIL,
     NILM,
     SCREENED,
+    UNSATISFACTORY,
     add_field,
     attempt,
     client_of,
@@ -108,3 +110,73 @@ def test_a_request_holds_the_signature_until_withdrawn(case, pathologist, second
     assert client_of(pathologist).delete(url).status_code == 204
     assert not is_blind(second_pathologist, case)
     assert attempt(pathologist, case, "sign", HSIL).status_code == 200
+
+
+DISSENTS = [HSIL, UNSATISFACTORY, NILM | {"changes": ["reactive"]}]
+
+
+@pytest.mark.parametrize("opinion", DISSENTS)
+def test_a_cytotechnologist_cannot_release_over_a_second_opinion(case, cytotech, pathologist, opinion):
+    ask(cytotech, case, pathologist)
+    take(pathologist, case, "second-opinion", opinion)
+    assert attempt(cytotech, case, "release").json().get("code") == "must_refer"
+    assert (case.state, case.reports.count()) == ("open", 0)
+
+
+@pytest.mark.parametrize(("opinion", "state"), [*((one, "referred") for one in DISSENTS), (NILM, "signed")])
+def test_a_rescreen_cannot_release_over_a_second_opinion_that_came_meanwhile(
+    case, cytotech, rescreener, pathologist, monkeypatch, opinion, state
+):
+    fix_the_draw(monkeypatch, drawn=True)
+    ask(cytotech, case, pathologist)
+    take(cytotech, case, "release")
+    take(pathologist, case, "second-opinion", opinion)
+    take(rescreener, case, "rescreen")
+    assert case.state == state
+
+
+@pytest.fixture
+def blind_admin(case, make_case, pathologist, second_pathologist, client_for):
+    """An admin who was asked about a signed HSIL. A negative was signed before it, and another after."""
+    take(pathologist, make_case(patient=case.patient), "sign")
+    cell = add_field(case, ["HSIL"]).cells.get()
+    record(pathologist, "cells.labelled", case, cells=[cell.pk], label="HSIL")
+    take(pathologist, case, "sign", HSIL)
+    take(pathologist, make_case(), "sign")
+    ask(pathologist, case, second_pathologist)
+    second_pathologist.is_admin = True
+    second_pathologist.save()
+    return client_for(second_pathologist)
+
+
+def test_the_audit_trail_does_not_lift_the_blind(blind_admin, case, second_pathologist, admin, client_for):
+    def telling(client):
+        return ["HSIL" in client.get(url).text for url in ("/audit/", "/api/v1/audit/")]
+
+    record(admin, "user.logged_in")
+    assert telling(blind_admin) == [False, False] and telling(client_for(admin)) == [True, True]
+    page = blind_admin.get("/audit/").text
+    assert "reading blind" in page and "User logged in" in page and "Report signed" in page
+    take(second_pathologist, case, "second-opinion", HSIL)
+    assert telling(blind_admin) == [True, True]
+
+
+def test_the_dashboard_does_not_lift_the_blind(blind_admin, case, second_pathologist):
+    def seen():
+        figures = blind_admin.get("/api/v1/dashboard/").json()
+        abnormal = [tally["abnormal_percent"] for tally in (figures["lab"], *figures["readers"])]
+        return abnormal, figures["open_look_backs"], figures["left_out_as_blind"]
+
+    assert seen() == ([0, 0], 0, 1)
+    assert "leave out 1 signed case" in blind_admin.get("/dashboard/").text
+    assert "left out,Read blind,cases,1" in blind_admin.get("/dashboard/figures.csv").text
+    take(second_pathologist, case, "second-opinion", HSIL)
+    assert seen() == ([33.33, 33.33], 1, 0)
+
+
+def test_a_blind_readers_feed_waits_rather_than_skip(blind_admin, case, second_pathologist):
+    first = blind_admin.get("/api/v1/reports/feed/").json()
+    assert ([one["result"] for one in first["results"]], first["more"]) == (["NILM"], False)
+    take(second_pathologist, case, "second-opinion", HSIL)
+    rest = blind_admin.get("/api/v1/reports/feed/", {"after": first["cursor"]}).json()
+    assert [one["result"] for one in rest["results"]] == ["HSIL", "NILM"]
