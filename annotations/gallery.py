@@ -26,6 +26,7 @@ OPENING: dict[str, int] = {
     Prediction.Row.NORMAL: 12,
     ADDED: 48,
 }
+BLIND_OPENING = 36  # the same for every case, or its length would tell how much the model flagged
 MUST_REVIEW = (Prediction.Row.HIGH, Prediction.Row.LOW, Prediction.Row.OTHER, Prediction.Row.UNCERTAIN)
 WORST_FIRST = (F("prediction__abnormal").desc(), F("id").asc())
 
@@ -49,17 +50,17 @@ class Gallery:
 
 
 def gallery(images: QuerySet[Image], blind_reader: int | None = None) -> Gallery:
-    """Rows that have cells, gravest first. A blind reader gets the same cells in one unranked row."""
-    opening = _opening(images)
+    """Rows that have cells, gravest first. A blind reader gets the worst cells in one unranked row."""
     totals = dict(_found(images).order_by().values_list("prediction__row").annotate(Count("id")))
     if blind_reader is None:
+        opening = _opening(images)
         rows = [
             Row(key, TITLES[key], totals.get(key, 0), [cell for cell in opening if _row_of(cell) == key])
             for key in Prediction.Row.values
         ]
         to_review = [cell for row in rows if row.key in MUST_REVIEW for cell in row.cells]
     else:
-        to_review = as_seen_by(sorted(opening, key=_shuffled), blind_reader)
+        to_review = as_seen_by(_blind_opening(images), blind_reader)
         rows = [Row(BLIND, TITLES[BLIND], sum(totals.values()), to_review)]
     added = _added(images, blind_reader)
     rows.append(Row(ADDED, TITLES[ADDED], added.count(), _seen(added[: OPENING[ADDED]], blind_reader)))
@@ -78,7 +79,7 @@ def more(
         )
     if blind_reader is None or row_key != BLIND:
         raise Refused("The gallery has no such row.")
-    opening = sorted(_opening(images), key=_shuffled)
+    opening = _blind_opening(images)
     cells = opening[offset : offset + limit]
     start = max(offset - len(opening), 0)
     rest = _found(images).exclude(pk__in=[cell.pk for cell in opening]).order_by("image", "y", "x", "id")
@@ -127,6 +128,16 @@ def _opening(images: QuerySet[Image]) -> list[Cell]:
     )
     ids = list(places.filter(place__lte=F("bound")).values_list("id", flat=True))
     return list(_cells(images).filter(pk__in=ids).order_by(*WORST_FIRST))
+
+
+def _blind_opening(images: QuerySet[Image]) -> list[Cell]:
+    """The worst of each flagged row in turn, so that no row crowds out another, and then normal cells."""
+    places = _found(images).annotate(
+        place=Window(RowNumber(), partition_by="prediction__row", order_by=WORST_FIRST),
+        normal=Case(When(prediction__row=Prediction.Row.NORMAL, then=Value(1)), default=Value(0)),
+    )
+    ids = list(places.order_by("normal", "place", *WORST_FIRST).values_list("id", flat=True)[:BLIND_OPENING])
+    return sorted(_cells(images).filter(pk__in=ids), key=_shuffled)
 
 
 def _reviewed_by(reader: int) -> Exists:

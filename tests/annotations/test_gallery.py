@@ -59,6 +59,16 @@ def test_a_blind_reader_sees_no_suggestion_and_nothing_of_a_colleagues():
     assert len(confirmed_abnormal(everything())) == 3
 
 
+@pytest.mark.parametrize("flagged", [[], ["LSIL"], [*["HSIL"] * 40, "LSIL"]])
+def test_the_length_of_a_blind_gallery_does_not_tell_what_was_flagged(flagged):
+    image = make_image(cells=[*["NILM"] * 40, *flagged])
+    (row,) = gallery(everything(), blind_reader=2).rows
+    assert len(row.cells) == 36
+    assert set(image.cells.filter(prediction__row="low")) <= set(row.cells)
+    rest = more(everything(), "all", 36, 100, blind_reader=2)
+    assert sorted(cell.pk for cell in [*row.cells, *rest]) == sorted(cell.pk for cell in image.cells.all())
+
+
 def test_a_held_image_is_in_no_gallery_or_summary():
     make_image(cells=["HSIL"])
     Image.objects.update(held=True)
