@@ -234,5 +234,7 @@ LOGGING = {
         "portal": {"level": "INFO"},
         "annotations": {"level": "INFO"},
         "django": {"handlers": [], "level": "ERROR"},
+        # The web server's own handler would quote the URL of a request that it cannot serve.
+        "gunicorn.error": {"handlers": [], "level": "WARNING", "propagate": True},
     },
 }

@@ -64,3 +64,22 @@ def test_a_logged_exception_does_not_quote_the_patient(case):
         )
     text = WithoutIdentity().format(line)
     assert "ValueError" in text and "test_security.py" in text and case.patient.name not in text
+
+
+def test_the_web_servers_own_log_has_no_query(tmp_path):
+    script = """
+import sys; sys.stderr = sys.stdout
+from gunicorn import config, glogging
+log = glogging.Logger(config.Config())
+import portal.wsgi
+log.error("Error handling request GET %s", "/patients/?search=Test Zoe")
+"""
+    (line,) = in_production(tmp_path, sys.executable, "-c", script).splitlines()
+    assert line.endswith("request GET /patients/")
+
+
+def test_the_documented_proxy_logs_no_url():
+    (server,) = re.findall(r"```nginx\n(.*?)```", (CHECKOUT / "docs/install.md").read_text(), re.DOTALL)
+    logs = re.compile(r"\w+_log [^;]+")
+    whole_server = server.partition("location")[0]
+    assert logs.findall(whole_server) == logs.findall(server) == ["access_log off", "error_log /dev/null"]
