@@ -1,14 +1,16 @@
 """A preview is the import itself, rolled back, so the two cannot disagree."""
 
 from dataclasses import dataclass
+from datetime import date
 from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.db import transaction
+from django.template.defaultfilters import date as date_text
 
 from portal.accounts.roles import Actor, require
 from portal.audit.trail import record
-from portal.cases.case_list.columns import title_of
+from portal.cases.case_list.columns import HEADERS, title_of
 from portal.cases.case_list.sheets import read_table
 from portal.cases.case_list.values import date_orders, order_in
 from portal.cases.orders import file_order
@@ -35,6 +37,19 @@ class Import:
     @property
     def counts(self) -> dict[str, int]:
         return {outcome: sum(row.outcome == outcome for row in self.rows) for outcome in OUTCOMES}
+
+    @property
+    def as_read(self) -> tuple[list[str], list[tuple[RowOutcome, list[str]]]]:
+        """The titles of the columns that gave anything, and each row with its values in words."""
+        columns = [name for name in HEADERS if any(row.order.get(name, "") != "" for row in self.rows)]
+        rows = [(row, [_in_words(row.order.get(name, "")) for name in columns]) for row in self.rows]
+        return [title_of(name) for name in columns], rows
+
+
+def _in_words(value: Any) -> str:
+    if isinstance(value, bool):
+        return "Yes" if value else "No"
+    return date_text(value, "j M Y") if isinstance(value, date) else str(getattr(value, "label", value))
 
 
 def import_case_list(actor: Actor, data: bytes, *, date_order: str | None = None, preview: bool) -> Import:

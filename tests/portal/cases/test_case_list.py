@@ -175,3 +175,22 @@ def test_a_lis_imports_through_the_api_with_its_own_issuer(client_for, lis):
     assert post(CLEAN, preview=True).json()["counts"]["new"] == 2 and not Case.objects.exists()
     assert post(CLEAN).json()["imported"]
     assert set(Patient.objects.values_list("issuer", flat=True)) == {"North"}
+
+
+def test_the_preview_shows_every_column_that_was_read(client_for, admin, cytotech):
+    text = (
+        "MRN,Accession,Received,High risk,Priority,Requester,Assignee,HPV\n"
+        f"007,A1,2025-05-12,no,STAT,Ward 3,{cytotech.username},\n"
+    )
+    page = client_for(admin).post("/cases/import/", {"file": SimpleUploadedFile("list.csv", text.encode())})
+    titles, [(_, values)] = page.context["result"].as_read
+    assert dict(zip(titles, values, strict=True)) == {
+        "Accession": "A1",
+        "Patient ID": "007",
+        "Requester": "Ward 3",
+        "Received": "12 May 2025",
+        "High risk": "No",
+        "Priority": "Urgent",
+        "Assignee": cytotech.name,
+    }
+    assert all(f">{words}<" in page.text for words in [*titles, *values])
