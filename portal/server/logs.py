@@ -5,7 +5,8 @@ import re
 import traceback
 from typing import Any
 
-QUERY = re.compile(r"\?\w+=.*")  # to the line's end, since a badly made URL has spaces
+# A URL's query, and the web server's quotation from a request that it could not parse.
+QUOTED = re.compile(r"\?\w+=.*|(?<=Invalid request) from ip=.*")
 
 
 class WithoutIdentity(logging.Formatter):
@@ -21,7 +22,7 @@ class WithoutIdentity(logging.Formatter):
         copy = logging.makeLogRecord({**vars(record), "exc_text": None})
         if record.name.startswith("celery") and isinstance(record.args, dict) and "exc" in record.args:
             copy.args = {**record.args, "exc": "see below"}
-        return QUERY.sub("", super().format(copy))
+        return QUOTED.sub("", super().format(copy))
 
     def formatException(self, ei: Any) -> str:
         kind, _, trace = ei

@@ -73,9 +73,13 @@ from gunicorn import config, glogging
 log = glogging.Logger(config.Config())
 import portal.wsgi
 log.error("Error handling request GET %s", "/patients/?search=Test Zoe")
+log.warning("Invalid request from ip=127.0.0.1: Invalid HTTP Version: 'Zoe HTTP/1.1'")
 """
-    (line,) = in_production(tmp_path, sys.executable, "-c", script).splitlines()
-    assert line.endswith("request GET /patients/")
+    lines = in_production(tmp_path, sys.executable, "-c", script).splitlines()
+    assert [line.partition("gunicorn.error: ")[2] for line in lines] == [
+        "Error handling request GET /patients/",
+        "Invalid request",
+    ]
 
 
 def test_the_documented_proxy_logs_no_url():
