@@ -26,6 +26,7 @@ class CheckedDraft:
     contradictions: list[str]
     problems: list[str]
     concerns: list[Concern]
+    amends: list[str]
 
 
 def draft_of(user: User, case: Case) -> Draft:
@@ -66,4 +67,6 @@ def check(draft: Draft) -> CheckedDraft:
         contradictions=contradictions(case, findings, blind_reader),
         problems=problems(step, case, findings, draft.reason, blind_reader) if step else [],
         concerns=concerns(case, findings, blind_reader) if step in DECIDING else [],
+        # A draft can be older than the report, as when a colleague signed first.
+        amends=findings.differences(case.reports.latest("version").found) if step == Step.AMEND else [],
     )

@@ -97,6 +97,18 @@ class Findings:
         adequacy = [f"{Adequacy(self.adequacy).label}: {self.adequacy_reason}"] if self.inadequate else []
         return "; ".join([*adequacy, *(words for _, words in self.interpretation)])
 
+    def differences(self, earlier: "Findings") -> list[str]:
+        """The parts of the report that this would change."""
+        parts = {
+            "specimen": self.specimen != earlier.specimen,
+            "adequacy": (self.adequacy, self.adequacy_reason) != (earlier.adequacy, earlier.adequacy_reason),
+            "interpretation": self.interpretation != earlier.interpretation,
+            "key cells": list(self.key_cells) != list(earlier.key_cells),
+            "comment": self.comment != earlier.comment,
+            "HPV": self.hpv != earlier.hpv,
+        }
+        return [part for part, differs in parts.items() if differs]
+
     def contradictions(self, age: int | None) -> list[str]:
         noted = self.organisms or self.endometrial_cells
         rules = (

@@ -74,6 +74,9 @@ class DraftSerializer(s.Serializer[Any]):
         child=s.CharField(), read_only=True, help_text="All that stops the first open step."
     )
     concerns = ConcernSerializer(many=True, read_only=True)
+    amends = s.ListField(
+        child=s.CharField(), read_only=True, help_text="The parts of the signed report that it would change."
+    )
 
 
 class OutcomeSerializer(s.Serializer[Any]):

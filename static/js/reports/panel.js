@@ -16,9 +16,10 @@ export async function mount(root, review) {
     byId("draft-state").textContent = text;
   }
 
-  function onChecked({ category, contradictions, concerns }) {
+  function onChecked({ category, contradictions, concerns, amends }) {
     byId("category").textContent = category || "–";
     say("contradictions", ...contradictions.map((sentence) => element("div", {}, sentence)));
+    say("amends", ...(amends.length ? [`The form differs from the signed report in: ${amends.join(", ")}.`] : []));
     showConcerns(concerns, review);
   }
 
@@ -41,7 +42,10 @@ export async function mount(root, review) {
       location.assign(next);
     } catch (error) {
       for (const button of buttons) button.disabled = false;
-      if (error.body?.concerns) showConcerns(error.body.concerns, review);
+      if (error.body?.concerns) {
+        showConcerns(error.body.concerns, review);
+        return say("refusal", "Not submitted. Review or tick each concern above.");
+      }
       const again = element("button", { type: "button", class: "button small", onclick: reload }, "Reload");
       say("refusal", error.message, ...(error.body?.code === "stale" ? [" What you typed is kept. ", again] : []));
     }

@@ -36,8 +36,9 @@ export function reportPanel(caseId, desk) {
     await mounted;
   }
 
-  byId("report").addEventListener("keydown", ({ key, target }) => {
-    if (key === "Escape" && !target.closest("dialog")) toggle();
+  byId("report").addEventListener("keydown", ({ key, target, ctrlKey, metaKey, repeat }) => {
+    const again = key.toLowerCase() === "r" && target.id === "report" && !(ctrlKey || metaKey || repeat);
+    if (again || (key === "Escape" && !target.closest("dialog"))) toggle();
   });
   if (location.hash === "#report") toggle();
   return toggle;

@@ -42,10 +42,20 @@ def test_the_form_checks_keeps_and_signs(
     expect(page.locator("#bethesda:not([inert])")).to_be_visible()
     assert page.locator("#bethesda input:checked").count() == 0
 
+    hint = page.locator("[data-command=confirm] kbd")
+    page.locator("#gallery img").first.wait_for()
+    page.locator("#report").focus()
+    expect(hint).to_be_hidden()  # the form has the keys
+    page.keyboard.press("r")
+    expect(hint).to_be_visible()
+    expect(page.locator("#bethesda")).to_be_hidden()
+    page.keyboard.press("r")
+
     fill_in(page)
     page.get_by_label("Negative for intraepithelial").check()
     page.get_by_role("button", name="Sign report").click()
-    expect(page.locator("#refusal")).to_contain_text("2 cells flagged or uncertain")
+    expect(page.locator("#refusal")).to_contain_text("Not submitted")
+    expect(page.locator("#concerns")).to_contain_text("2 cells flagged or uncertain")
     assert_accessible(page)
 
     page.get_by_label("Squamous abnormality").select_option("HSIL")
@@ -61,6 +71,7 @@ def test_the_form_checks_keeps_and_signs(
     page.get_by_label("Reason for the amendment").wait_for()
     expect(page.get_by_label("Comment")).to_have_value("<b>Colposcopy</b> is advised.")
     expect(page.get_by_alt_text("Key cell 1")).to_be_visible()
+    expect(page.locator("#amends")).to_contain_text("in: interpretation, key cells, comment.")
     page.get_by_label("Reason for the amendment").fill("High-grade cells are present.")
     assert_accessible(page)
 
