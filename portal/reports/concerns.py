@@ -16,6 +16,7 @@ from diagnosis.labels import HIGH_GRADE
 from portal.cases.models import Case
 from portal.reports.bethesda import Adequacy
 from portal.reports.findings import Findings
+from portal.reports.models import LookBack, Opinion
 
 Acknowledged = dict[str, list[int]]
 
@@ -30,8 +31,10 @@ SENTENCES = {
     "not_assessable_images": "{} not assessable",
     "held_images": "{} held for an admin",
     "second_opinions": "{} still awaited",
+    "abnormal_opinions": "{} that found an abnormality",
+    "abnormal_lookbacks": "{} that found abnormal cells",
 }
-NOUNS = {"cells": "cell", "images": "image", "opinions": "second opinion"}
+NOUNS = {"cells": "cell", "images": "image", "opinions": "second opinion", "lookbacks": "look-back"}
 
 
 @dataclass(frozen=True)
@@ -105,3 +108,8 @@ def _candidates(
     yield "held_images", images.filter(held=True).values_list("pk", flat=True)
     if not blind_reader:
         yield "second_opinions", case.second_opinions.filter(answer=None).values_list("pk", flat=True)
+    if not (blind_reader or findings.abnormal):
+        given = case.opinions.filter(step=Opinion.Step.SECOND_OPINION)
+        missed = LookBack.objects.filter(earlier=case, outcome=LookBack.Outcome.ABNORMAL)
+        yield "abnormal_opinions", (opinion.pk for opinion in given if opinion.found.abnormal)
+        yield "abnormal_lookbacks", missed.values_list("pk", flat=True)

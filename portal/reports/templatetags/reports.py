@@ -6,6 +6,7 @@ from django import template
 from portal.accounts.models import User
 from portal.cases.models import Case
 from portal.reports import bethesda, second_opinions
+from portal.reports.attention import changes_since_signing
 from portal.reports.blinding import is_blind, readable_reports
 from portal.reports.drafts import draft_of
 from portal.reports.findings import ENDOMETRIAL_CELLS, MAX_KEY_CELLS
@@ -36,6 +37,7 @@ def signout_for(user: User, case: Case) -> dict[str, Any]:
         "buttons": [(step.value, BUTTONS[step]) for step in steps],
         "blind": is_blind(user, case),
         "report": readable_reports(user).filter(case=case).defer("fhir").first(),
+        "changes": changes_since_signing(case) if Step.UPHOLD in steps else [],
         "opinions": list(second_opinions.opinions_seen_by(user, case)),
         "waiting": [(asked, second_opinions.may_withdraw(user, asked)) for asked in waiting],
         "colleagues": second_opinions.colleagues(user, case) if second_opinions.may_ask(user, case) else [],
