@@ -13,6 +13,7 @@ from diagnosis.results import Pixels
 LARGEST_CROP = 100 / WORKING_SCALE  # working pixels a side: more than the largest squamous cell
 FAINTEST_HEAT = 0.02
 MOST_CANDIDATES = 24
+FILLED_SHARE = 0.35  # of a crop, by the one cell that it was cut around
 LEAST_CREDIBLE = 0.02
 CLEAR_OF_EDGE = 6 / WORKING_SCALE
 
@@ -40,11 +41,12 @@ def sight_crop(model: Model, working: Pixels, single: bool) -> list[Sighting]:
     others = [cell for cell in found if cell is not subject and cell.credibility >= model.thresholds.cell]
     subject_label, *labels = model.judge(feature_rows([subject, *others])).labels
     clump = [subject]
+    fills_frame = cv2.contourArea(subject.outlined.cytoplasm) > FILLED_SHARE * size.prod()
     for cell, label in zip(others, labels, strict=True):
         if _within(subject, subject.outlined.nucleus, cell):
             continue
         at_edge = min(*cell.point, *(size - cell.point)) < max(CLEAR_OF_EDGE, 0.12 * size.min())
-        is_own_cell = not at_edge and not _within(subject, subject.outlined.cytoplasm, cell)
+        is_own_cell = not (fills_frame or at_edge) and not _within(subject, subject.outlined.cytoplasm, cell)
         # A neighbour that strays into the frame is left out, unless it would change a normal result.
         if is_own_cell or (subject_label == NORMAL and label != NORMAL):
             clump.append(cell)

@@ -22,11 +22,11 @@ OWN_LABEL_PREVALENCE = 0.1
 
 @dataclass(frozen=True)
 class Settings:
-    components: int = 35
-    cost: float = 0.3
-    curvature: float = 0.3
+    components: int = 64
+    cost: float = 0.4
+    curvature: float = 1.0
     block_weights: dict[str, float] = field(
-        default_factory=lambda: {"logits": 1.0, "pooled": 1.0, "texture": 0.3, "shape": 0.6, "colour": 0.2}
+        default_factory=lambda: {"logits": 1.0, "pooled": 1.0, "texture": 0.5, "shape": 1.0, "colour": 0.7}
     )
 
 

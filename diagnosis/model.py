@@ -40,6 +40,7 @@ class Thresholds:
     image_slope: float
     image_intercept: float
     image: float  # the image score from which NILM is not suggested
+    crop: float  # the same for a tight crop, which someone chose and which is all there is to go on
 
 
 @dataclass(frozen=True)

@@ -30,9 +30,9 @@ def assess(model: Model, pixels: Pixels, scale: Scale | None = None, kind: Kind 
     working = resize(balanced, scale.microns_per_pixel / WORKING_SCALE)
     cropped = kind == "cell" or (kind is None and is_crop(working))
     edge = quality.edge_width(working)
-    if fault := quality.fault_in_focus(edge, is_crop(working)) or quality.fault_in_subject(
-        overview.smear_chance
-    ):
+    if fault := quality.fault_in_focus(edge, is_crop(working)):
+        return turned_away(fault)
+    if fault := quality.fault_in_subject(pixels, overview.smear_chance):
         return turned_away(fault)
 
     if cropped:
@@ -45,8 +45,8 @@ def assess(model: Model, pixels: Pixels, scale: Scale | None = None, kind: Kind 
     verdicts = model.judge(feature_rows(sightings))
     credibility = np.array([cell.credibility for cell in sightings])
     conclusion = conclude(verdicts, credibility, model.thresholds, cropped)
-    if conclusion.suggestion == NORMAL and edge > quality.WIDEST_EDGE:
-        conclusion = replace(conclusion, suggestion=None, reason=quality.TOO_SOFT)
+    if conclusion.suggestion == NORMAL and (doubt := quality.doubt_about_normal(edge, overview.misfit)):
+        conclusion = replace(conclusion, suggestion=None, reason=doubt)
     cells = _findings(model, sightings, verdicts, _zoom(pixels, working))
     return Assessment(
         status="assessed",

@@ -10,13 +10,16 @@ SMALLEST_SIDE = 16  # pixels
 DARKEST_GLASS = 45  # of 255
 LEAST_CONTRAST = 0.04  # as a share of the glass's brightness
 COARSEST_SCALE = 1.2  # µm a pixel: a normal nucleus is then 6 pixels wide
+LARGEST_MISFIT = 1.6  # smears differ, but their cells not by this many times
 LARGEST_AREA = 6.0  # mm²
-LEAST_SMEAR_CHANCE = 0.5
+LEAST_SMEAR_CHANCE = 0.7
+# A field nearly always shows some bare glass and a photograph does not, so one with none must convince.
+LEAST_GLASS, LEAST_CHANCE_WITHOUT_GLASS = 0.09, 0.995
+LARGEST_WITHOUT_GLASS = 400  # pixels a side; a smaller image may be all cytoplasm
 WIDEST_EDGE = 1.2  # µm
 # A tight crop has few edges to measure, so a softer one is still judged, though never as NILM.
 WIDEST_EDGE_IN_CROP = 1.8
 
-TOO_SOFT = "No abnormal cell was seen, but the focus is too soft to suggest NILM."
 NO_CELLS = "No epithelial cells were found."
 
 
@@ -52,14 +55,26 @@ def fault_in_scale(pixels: Pixels, microns_per_pixel: float) -> str | None:
     return None
 
 
-def fault_in_subject(smear_chance: float) -> str | None:
-    if smear_chance < LEAST_SMEAR_CHANCE:
+def fault_in_subject(pixels: Pixels, smear_chance: float) -> str | None:
+    small = thumbnail(pixels)
+    glass = np.mean((small > 0.88 * glass_colour(small)).all(axis=2))
+    lacks_glass = glass < LEAST_GLASS and max(pixels.shape[:2]) > LARGEST_WITHOUT_GLASS
+    if smear_chance < (LEAST_CHANCE_WITHOUT_GLASS if lacks_glass else LEAST_SMEAR_CHANCE):
         return "The image does not look like a Pap smear. It may be a document or a photograph."
     return None
 
 
 def fault_in_focus(edge: float, is_crop: bool) -> str | None:
     return "The image is out of focus." if edge > (WIDEST_EDGE_IN_CROP if is_crop else WIDEST_EDGE) else None
+
+
+def doubt_about_normal(edge: float, misfit: float) -> str | None:
+    """Faults that could hide a lesion, though they are no cause to hide the cells."""
+    if edge > WIDEST_EDGE:
+        return "No abnormal cell was seen, but the focus is too soft to suggest NILM."
+    if misfit > LARGEST_MISFIT:
+        return "The cells' size does not fit the scale, so NILM is not suggested. Check the scale."
+    return None
 
 
 def edge_width(working: Pixels) -> float:

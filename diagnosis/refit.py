@@ -19,15 +19,15 @@ from diagnosis.results import Array
 MIN_CELLS = 20
 MIN_CELLS_PER_LABEL = 20
 MOST_REMEMBERED, MOST_LOCAL = 3000, 6000  # an SVM's time grows with the square of its examples
-# Together the lab's cells weigh at least this much against the remembered ones, up to a limit for each.
-LOCAL_SHARE, HEAVIEST_CELL = 1.0, 10.0
+# Together the lab's cells weigh this many times the remembered ones, up to a limit for each.
+LOCAL_SHARE, HEAVIEST_CELL = 4.0, 60.0
 CALIBRATION_FOLDS = 3
-# Within one lab, colour and the networks' detail can be trusted more than between labs.
+# Within one lab, colour and texture can be trusted more than between labs.
 SETTINGS = Settings(
-    components=64,
-    cost=1.0,
+    components=96,
+    cost=0.1,
     curvature=1.0,
-    block_weights={"logits": 1.0, "pooled": 1.0, "texture": 0.5, "shape": 0.7, "colour": 0.7},
+    block_weights={"logits": 0.6, "pooled": 1.0, "texture": 0.9, "shape": 0.7, "colour": 1.8},
 )
 
 
@@ -51,10 +51,11 @@ def refit(model: Model, features: Array, labels: Sequence[str], groups: Sequence
     held_out = model.memory[model.memory.held_out]
     local_margins = _out_of_fold(points, seen, weights, is_local, own_labels)
     unseen_margins = np.vstack([margins(forms, basis(held_out.features)), local_margins])
-    unseen_labels = np.concatenate([held_out.labels, local.labels])
     # The lab's out-of-fold margins exist only for the yes-or-no questions, so grades do without them.
-    unseen_labels[len(held_out) :][np.isin(local.labels, GRADES)] = UNGRADED
-    unseen_weights = np.concatenate([np.ones(len(held_out)), weights[is_local] / 3])
+    ungraded = np.where(np.isin(local.labels, GRADES), UNGRADED, local.labels)
+    unseen_labels = np.concatenate([held_out.labels, ungraded])
+    unseen_weights = np.ones(len(unseen_labels))
+    unseen_weights[len(held_out) :] = np.clip(len(held_out) / len(local), 1, 10)
     curves = calibrate(unseen_margins, unseen_labels, unseen_weights, own_labels)
 
     familiar = basis((remembered + local).features)

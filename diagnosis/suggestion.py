@@ -53,7 +53,7 @@ def conclude(verdicts: Verdicts, credibility: Array, thresholds: Thresholds, is_
         return Conclusion(score, None, "Most of the cells are unlike any that the model was trained on.")
     if not np.isin(verdicts.labels, BETHESDA).all():
         return Conclusion(score, None, "Some cells have one of the lab's own labels, which needs a reader.")
-    if suspicious or (is_crop and verdicts.uncertain.any()):
+    if suspicious or (is_crop and (score >= thresholds.crop or verdicts.uncertain.any())):
         return Conclusion(
             score, None, "No cell is clearly abnormal, but the model is too unsure to suggest NILM."
         )

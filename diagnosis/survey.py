@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 from scipy.special import expit
 
@@ -14,6 +15,9 @@ MOST_PATCHES_A_SIDE = 7
 # Most cameras on a 40x objective are near this. It matters only when a picture says little.
 USUAL_SCALE, USUAL_PRECISION = 0.25, 1 / 0.5**2
 ROUNDS, SETTLED = 6, 0.01
+# The surveyor takes a sharp picture for a wide one, so fields are softened alike before it looks. That
+# shifts its answer by a constant, which was measured on the calibration fold.
+SOFTENING, SOFTENING_OFFSET = 0.8, 0.16
 
 Surveyor = Callable[[Pixels], Array]
 
@@ -22,6 +26,7 @@ Surveyor = Callable[[Pixels], Array]
 class Survey:
     microns_per_pixel: float
     smear_chance: float
+    misfit: float  # how many times too large or too small the cells look at this scale
 
 
 def survey(surveyor: Surveyor, balanced: Pixels, microns_per_pixel: float | None = None) -> Survey:
@@ -29,10 +34,10 @@ def survey(surveyor: Surveyor, balanced: Pixels, microns_per_pixel: float | None
     guess = microns_per_pixel or USUAL_SCALE
     for _ in range(ROUNDS):
         patches = _patches(balanced, guess)
-        offsets, log_precisions, smear_logits = surveyor(patches).T
+        offsets, precisions = _offsets(surveyor, patches)
+        misfit = float(np.exp(abs(precisions @ offsets) / (precisions.sum() + USUAL_PRECISION)))
         if microns_per_pixel:
             break
-        precisions = np.exp(log_precisions) * expit(smear_logits)
         pull = precisions @ offsets + USUAL_PRECISION * np.log(USUAL_SCALE / guess)
         step = pull / (precisions.sum() + USUAL_PRECISION)
         guess = float(np.clip(guess * np.exp(step), MIN_MICRONS_PER_PIXEL, MAX_MICRONS_PER_PIXEL))
@@ -40,7 +45,15 @@ def survey(surveyor: Surveyor, balanced: Pixels, microns_per_pixel: float | None
             break
     # Bare glass looks the same in a smear and on a page, so patches count by what they hold.
     contents = patches.reshape(len(patches), -1, 3).std(axis=1).mean(axis=1) + 1e-3
-    return Survey(guess, float(np.average(expit(smear_logits), weights=contents)))
+    return Survey(guess, float(np.average(expit(surveyor(patches)[:, 2]), weights=contents)), misfit)
+
+
+def _offsets(surveyor: Surveyor, patches: Pixels) -> tuple[Array, Array]:
+    is_field = len(patches) > 2
+    if is_field:
+        patches = np.stack([cv2.GaussianBlur(patch, (0, 0), SOFTENING) for patch in patches])
+    offsets, log_precisions, smear_logits = surveyor(patches).T
+    return offsets + SOFTENING_OFFSET * is_field, np.exp(log_precisions) * expit(smear_logits)
 
 
 def _patches(balanced: Pixels, microns_per_pixel: float) -> Pixels:

@@ -8,13 +8,12 @@ import numpy as np
 from sklearn.metrics import roc_auc_score
 
 from diagnosis.datasets import Specimen
-from diagnosis.labels import ABNORMAL, HIGH_GRADE, NORMAL
+from diagnosis.labels import ABNORMAL, HIGH_GRADE, LSIL_OR_WORSE, NORMAL
 from diagnosis.model import Model
 from diagnosis.nuclei import MATCH_MICRONS, match
 from diagnosis.pipeline import assess
 from diagnosis.results import Array, Assessment, Scale
 
-LSIL_OR_WORSE = tuple(label for label in ABNORMAL if label != "ASC-US")
 RESAMPLES = 300
 Figures = dict[str, float | None]
 

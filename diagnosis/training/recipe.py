@@ -4,8 +4,10 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from sklearn.metrics import roc_auc_score
 
 from diagnosis.datasets import Specimen
 from diagnosis.datasets.specimen import FOLDS
@@ -51,7 +53,7 @@ def train_model(
             fields.append(sight_field(networks, projection, scene))
 
     progress("Fitting PCA and the SVMs", 0)
-    card = {
+    card: dict[str, Any] = {
         "trained_on": {
             source: dict(
                 Counter(label for scene in seen if scene.specimen.source == source for label in scene.labels)
@@ -65,6 +67,8 @@ def train_model(
     in_fields = np.isin(plain.groups, [scene.specimen.group for scene in seen if scene.is_field])
     normal = [measurements[index] for index in np.flatnonzero(in_fields & (plain.labels == NORMAL))]
     model = assemble(folder, projection, plain + restained + held_out, fields, Settings())
+    auc = roc_auc_score(held_out.labels != NORMAL, model.judge(held_out.features).abnormal)
+    card["scores"] = {"calibration_cells": len(held_out), "calibration_auc": round(float(auc), 3)}
     return replace(model, normal_ranges=_ranges(normal), card=card).save(folder)
 
 

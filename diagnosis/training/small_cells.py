@@ -68,7 +68,7 @@ def _compose(donor: Scene, random: Generator) -> Scene:
     left, top, width, height = cv2.boundingRect(mask)
     box = np.s_[top : top + height, left : left + width]
     point, label = (SIZE - 1) / 2 - np.array([left, top]), UNGRADED if keratinised else NORMAL
-    specimen = replace(donor.specimen, source=SOURCE, marks=[Mark(point[0], point[1], label)])
+    specimen = replace(donor.specimen, source=SOURCE, marks=[Mark(float(point[0]), float(point[1]), label)])
     return Scene(
         specimen, np.clip(pixels[box], 0, 255).astype(np.uint8), point[None], [label], mask[box].copy()
     )

@@ -10,7 +10,7 @@ from diagnosis import novelty
 from diagnosis.cells import feature_rows, sight_cells
 from diagnosis.features import Projection
 from diagnosis.fitting import platt
-from diagnosis.labels import NORMAL
+from diagnosis.labels import LSIL_OR_WORSE, NORMAL
 from diagnosis.model import Model, Thresholds
 from diagnosis.nuclei import MATCH_MICRONS, match
 from diagnosis.preparation import WORKING_SCALE
@@ -23,10 +23,12 @@ from diagnosis.training.scenes import Scene
 # Each threshold takes all the sensitivity that it can get within one of these.
 F1_SACRIFICE = 0.02
 CELL_SPECIFICITY, DOUBT_SPECIFICITY = 0.88, 0.85
-IMAGE_SPECIFICITY = 0.45  # of the stand-ins below, which look worse than truly normal fields
+# And these clear only what lies below nearly every abnormal example.
+MISSED_SHARE = 0.025
+IMAGE_MARGIN = 1.0  # log odds, for smears less like the training data
 LEAST_CREDIBLE = 0.4
 
-UNSET = Thresholds(cell=0, flag=0, doubt=0, novelty=1, image_slope=1, image_intercept=0, image=0)
+UNSET = Thresholds(cell=0, flag=0, doubt=0, novelty=1, image_slope=1, image_intercept=0, image=0, crop=0)
 
 
 @dataclass(frozen=True)
@@ -59,8 +61,8 @@ def choose_thresholds(model: Model, fields: Sequence[SightedField]) -> Threshold
         verdicts = model.judge(field.features[kept])
         normal_cells += verdicts.abnormal[labels == NORMAL].tolist()
         evidence = cell_evidence(verdicts, field.credibility[kept])
-        # All-normal fields are scarce, so every field also serves as one, without its abnormal cells.
-        innocent = np.isin(labels, (NORMAL, ""))
+        # All-normal fields are scarce, so every other field also serves as one, by its normal marks alone.
+        innocent = (labels == NORMAL) | (set(field.marks) == {NORMAL})
         if innocent.any():
             images.append((image_evidence(evidence[innocent]), False))
         if kept.any() and set(field.marks) != {NORMAL}:
@@ -71,16 +73,19 @@ def choose_thresholds(model: Model, fields: Sequence[SightedField]) -> Threshold
         )
     values, positive = map(np.array, zip(*images, strict=True))
     slope, intercept = platt(values, positive, prevalence=0.5)
-    unseen = model.classifier.basis(model.memory[model.memory.held_out].features)
+    held_out = model.memory[model.memory.held_out]
+    lesions = model.judge(held_out[np.isin(held_out.labels, LSIL_OR_WORSE)].features).abnormal
+    doubt = float(np.quantile(normal_cells, DOUBT_SPECIFICITY))
     return replace(
         model.thresholds,
         cell=cell,
         flag=float(np.quantile(normal_cells, CELL_SPECIFICITY)),
-        doubt=float(np.quantile(normal_cells, DOUBT_SPECIFICITY)),
-        novelty=novelty.limit(unseen, model.familiar),
+        doubt=doubt,
+        crop=min(doubt / 2, float(np.quantile(lesions, MISSED_SHARE))),
+        novelty=novelty.limit(model.classifier.basis(held_out.features), model.familiar),
         image_slope=slope,
         image_intercept=intercept,
-        image=float(expit(slope * np.quantile(values[~positive], IMAGE_SPECIFICITY) + intercept)),
+        image=float(expit(slope * (np.quantile(values[positive], MISSED_SHARE) - IMAGE_MARGIN) + intercept)),
     )
 
 

@@ -167,10 +167,19 @@ def test_a_smear_with_no_cells_is_not_normal(starter, pixels, plain):
     assert (result.status, result.reason) == ("not_assessable", "No epithelial cells were found.")
 
 
-@pytest.mark.parametrize(
-    ("microns", "cause"), [(1.9, "magnification"), (0.04, "focus|No epithelial|Pap smear")]
-)
-def test_a_wrong_scale_gives_no_suggestion(starter, pixels, microns, cause):
-    result = assess(starter, pixels, Scale(microns, "request"))
+def test_too_weak_an_objective_is_turned_away(starter, pixels):
+    result = assess(starter, resized(pixels, 0.15), Scale(1.67, "request"))
     assert result.status == "not_assessable"
-    assert any(word in result.reason for word in cause.split("|"))
+    assert "magnification" in result.reason
+
+
+@pytest.mark.parametrize("microns", [0.04, 0.08, 0.125])
+def test_a_wrong_scale_that_shrinks_a_lesion_does_not_clear_it(starter, pixels, microns):
+    result = assess(starter, pixels, Scale(microns, "device"))
+    assert result.suggestion in ABNORMAL or (result.suggestion is None and result.reason)
+
+
+def test_a_normal_field_is_cleared_only_at_a_scale_that_fits(starter, unseen_fields):
+    normal = next(field for field in unseen_fields if {mark.label for mark in field.marks} == {"NILM"}).load()
+    assert assess(starter, normal, SCALE).suggestion == "NILM"
+    assert "Check the scale" in assess(starter, normal, Scale(0.12, "device")).reason
