@@ -51,18 +51,39 @@ def date_orders(table: Table, chosen: str | None) -> dict[str, str | None]:
 
 def order_in(row: Row, orders: dict[str, str | None]) -> dict[str, Any]:
     """The arguments of `place_order`. What cannot be read is added to the row's problems."""
-    order = {}
+    order, remark = {}, ""
     for column, value in row.cells.items():
         if str(value).casefold() in PLACEHOLDERS:
             continue
         try:
-            order[column] = _read(column, value, orders.get(column))
+            if column == "last_period" and _is_remark(value):
+                remark = f"{title_of(column)}: {' '.join(_read('history', value, None).split())}"
+            else:
+                order[column] = _read(column, value, orders.get(column))
         except Refused as problem:
             row.problems.append(f"{title_of(column)}: “{value}” {problem}")
     missing = [c for c in REQUIRED if str(row.cells.get(c, "-")).casefold() in PLACEHOLDERS]
     row.problems += [f"{title_of(column)} is missing." for column in missing]
     parts = " ".join(order.pop(part) for part in ("given_name", "family_name") if part in order)
+    if remark:
+        order["history"] = _history_with(remark, order)
     return {"name": parts, **order}
+
+
+def _is_remark(value: Value) -> bool:
+    """Words, such as “postmenopausal” or “2 years ago”, but not a mistyped date or a spreadsheet's error."""
+    if not isinstance(value, str) or value.startswith("#") or re.search(r"\d{5}", value):
+        return False
+    return any(letter.isalpha() for letter in value) and len(re.findall(r"\d+", value)) < 2
+
+
+def _history_with(remark: str, order: dict[str, Any]) -> str:
+    """A row with no history of its own adds to the case's, which it must not wipe."""
+    known = Case.objects.filter(
+        accession__iexact=order.get("accession", ""), patient__identifier__iexact=order.get("patient_id", "")
+    )
+    history = order.get("history") or known.values_list("history", flat=True).first() or ""
+    return history if remark in history.splitlines() else f"{history}\n{remark}".strip()
 
 
 def _read(column: str, value: Value, date_order: str | None) -> Any:

@@ -194,3 +194,27 @@ def test_the_preview_shows_every_column_that_was_read(client_for, admin, cytotec
         "Assignee": cytotech.name,
     }
     assert all(f">{words}<" in page.text for words in [*titles, *values])
+
+
+@pytest.mark.parametrize("words", ["postmenopausal", "2 years ago", "March 2020", "ménopause", "绝经"])
+def test_words_for_the_last_period_are_kept_in_the_history(words):
+    result = load(f"Accession,Patient ID,LMP,History\nA1,1,{words},Bleeding\nA2,2,3 May 2025,\n")
+    history = f"Bleeding\nLast period: {words}"
+    assert result.as_read[1][0][1][result.as_read[0].index("History")] == history
+    assert list(Case.objects.order_by("accession").values_list("last_period", "history")) == [
+        (None, history),
+        (date(2025, 5, 3), ""),
+    ]
+
+
+def test_words_for_the_last_period_join_a_known_history_once():
+    load("Accession,Patient ID,History\nA1,1,CIN 3 in 2019\n")
+    outcomes = [load("Accession,Patient ID,LMP\nA1,1,pregnant\n").rows[0].outcome for _ in range(2)]
+    assert outcomes == ["updated", "unchanged"]
+    assert Case.objects.get().history == "CIN 3 in 2019\nLast period: pregnant"
+
+
+@pytest.mark.parametrize("mistake", ["31 Feb 2025", "2025-02-31", "45678", "#VALUE!"])
+def test_a_mistyped_last_period_is_still_a_problem(mistake):
+    result = load(f"Accession,Patient ID,LMP\nA1,1,{mistake}\n")
+    assert not result.imported and result.rows[0].notes[0].startswith(f"Last period: “{mistake}”")
