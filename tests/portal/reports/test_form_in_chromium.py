@@ -115,3 +115,22 @@ def test_a_rescreen_and_a_second_opinion(
     assert_accessible(page)
     take(pathologist, flagged, "second-opinion", HSIL)
     assert flagged.state == "attention"
+
+
+@pytest.mark.usefixtures("no_pdf")
+def test_many_opinions_leave_the_form_in_view(live_server, page, flagged, pathologist):
+    long = {"comment": "A line of comment.\n" * 20}
+    take(pathologist, flagged, "sign", HSIL | long)
+    for findings in (LSIL, NILM, HSIL, LSIL):
+        take(pathologist, flagged, "amend", findings | long, reason="A second look")
+    log_in(page, live_server.url, "pathologist")
+    page.goto(f"{live_server.url}/cases/{flagged.pk}/review/#report")
+    page.locator("#bethesda:not([inert])").wait_for()
+    first, buttons = page.get_by_label("Specimen", exact=True), page.locator(".signout .verdict")
+    assert first.bounding_box()["y"] + first.bounding_box()["height"] < buttons.bounding_box()["y"]
+    expect(page.locator(".earlier summary")).to_have_text("4 earlier opinions HSIL LSIL NILM HSIL")
+    assert_accessible(page)
+
+    page.locator(".earlier summary").click()
+    page.get_by_role("button", name="Copy to the form").first.click()
+    expect(page.get_by_label("Squamous abnormality")).to_have_value("HSIL")
