@@ -23,6 +23,7 @@ export class Desk {
     this.selection = new Selection(() => this.gallery.order());
     this.inspector = new Inspector(store);
     this.gallery = new Gallery(byId("gallery"), store, {
+      done: (cell) => this.#done(cell),
       onPick: (cell, event) => this.#pick(cell, event),
       onMore: (row) => store.loadMore(row).catch((error) => hint(error.message)),
     });
@@ -57,7 +58,9 @@ export class Desk {
       return state === "confirmed" ? label : undefined;
     };
     const { cells } = this.selection;
-    if (!cells.every(labelFor)) return hint("There is no single label to confirm here. Choose one.");
+    const open = cells.filter((cell) => !labelFor(cell)).length;
+    if (open && cells.length > 1) return hint(`Nothing was confirmed: ${open} of these ${cells.length} must be given a label.`);
+    if (open) return hint("There is no single label to confirm here. Choose one.");
     const mine = (cell) => this.store.shown(cell).unsaved || cell.opinions.some((opinion) => opinion.mine);
     this.#decide(cells.filter((cell) => !(this.#reviewed(cell) && mine(cell))), labelFor);
   }
@@ -80,12 +83,15 @@ export class Desk {
     this.#moveTo(this.gallery.neighbour(this.selection.current, direction), extend);
   }
 
+  /** When every flagged cell in view is reviewed, this unfolds the gravest row that has more. */
   nextUnreviewed() {
     const order = this.gallery.order();
     const index = order.indexOf(this.selection.current);
-    const open = (cell) => this.store.toReview.includes(cell) && !this.#done(cell);
-    const next = [...order.slice(index + 1), ...order].find(open);
+    const flagged = new Set(this.store.flagged);
+    const next = [...order.slice(index + 1), ...order].find((cell) => flagged.has(cell) && !this.#done(cell));
+    const folded = this.store.flaggedRows.find((row) => row.total > row.cells.length);
     if (next) this.selection.select(next);
+    else if (folded) this.store.loadMore(folded).then(() => this.nextUnreviewed(), (error) => hint(error.message));
     else hint("No flagged cell is waiting for review.");
   }
 
@@ -127,7 +133,9 @@ export class Desk {
     this.markers.draw();
     this.viewer.drawScaleBar();
     drawSaving(this.store.outbox);
-    drawProgress(this.store.toReview.filter((cell) => this.#done(cell)).length, this.store.toReview.length);
+    const { flagged, flaggedRows } = this.store;
+    const folded = flaggedRows.reduce((sum, row) => sum + Math.max(row.total - row.cells.length, 0), 0);
+    drawProgress(flagged.filter((cell) => this.#done(cell)).length, flagged.length, folded);
     drawUnassessed(this.#unassessed());
     drawTools(this);
   }
@@ -218,6 +226,7 @@ export class Desk {
   #selectionChanged() {
     const { current } = this.selection;
     [this.#viewStays, this.#holdView] = [this.#holdView, false];
+    byId("loading").hidden = true;
     byId("workspace").hidden = !current;
     byId("empty").hidden = Boolean(current);
     if (current) {

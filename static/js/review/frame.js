@@ -4,9 +4,12 @@ import { byId, counted } from "../dom.js";
 
 export const STATUS = { not_assessable: "Not assessable", failed: "Failed", queued: "Waiting", assessed: "No suggestion" };
 
-export function drawProgress(done, total) {
+/** A full bar must not pass for the whole case while flagged cells are folded away. */
+export function drawProgress(done, total, folded) {
   byId("progress").hidden = !total;
   byId("progress-text").textContent = `${done} of ${total} ${byId("progress").dataset.words}`;
+  byId("progress-folded").textContent = `${folded} more not shown`;
+  byId("progress-folded").hidden = !folded;
   Object.assign(byId("progress-bar"), { max: total || 1, value: done });
 }
 

@@ -8,8 +8,8 @@ export class Gallery {
   #tiles = new Map();
   #sections = new Map();
 
-  constructor(root, store, { onPick, onMore }) {
-    Object.assign(this, { root, store, onPick, onMore });
+  constructor(root, store, { done, onPick, onMore }) {
+    Object.assign(this, { root, store, done, onPick, onMore });
   }
 
   rows() {
@@ -80,7 +80,7 @@ export class Gallery {
     }
     const parts = Object.assign(this.#sections.get(row.key), { row });
     const hidden = Math.max(left, 0);
-    const reviewed = cells.filter((cell) => this.store.shown(cell).label).length;
+    const reviewed = cells.filter(this.done).length;
     const notes = [row.key === "normal" && "most doubtful first", reviewed && `${reviewed} reviewed`];
     parts.count.textContent = cells.length + hidden;
     parts.note.textContent = notes.filter(Boolean).join(" · ");

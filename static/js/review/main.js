@@ -25,5 +25,6 @@ try {
   await store.load();
   if (caseId) watchCase(caseId, store);
 } catch (error) {
+  byId("loading").hidden = true;
   alertReader(`The cells could not be loaded. ${error.message}`, { Reload: () => location.reload() });
 }

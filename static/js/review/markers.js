@@ -26,7 +26,7 @@ export class Markers {
     const others = this.store.markersOf(this.viewer.image).filter((cell) => !chosen.includes(cell));
     const band = this.band && { ...this.band, shape: "box", draft: true };
     this.svg.replaceChildren(
-      ...(this.visible ? others.map((cell) => this.#marker(cell, false)) : []),
+      ...(this.visible ? this.#clearOf(here(current) && current, others.map((cell) => this.#marker(cell, false))) : []),
       ...chosen.filter((cell) => this.visible || cell.draft).map((cell) => this.#marker(cell, true)),
       ...(this.visible && this.outlines && current?.prediction && here(current) ? this.#outlines(current) : []),
       ...(band ? [this.#marker(band, true)] : []),
@@ -43,6 +43,18 @@ export class Markers {
     };
     const near = this.store.markersOf(this.viewer.image).filter((cell) => distance(cell) <= 1);
     return near.sort((a, b) => distance(a) - distance(b))[0];
+  }
+
+  /** In a clump, the neighbours' rings would be drawn across the nucleus that is being judged. */
+  #clearOf(cell, markers) {
+    if (cell.shape !== "nucleus") return markers;
+    const { x: left, y: top, zoom } = this.viewer.transform;
+    const [x, y, r] = [left + cell.x * zoom, top + cell.y * zoom, this.#radius() * zoom];
+    const d = `M0,0H10000V10000H0Z M${x - r},${y} a${r},${r} 0 1 0 ${2 * r},0 a${r},${r} 0 1 0 ${-2 * r},0`;
+    return [
+      svgElement("clipPath", { id: "around-selected" }, svgElement("path", { d, "clip-rule": "evenodd" })),
+      svgElement("g", { "clip-path": "url(#around-selected)" }, ...markers),
+    ];
   }
 
   #radius() {

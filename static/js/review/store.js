@@ -25,6 +25,17 @@ export class Store extends EventTarget {
     this.dispatchEvent(new Event("change"));
   }
 
+  /** The rows that the model wants a person to look at. A blind reader's one row is not such a row. */
+  get flaggedRows() {
+    const wanted = new Set(this.toReview);
+    return this.blind ? [] : this.rows.filter((row) => row.cells.some((cell) => wanted.has(cell)));
+  }
+
+  /** The cells to review: those that the gallery opened with, and any unfolded since in the same rows. */
+  get flagged() {
+    return [...new Set([...this.toReview, ...this.flaggedRows.flatMap((row) => row.cells)])];
+  }
+
   async load() {
     const gallery = await this.#fetch(this.url);
     const unfolded = new Map(this.rows.map((row) => [row.key, row.offset]));

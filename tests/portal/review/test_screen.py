@@ -168,3 +168,22 @@ def test_a_blind_reader_has_nothing_to_confirm(page, open_case, case, pathologis
     expect(captions(page)).to_have_text(["LSIL", "No label"])
     saved(page)
     assert "HSIL" not in page.locator("#workspace").inner_html()
+
+
+def test_the_count_owns_up_to_flagged_cells_that_are_folded_away(page, open_case, case):
+    image = file_image(case, [*["HSIL"] * 26, "uncertain", *["NILM"] * 13])
+    open_case()
+    expect(page.locator("#loading")).to_be_hidden()
+    press(page, *["Shift+ArrowRight"] * 24, "Enter")
+    expect(page.locator("#hint")).to_have_text("Nothing was confirmed: 1 of these 25 must be given a label.")
+    press(page, "1")
+    expect(page.locator("#progress")).to_have_text("25 of 25 flagged reviewed 2 more not shown")
+
+    press(page, "n")
+    expect(page.locator("#progress-text")).to_have_text("25 of 27 flagged reviewed")
+    expect(page.locator("#progress-folded")).to_be_hidden()
+    expect(page.locator(".tile[aria-selected=true] .caption")).to_have_text("HSIL?")
+    press(page, "Enter", "Enter", "n")
+    expect(page.locator("#hint")).to_have_text("No flagged cell is waiting for review.")
+    saved(page)
+    assert labels(image).count("HSIL") == 2
