@@ -38,6 +38,11 @@ def previous_version(live: ModelVersion) -> ModelVersion | None:
     return promotion.replaced if promotion else None
 
 
+def rolled_back() -> set[int]:
+    """The ids of the versions that a pathologist has taken out of service."""
+    return set(Promotion.objects.filter(rollback=True).values_list("replaced", flat=True))
+
+
 @transaction.atomic
 def roll_back(version: ModelVersion, *, reader: int) -> Promotion:
     """Take this version out of service. Naming it means that a double click goes back one step, not two."""

@@ -18,7 +18,7 @@ class LabelForm(forms.Form):
         max_length=40, help_text="Such as Endocervical or Candida. A label cannot be removed."
     )
     abnormal = forms.BooleanField(
-        required=False, label="A cell with this label contradicts a negative report"
+        required=False, initial=True, label="A cell with this label contradicts a negative report"
     )
 
 

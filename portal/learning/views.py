@@ -39,6 +39,7 @@ def models_page(request: HttpRequest) -> HttpResponse:
     context = {
         "live": live,
         "previous": promotion.previous_version(live),
+        "rolled_back": promotion.rolled_back(),
         "outdated": retraining.outdated_images().count(),
         "confirmed": learnable_cells().count(),
         "new": new,
@@ -149,7 +150,7 @@ def import_labels(request: HttpRequest) -> HttpResponse:
 
 
 def _run_page(request: HttpRequest, run: TrainingRun, form: ReasonForm) -> HttpResponse:
-    context: dict[str, Any] = {"run": run, "form": form}
+    context: dict[str, Any] = {"run": run, "form": form, "rolled_back": promotion.rolled_back()}
     if run.comparison:
         context |= figures.gate_figures(run.comparison)
         context |= {"differing": visible_differences(run, request.user), "obstacle": promotion.obstacle(run)}

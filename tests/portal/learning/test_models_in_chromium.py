@@ -55,7 +55,9 @@ def test_from_corrections_to_retraining_promotion_and_rollback(page, tmp_path):
         page.get_by_role("button", name="Roll back").click()
         expect(live).to_have_text(starter)
         assert candidate != starter
+        expect(page.get_by_role("row", name="Run 1").locator(".badge")).to_have_text("Rolled back")
         page.get_by_role("link", name="Training data").click()
+        expect(page.get_by_label("contradicts a negative report")).to_be_checked()
         with page.expect_download() as download:
             page.get_by_role("link", name="QuPath").click()
         assert download.value.failure() is None
