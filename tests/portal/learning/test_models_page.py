@@ -1,6 +1,7 @@
 """The Models pages and their API, on runs whose training is scripted."""
 
 import io
+import re
 import zipfile
 
 import numpy as np
@@ -167,7 +168,10 @@ def test_the_data_page_adds_a_label_and_explains_what_it_refuses(cells, client_f
 
 def test_the_commands_train_export_and_import(cells, tmp_path, capsys):
     call_command("train")
-    assert "verdict: needs_reason" in capsys.readouterr().out
+    printed = capsys.readouterr()
+    assert "verdict: needs_reason" in printed.out
+    shares = [int(share) for share in re.findall(r"(\d+)% \|", printed.err)]
+    assert shares == sorted(shares) and shares[-1] == 100  # the bar never runs backwards
     target = tmp_path / "cells.zip"
     with pytest.raises(CommandError, match="no snapshot"):
         call_command("export_labels", target, snapshot=999_999)

@@ -7,11 +7,11 @@ from typing import Any
 from django.conf import settings
 from django.core.management import BaseCommand, CommandError
 from django.urls import reverse
+from tqdm import tqdm
 
 from annotations.errors import Refused
 from annotations.models import TrainingRun
 from annotations.runs import execute_run
-from diagnosis.progress import ProgressBars
 from diagnosis.training import command as from_public_sets
 from portal.accounts.roles import CONSOLE
 from portal.learning.public_sets import public_specimens
@@ -19,6 +19,7 @@ from portal.learning.retraining import cancel_training, start_training
 from portal.server.database import ensure_database
 
 MOST_EFFORT = 100
+BAR = "{desc:<34}{percentage:3.0f}% |{bar:24}| {elapsed}"
 
 
 class Command(BaseCommand):
@@ -69,15 +70,21 @@ class Command(BaseCommand):
             run = start_training(CONSOLE, kind, in_worker=False)
         except Refused as refusal:
             raise CommandError(refusal) from refusal
-        public, bars = partial(public_specimens, options["public"] or settings.PUBLIC_SETS), ProgressBars()
-        try:
-            execute_run(run.pk, public=public, effort=options["effort"], watch=bars)
-        except KeyboardInterrupt:
-            cancel_training(CONSOLE, run)
-        run.refresh_from_db()
-        if run.comparison is None:
-            raise CommandError(run.reason or f"{run} is {run.status}. See the Models page.")
-        bars.finish()
+        public = partial(public_specimens, options["public"] or settings.PUBLIC_SETS)
+        with tqdm(total=1.0, bar_format=BAR) as bar:  # one bar, since a run reports its share of the whole
+
+            def watch(stage: str, done: float) -> None:
+                bar.n = done
+                bar.set_description_str(stage)
+
+            try:
+                execute_run(run.pk, public=public, effort=options["effort"], watch=watch)
+            except KeyboardInterrupt:
+                cancel_training(CONSOLE, run)
+            run.refresh_from_db()
+            if run.comparison is None:
+                raise CommandError(run.reason or f"{run} is {run.status}. See the Models page.")
+            watch("Done", 1.0)
         return {
             "model": str(run.candidate),
             "verdict": run.comparison["verdict"],
