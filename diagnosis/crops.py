@@ -7,10 +7,9 @@ from diagnosis.cells import Sighting, feature_rows, sight_points
 from diagnosis.labels import NORMAL
 from diagnosis.model import Model
 from diagnosis.nuclei import find_candidates
-from diagnosis.preparation import OUTLINE_WINDOW, WORKING_SCALE
+from diagnosis.preparation import LARGEST_CROP, OUTLINE_WINDOW, WORKING_SCALE
 from diagnosis.results import Pixels
 
-LARGEST_CROP = 100 / WORKING_SCALE  # working pixels a side: more than the largest squamous cell
 FAINTEST_HEAT = 0.02
 MOST_CANDIDATES = 24
 FILLED_SHARE = 0.35  # of a crop, by the one cell that it was cut around
@@ -19,7 +18,7 @@ CLEAR_OF_EDGE = 6 / WORKING_SCALE
 
 
 def is_crop(working: Pixels) -> bool:
-    return max(working.shape[:2]) <= LARGEST_CROP
+    return max(working.shape[:2]) * WORKING_SCALE <= LARGEST_CROP
 
 
 def sight_crop(model: Model, working: Pixels, single: bool) -> list[Sighting]:

@@ -22,11 +22,11 @@ OWN_LABEL_PREVALENCE = 0.1
 
 @dataclass(frozen=True)
 class Settings:
-    components: int = 64
-    cost: float = 0.4
-    curvature: float = 1.0
+    components: int = 35
+    cost: float = 0.1
+    curvature: float = 0.15
     block_weights: dict[str, float] = field(
-        default_factory=lambda: {"logits": 1.0, "pooled": 1.0, "texture": 0.5, "shape": 1.0, "colour": 0.7}
+        default_factory=lambda: {"logits": 1.0, "pooled": 1.0, "texture": 0.25, "shape": 0.45, "colour": 0.45}
     )
 
 

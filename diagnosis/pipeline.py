@@ -10,7 +10,7 @@ from diagnosis.cells import Sighting, feature_rows, sight_cells, sight_points
 from diagnosis.crops import is_crop, sight_crop
 from diagnosis.labels import NORMAL
 from diagnosis.model import Model, Verdicts
-from diagnosis.preparation import OUTLINE_WINDOW, WORKING_SCALE, balance, resize, window_corners
+from diagnosis.preparation import OUTLINE_WINDOW, balance, to_working, window_corners
 from diagnosis.results import Array, Assessment, CellFinding, Kind, Outline, Pixels, Scale
 from diagnosis.suggestion import conclude
 from diagnosis.survey import survey
@@ -22,12 +22,11 @@ def assess(model: Model, pixels: Pixels, scale: Scale | None = None, kind: Kind 
 
     if fault := quality.fault_in_pixels(pixels):
         return turned_away(fault)
-    balanced = balance(pixels)
-    overview = survey(model.networks.survey, balanced, scale.microns_per_pixel if scale else None)
+    overview = survey(model.networks.survey, balance(pixels), scale.microns_per_pixel if scale else None)
     scale = scale or Scale(round(overview.microns_per_pixel, 4), "estimate")
     if fault := quality.fault_in_scale(pixels, scale.microns_per_pixel):
         return turned_away(fault)
-    working = resize(balanced, scale.microns_per_pixel / WORKING_SCALE)
+    working = to_working(pixels, scale.microns_per_pixel)
     cropped = kind == "cell" or (kind is None and is_crop(working))
     edge = quality.edge_width(working)
     if fault := quality.fault_in_focus(edge, is_crop(working)):
@@ -65,7 +64,7 @@ def describe(
     """Scores the cells that someone has pointed at, in the order given."""
     if not len(points):
         return []
-    working = resize(balance(pixels), microns_per_pixel / WORKING_SCALE)
+    working = to_working(pixels, microns_per_pixel)
     zoom = _zoom(pixels, working)
     sightings = sight_points(model.networks, model.projection, working, (np.array(points) + 0.5) / zoom - 0.5)
     return _findings(model, sightings, model.judge(feature_rows(sightings)), zoom)

@@ -14,7 +14,8 @@ THUMBNAIL = 384
 # How far one channel's gain may stray from the others', as a logarithm. A tight crop may show no
 # glass at all, and its brightest colour is then stain, which must stay.
 FIELD_CAST, CROP_CAST = 0.8, 0.12
-SMALLEST_FIELD = 480  # pixels along the longer side
+SMALLEST_FIELD = 480  # pixels along the longer side, for when the scale is not known yet
+LARGEST_CROP = 100  # µm a side: more than the largest squamous cell
 
 
 def thumbnail(pixels: Array) -> Array:
@@ -40,16 +41,21 @@ def whiten(pixels: Pixels, glass: Array, most_cast: float) -> Pixels:
     return cv2.transform(pixels, np.diag(250 / np.exp(level))).astype(np.uint8, copy=False)
 
 
-def balance(pixels: Pixels) -> Pixels:
+def balance(pixels: Pixels, microns_per_pixel: float = 0) -> Pixels:
     """Removes the lamp's colour, and paints the black around an eyepiece's circle as glass."""
     small = thumbnail(pixels)
     glass = glass_colour(small)
-    is_field = max(pixels.shape[:2]) >= SMALLEST_FIELD
+    side = max(pixels.shape[:2])
+    is_field = side >= SMALLEST_FIELD or side * microns_per_pixel > LARGEST_CROP
     balanced = whiten(pixels, glass, FIELD_CAST if is_field else CROP_CAST)
     surround = _surround(small, glass) if is_field else None
     if surround is not None:
         balanced[cv2.resize(surround, pixels.shape[1::-1], interpolation=cv2.INTER_LINEAR) > 0] = GLASS
     return balanced
+
+
+def to_working(pixels: Pixels, microns_per_pixel: float) -> Pixels:
+    return resize(balance(pixels, microns_per_pixel), microns_per_pixel / WORKING_SCALE)
 
 
 def _surround(small: Pixels, glass: Array) -> Array | None:

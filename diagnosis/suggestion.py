@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit, logit, logsumexp
 
+from diagnosis.cells import BENEFIT_OF_DOUBT
 from diagnosis.labels import BETHESDA, HIGH_GRADE, NORMAL
 from diagnosis.model import Thresholds, Verdicts
 from diagnosis.results import Array
@@ -23,10 +24,15 @@ class Conclusion:
     reason: str | None = None
 
 
+def _cell_chance(credibility: Array) -> Array:
+    """A doubtful candidate is shown because it looks abnormal, which must not count twice."""
+    return expit(logit(credibility) - BENEFIT_OF_DOUBT)
+
+
 def cell_evidence(verdicts: Verdicts, credibility: Array) -> Array:
     """Each cell's log odds of being abnormal, less if it may be debris and more if it is high grade."""
     high_share = verdicts.scores[:, HIGH_COLUMNS].sum(axis=1) / np.maximum(verdicts.abnormal, 1e-9)
-    odds = logit(np.clip(verdicts.abnormal * credibility, 1e-6, 1 - 1e-6))
+    odds = logit(np.clip(verdicts.abnormal * _cell_chance(credibility), 1e-6, 1 - 1e-6))
     return odds + np.log1p((HIGH_GRADE_WEIGHT - 1) * high_share)
 
 
@@ -42,7 +48,7 @@ def conclude(verdicts: Verdicts, credibility: Array, thresholds: Thresholds, is_
     else:
         evidence = image_evidence(cell_evidence(verdicts, credibility))
         score = float(expit(thresholds.image_slope * evidence + thresholds.image_intercept))
-        if (verdicts.abnormal * credibility >= CLEAR).any():
+        if (verdicts.abnormal * _cell_chance(credibility) >= CLEAR).any():
             score = max(score, thresholds.image)
         suspicious = score >= thresholds.image
     if suspicious and is_crop:
@@ -66,7 +72,7 @@ def _field_grade(verdicts: Verdicts, credibility: Array, flagged: Array) -> str:
     """The worst grade that a cell supports well. On weaker evidence, Bethesda's word is "atypical"."""
     is_high = np.isin(verdicts.labels, HIGH_GRADE)
     high_chance = verdicts.scores[:, HIGH_COLUMNS].sum(axis=1)
-    support = np.where(is_high, high_chance, verdicts.abnormal) * credibility * flagged
+    support = np.where(is_high, high_chance, verdicts.abnormal) * _cell_chance(credibility) * flagged
     if not (supported := support >= WELL_SUPPORTED).any():
         return "ASC-H" if is_high[support.argmax()] else "ASC-US"
     worst = str(max(verdicts.labels[supported], key=BETHESDA.index))

@@ -21,7 +21,7 @@ from diagnosis.training.extraction import working_view
 from diagnosis.training.scenes import Scene
 
 # Each threshold takes all the sensitivity that it can get within one of these.
-F1_SACRIFICE = 0.02
+F1_SACRIFICE = 0.005
 CELL_SPECIFICITY, DOUBT_SPECIFICITY = 0.88, 0.85
 # And these clear only what lies below nearly every abnormal example.
 MISSED_SHARE = 0.025

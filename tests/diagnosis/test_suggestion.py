@@ -20,7 +20,7 @@ def image_of(starter):
         )
         novelties = np.full(len(cells), novelty)
         verdicts = Verdicts(scores, abnormal, labels, novelties > 1, novelties)
-        return conclude(verdicts, np.full(len(cells), 0.99), starter.thresholds, is_crop)
+        return conclude(verdicts, np.full(len(cells), 0.999), starter.thresholds, is_crop)
 
     return build
 
