@@ -90,6 +90,9 @@ def _cautions(comparison: dict[str, Any]) -> Iterator[str]:
     if _fall(comparison, "sensitivity") > NOTABLE_FALL:
         new, old = (comparison[model]["sensitivity"] for model in ("candidate", "live"))
         yield f"It flags fewer of the abnormal cells: {new['hits']} against {old['hits']}, of {old['cells']}."
+    new, old = (comparison[model]["high_grade_downgraded"] for model in ("candidate", "live"))
+    if new - old > NOTABLE_FALL * cells:
+        yield f"It calls more of the high-grade cells low grade: {new} against {old}, of {cells}."
     if _fall(comparison, "auc") > NOTABLE_AUC_FALL:
         yield f"It ranks cells less well: {_auc(comparison)}."
 

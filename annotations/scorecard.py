@@ -9,7 +9,7 @@ import numpy as np
 from scipy.stats import binomtest, rankdata
 from sklearn.metrics import roc_curve
 
-from diagnosis.labels import BETHESDA, HIGH_GRADE, NORMAL
+from diagnosis.labels import BETHESDA, HIGH_GRADE, LOW_GRADE, NORMAL
 from diagnosis.results import Array
 
 RESAMPLES = 200
@@ -54,6 +54,7 @@ def scorecard(
         "high_grade": _share(flagged, high, draws),
         "high_grade_missed": int((high & ~flagged).sum()),
         "high_grade_cleared": int((high & cleared).sum()),
+        "high_grade_downgraded": int((high & np.isin(np.array(calls.labels, dtype=str), LOW_GRADE)).sum()),
         "classes": {
             label: _share(_right(label, calls, flagged, cleared, abnormal), labels == label, draws)
             for label in _in_order(truth)

@@ -41,6 +41,12 @@ def test_one_more_high_grade_miss_blocks_a_candidate_that_is_otherwise_better():
     ]
 
 
+def test_calling_high_grade_cells_low_grade_needs_a_reason():
+    result = gate(calls(TRUTH), calls(but({0: "LSIL", 1: "ASC-US"})))
+    assert result["verdict"] == "needs_reason"
+    assert result["cautions"] == ["It calls more of the high-grade cells low grade: 2 against 0, of 20."]
+
+
 def test_moving_a_high_grade_cell_from_uncertain_to_normal_blocks_too():
     missed = but({0: "NILM"})
     assert "as normal, with no doubt" in gate(calls(missed, uncertain=[0]), calls(missed))["objections"][0]
