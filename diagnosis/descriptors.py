@@ -75,7 +75,8 @@ def co_occurrence(planes: Array, levels: int, directions: Sequence[tuple[int, in
 
 def haralick(matrices: Array) -> Array:
     """Contrast, correlation, energy and homogeneity of symmetric matrices."""
-    rows, columns = np.indices(matrices.shape[1:])
+    levels = np.arange(matrices.shape[1])
+    rows, columns = np.meshgrid(levels, levels, indexing="ij")
 
     def expected(values: Array) -> Array:
         return np.tensordot(matrices, values, 2)

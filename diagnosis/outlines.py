@@ -81,7 +81,7 @@ def _middle_region(mask: Array, logits: Array, seed: Array | None = None) -> tup
 def _fine_edge(mask: Array) -> Array:
     """A nucleus is a few pixels wide, so an edge through pixel centres would be jagged and too small."""
     left, top, width, height = cv2.boundingRect(mask.view(np.uint8))
-    patch = np.pad(mask[top : top + height, left : left + width], 2).astype(np.float32)
+    patch: Array = np.pad(mask[top : top + height, left : left + width], 2).astype(np.float32)
     patch = cv2.GaussianBlur(cv2.resize(patch, None, fx=FINER, fy=FINER), (0, 0), 0.6 * FINER)
     edges, _ = cv2.findContours(
         (patch > 0.42 * patch.max()).astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE

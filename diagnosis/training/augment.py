@@ -32,7 +32,7 @@ def restain(pixels: Pixels, random: Generator, strength: float = 1.0) -> Pixels:
 
 def rephotograph(pixels: Pixels, random: Generator, most_blur: float = 1.3) -> Pixels:
     """Flare, uneven white balance, soft focus, sharpening, noise and JPEG."""
-    image = pixels.astype(np.float32)
+    image: Array = pixels.astype(np.float32)
     if random.random() < 0.5:
         flare = random.uniform(0, 0.4) * np.exp(random.normal(0, 0.25, 3)).astype(np.float32)
         image += (255 - image) * flare

@@ -32,7 +32,7 @@ CALIBRATION_FOLD = FOLDS - 1
 def train_model(
     specimens: Sequence[Specimen], folder: Path, *, checkpoints: Path, effort: float, progress: Progress
 ) -> Model:
-    scenes = []
+    scenes: list[Scene] = []
     for specimen in specimens:
         progress("Reading images", len(scenes) / len(specimens))
         scenes.append(Scene.of(specimen))

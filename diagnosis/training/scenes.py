@@ -31,7 +31,7 @@ class Scene:
         factor = specimen.microns_per_pixel / SCENE_SCALE
         pixels = resize(balance(specimen.load()), factor)
         points = (np.array([(mark.x, mark.y) for mark in specimen.marks]).reshape(-1, 2) + 0.5) * factor - 0.5
-        mask = None
+        mask: Array | None = None
         if specimen.load_mask:
             mask = cv2.resize(
                 specimen.load_mask(), pixels.shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT
