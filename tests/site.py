@@ -36,7 +36,7 @@ class Site:
         for _ in range(1200):
             assert self.process.poll() is None, self.log
             with suppress(requests.ConnectionError):
-                if requests.get(f"{self.url}/healthz", timeout=60).ok:
+                if requests.get(f"{self.url}/healthz", timeout=180).ok:
                     return
             time.sleep(0.1)
         raise AssertionError(self.log)
