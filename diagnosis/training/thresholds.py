@@ -25,7 +25,7 @@ F1_SACRIFICE = 0.005
 CELL_SPECIFICITY, DOUBT_SPECIFICITY = 0.88, 0.85
 # And these clear only what lies below nearly every abnormal example.
 MISSED_SHARE = 0.025
-IMAGE_MARGIN = 1.0  # log odds, for smears less like the training data
+IMAGE_MARGIN = 2.0  # log odds, for smears less like the training data
 LEAST_CREDIBLE = 0.4
 
 UNSET = Thresholds(cell=0, flag=0, doubt=0, novelty=1, image_slope=1, image_intercept=0, image=0, crop=0)
