@@ -15,8 +15,9 @@ from annotations.errors import Refused
 from annotations.leases import lease_end, renewing, unleased
 from annotations.models import TrainingRun
 from annotations.snapshots import learnable_cells, take_snapshot
-from annotations.training import Progress, train_candidate
+from annotations.training import train_candidate
 from diagnosis.datasets import Specimen
+from diagnosis.progress import Progress
 
 MAX_ATTEMPTS = 2
 REFIT_AFTER_CELLS = 50

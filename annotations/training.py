@@ -13,9 +13,8 @@ from annotations.models.learning import Split
 from annotations.snapshots import entries_of
 from annotations.trial import try_both
 from diagnosis.datasets import Specimen
+from diagnosis.progress import Progress
 from diagnosis.refit import TooLittleData, refit
-
-Progress = Callable[[str, float], None]
 
 
 def train_candidate(

@@ -1,10 +1,15 @@
 """Progress bars for long commands, on standard error."""
 
+from collections.abc import Callable
+
 from tqdm import tqdm
+
+# Told a stage's name and how much of it is done, from 0 to 1.
+Progress = Callable[[str, float], None]
 
 
 class ProgressBars:
-    """Called with a stage's name and how much of it is done; each stage gets a bar of its own."""
+    """A `Progress` that gives each stage a bar of its own."""
 
     def __init__(self) -> None:
         self.bar: tqdm | None = None

@@ -1,6 +1,6 @@
 """Scores a model's results against a set's marks, through the same path as an upload."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +12,7 @@ from diagnosis.labels import ABNORMAL, HIGH_GRADE, LSIL_OR_WORSE, NORMAL
 from diagnosis.model import Model
 from diagnosis.nuclei import MATCH_MICRONS, match
 from diagnosis.pipeline import assess
+from diagnosis.progress import Progress
 from diagnosis.results import Array, Assessment, Scale
 
 RESAMPLES = 300
@@ -31,7 +32,7 @@ class Outcome:
 def assess_all(
     model: Model,
     specimens: Sequence[Specimen],
-    progress: Callable[[str, float], None],
+    progress: Progress,
     *,
     tell_scale: bool = True,
 ) -> list[Outcome]:

@@ -1,6 +1,6 @@
 """How well a model outlines nuclei, and how little the magnification matters to it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import cv2
 import numpy as np
@@ -11,6 +11,7 @@ from diagnosis.model import Model
 from diagnosis.nuclei import MATCH_MICRONS, match
 from diagnosis.pipeline import assess, describe
 from diagnosis.preparation import resize
+from diagnosis.progress import Progress
 from diagnosis.results import Array
 
 ZOOMS = (0.5, 1.6)
@@ -29,9 +30,7 @@ def nucleus_dice(model: Model, specimens: Sequence[Specimen]) -> float:
     return round(float(np.mean(overlaps)), 4)
 
 
-def scale_figures(
-    model: Model, specimens: Sequence[Specimen], progress: Callable[[str, float], None]
-) -> dict[str, float]:
+def scale_figures(model: Model, specimens: Sequence[Specimen], progress: Progress) -> dict[str, float]:
     """With no scale given: F1 of a resized field's cells against those at its own size."""
     agreed, counted, errors = dict.fromkeys(ZOOMS, 0), dict.fromkeys(ZOOMS, 0), []
     for done, specimen in enumerate(specimens):

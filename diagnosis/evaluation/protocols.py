@@ -1,6 +1,5 @@
 """Which model is scored on which images."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +8,7 @@ from diagnosis.datasets.cric import TEST_FOLDS
 from diagnosis.evaluation.figures import assess_all, report
 from diagnosis.evaluation.geometry import nucleus_dice, scale_figures
 from diagnosis.model import MANIFEST, Model
-
-Progress = Callable[[str, float], None]
+from diagnosis.progress import Progress
 
 
 def evaluate_model(

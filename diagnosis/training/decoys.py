@@ -10,10 +10,9 @@ from torch import nn
 
 from diagnosis.labels import NOT_A_CELL
 from diagnosis.nuclei import find_candidates
-from diagnosis.preparation import WORKING_SCALE, resize
 from diagnosis.results import Array, Pixels
 from diagnosis.training.loop import as_input
-from diagnosis.training.scenes import SCENE_SCALE, Scene
+from diagnosis.training.scenes import SCENE_SCALE, WORKING_ZOOM, Scene
 
 # An unmarked peak hotter than this is more often a real cell that the set left out.
 HOTTEST_DECOY = 0.7
@@ -29,11 +28,10 @@ def with_decoys(scene: Scene, detector: nn.Module) -> Scene:
     def detect(images: Pixels) -> Array:
         return detector(as_input(images)).cpu().numpy()
 
-    zoom = SCENE_SCALE / WORKING_SCALE
-    working = resize(scene.pixels, zoom)
+    working, _ = scene.at_working_scale()
     peaks, heats = find_candidates(detect, working, least=0.1)
-    marks_and_doubts = KDTree(np.vstack([scene.points, peaks[heats >= HOTTEST_DECOY] / zoom]))
-    decoys = (np.vstack([peaks, _dark_spots(working)]) + 0.5) / zoom - 0.5
+    marks_and_doubts = KDTree(np.vstack([scene.points, peaks[heats >= HOTTEST_DECOY] / WORKING_ZOOM]))
+    decoys = (np.vstack([peaks, _dark_spots(working)]) + 0.5) / WORKING_ZOOM - 0.5
     decoys = decoys[marks_and_doubts.query(decoys)[0] > CLEAR_OF_MARKS]
     return replace(
         scene, points=np.vstack([scene.points, decoys]), labels=scene.labels + [NOT_A_CELL] * len(decoys)

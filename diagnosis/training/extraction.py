@@ -8,19 +8,14 @@ from sklearn.decomposition import PCA
 from diagnosis import features
 from diagnosis.examples import Examples
 from diagnosis.labels import NOT_A_CELL
-from diagnosis.preparation import OUTLINE_WINDOW, WORKING_SCALE, cut_windows, resize
-from diagnosis.results import Array, Measurements, Pixels
+from diagnosis.preparation import OUTLINE_WINDOW, cut_windows
+from diagnosis.progress import Progress
+from diagnosis.results import Measurements, Pixels
 from diagnosis.runtime import Networks
 from diagnosis.training.backbones import cell_view, random_windows
-from diagnosis.training.loop import Progress
-from diagnosis.training.scenes import SCENE_SCALE, Scene
+from diagnosis.training.scenes import Scene
 
-ZOOM = SCENE_SCALE / WORKING_SCALE
 PROJECTION_CELLS = 1500
-
-
-def working_view(scene: Scene) -> tuple[Pixels, Array]:
-    return resize(scene.pixels, ZOOM), (scene.points + 0.5) * ZOOM - 0.5
 
 
 def fit_projection(networks: Networks, scenes: Sequence[Scene]) -> features.Projection:
@@ -68,5 +63,5 @@ def _windows(scenes: Sequence[Scene], restained: bool) -> Iterator[tuple[Scene, 
                 np.stack([cell_view(scene, index, fields, OUTLINE_WINDOW, random) for index in kept]),
             )
         elif kept:
-            working, points = working_view(scene)
+            working, points = scene.at_working_scale()
             yield scene, kept, cut_windows(working, points[kept], OUTLINE_WINDOW)

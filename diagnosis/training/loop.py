@@ -1,7 +1,6 @@
 """The one training loop: AdamW on a cosine schedule, resumable, on a GPU if there is one."""
 
 import math
-from collections.abc import Callable
 from pathlib import Path
 from typing import Protocol
 
@@ -10,9 +9,9 @@ import torch
 from numpy.random import Generator
 from torch import Tensor, nn
 
+from diagnosis.progress import Progress
 from diagnosis.results import Array
 
-Progress = Callable[[str, float], None]
 STEPS_BETWEEN_CHECKPOINTS = 100
 
 

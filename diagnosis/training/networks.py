@@ -8,11 +8,12 @@ import torch
 from torch import nn
 
 from diagnosis.datasets.cric import TEST_FOLDS
+from diagnosis.progress import Progress
 from diagnosis.training.architectures import ARCHITECTURES
 from diagnosis.training.backbones import GradeLesson
 from diagnosis.training.decoys import with_decoys
 from diagnosis.training.detector import NucleusLesson
-from diagnosis.training.loop import Lesson, Progress, teach
+from diagnosis.training.loop import Lesson, teach
 from diagnosis.training.scenes import Scene
 from diagnosis.training.segmenter import OutlineLesson
 from diagnosis.training.small_cells import SOURCE as COMPOSED

@@ -16,11 +16,11 @@ from diagnosis.features import Projection
 from diagnosis.fitting import Settings, fit_classifier
 from diagnosis.labels import BETHESDA, NORMAL
 from diagnosis.model import Model
+from diagnosis.progress import Progress
 from diagnosis.results import Measurements
 from diagnosis.runtime import Networks
 from diagnosis.training.export import save_networks
 from diagnosis.training.extraction import extract, fit_projection
-from diagnosis.training.loop import Progress
 from diagnosis.training.networks import train_networks
 from diagnosis.training.scenes import Scene
 from diagnosis.training.small_cells import compose_small_cells

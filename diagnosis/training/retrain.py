@@ -13,6 +13,7 @@ from diagnosis.datasets import Specimen
 from diagnosis.examples import Examples
 from diagnosis.labels import NOT_A_CELL
 from diagnosis.model import Model
+from diagnosis.progress import Progress
 from diagnosis.refit import MIN_CELLS, TooLittleData, refit
 from diagnosis.results import Array
 from diagnosis.runtime import Networks
@@ -20,7 +21,7 @@ from diagnosis.training.backbones import GradeLesson, random_windows
 from diagnosis.training.detector import NucleusLesson
 from diagnosis.training.export import load_networks, save_networks
 from diagnosis.training.extraction import extract
-from diagnosis.training.loop import Progress, device, teach
+from diagnosis.training.loop import device, teach
 from diagnosis.training.scenes import Scene
 
 SHARE_OF_FIRST_TRAINING = 0.25

@@ -10,10 +10,11 @@ from numpy.random import Generator
 
 from diagnosis.datasets import Specimen
 from diagnosis.labels import HIGH_GRADE, NORMAL, NOT_A_CELL
-from diagnosis.preparation import GLASS, balance, resize
+from diagnosis.preparation import GLASS, WORKING_SCALE, balance, resize
 from diagnosis.results import Array, Pixels
 
 SCENE_SCALE = 0.25  # µm a pixel; finer than the working scale, so that a view can zoom in
+WORKING_ZOOM = SCENE_SCALE / WORKING_SCALE
 
 
 @dataclass
@@ -41,6 +42,9 @@ class Scene:
     @property
     def is_field(self) -> bool:
         return self.specimen.kind == "field"
+
+    def at_working_scale(self) -> tuple[Pixels, Array]:
+        return resize(self.pixels, WORKING_ZOOM), (self.points + 0.5) * WORKING_ZOOM - 0.5
 
     def random_point(self, random: Generator) -> Array:
         return random.uniform(0.05, 0.95, 2) * self.pixels.shape[1::-1]

@@ -17,7 +17,6 @@ from diagnosis.preparation import WORKING_SCALE
 from diagnosis.results import Array
 from diagnosis.runtime import Networks
 from diagnosis.suggestion import cell_evidence, image_evidence
-from diagnosis.training.extraction import working_view
 from diagnosis.training.scenes import Scene
 
 # Each threshold takes all the sensitivity that it can get within one of these.
@@ -46,7 +45,7 @@ class SightedField:
 
 
 def sight_field(networks: Networks, projection: Projection, scene: Scene) -> SightedField:
-    working, marked = working_view(scene)
+    working, marked = scene.at_working_scale()
     found = sight_cells(networks, projection, working, LEAST_CREDIBLE)
     points = np.array([cell.point for cell in found]).reshape(-1, 2)
     credibility = np.array([cell.credibility for cell in found])
