@@ -8,3 +8,7 @@ class Stale(Refused):
     def __init__(self, cell_ids: list[int]) -> None:
         super().__init__("Someone else has reviewed this in the meantime. Look at their label first.")
         self.cell_ids = cell_ids
+
+
+class StorageDown(OSError):
+    """The S3 server cannot be reached, or says no."""

@@ -1,16 +1,14 @@
 """Model folders in the lab's own storage, and which of them is live."""
 
 import hashlib
+from contextlib import ExitStack
 from functools import lru_cache
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 from weakref import finalize
 
-from django.core.files.base import ContentFile
-from django.core.files.storage import FileSystemStorage, default_storage
 from django.db import transaction
 
+from annotations import storage
 from annotations.models import ModelVersion
 from diagnosis.model import STARTER, Model
 
@@ -41,32 +39,18 @@ def register(model: Model, origin: str, **fields: Any) -> ModelVersion:
     )
     if created:
         for name, path in files.items():
-            stored = f"models/{model.name}/{name}"
-            default_storage.delete(stored)  # what a crash left behind
-            default_storage.save(stored, ContentFile(path.read_bytes()))
+            storage.put(f"models/{model.name}/{name}", storage.read_path(path))
     return version
 
 
 def load(version: ModelVersion) -> Model:
     """Workers call this for each image with the live version, and so switch without a restart."""
-    if isinstance(default_storage, FileSystemStorage):
-        return _load_folder(default_storage.path(f"models/{version.name}"))
-    return _download(version.name, tuple(version.files))
+    return _load(storage.backend().location, version.name, tuple(version.files))
 
 
 @lru_cache(maxsize=2)
-def _load_folder(folder: str) -> Model:
-    return Model.load(Path(folder))
-
-
-@lru_cache(maxsize=2)
-def _download(name: str, files: tuple[str, ...]) -> Model:
-    folder = TemporaryDirectory(prefix="cytodesk-model-")
-    for file in files:
-        target = Path(folder.name, file)
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with default_storage.open(f"models/{name}/{file}") as source:
-            target.write_bytes(source.read())
-    model = Model.load(Path(folder.name))
-    finalize(model, folder.cleanup)
+def _load(location: str, name: str, files: tuple[str, ...]) -> Model:
+    with ExitStack() as stack:
+        model = Model.load(stack.enter_context(storage.local_path(f"models/{name}", files)))
+        finalize(model, stack.pop_all().close)  # A model reads its folder for as long as it lives.
     return model

@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 import django_stubs_ext
 import environ
 
+from portal.server.bucket import bucket_at
 from portal.server.data_folder import secret_key
 
 django_stubs_ext.monkeypatch()
@@ -102,6 +103,12 @@ DATABASES["default"] |= {"CONN_MAX_AGE": 60, "CONN_HEALTH_CHECKS": True}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 MEDIA_ROOT = DATA_DIR / "files"
+S3_URL = env("CYTODESK_S3_URL", default="")
+STORAGES = {
+    "default": bucket_at(S3_URL, env) if S3_URL else {"BACKEND": "annotations.storage.disk.DiskStorage"},
+    "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},
+}
+CACHE_BYTES = int(env.float("CYTODESK_CACHE_GB", default=20) * 10**9)
 STATIC_URL = "/static/"
 STATICFILES_DIRS = [ASSETS / "static"]
 WHITENOISE_USE_FINDERS = True
@@ -131,6 +138,10 @@ CELERY_TASK_IGNORE_RESULT = True
 CELERY_WORKER_PREFETCH_MULTIPLIER = 1
 CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
 CELERY_WORKER_HIJACK_ROOT_LOGGER = False
+
+# Work is given to another worker when its lease runs out. A living worker renews its lease.
+LEASE_SECONDS = env.float("CYTODESK_LEASE_SECONDS", default=90)
+SWEEP_SECONDS = env.float("CYTODESK_SWEEP_SECONDS", default=30)
 
 # `serve` calls these at start and then regularly. Each sends again the work that the broker lost.
 SWEEPS = [

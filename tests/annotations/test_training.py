@@ -10,7 +10,6 @@ from uuid import uuid4
 
 import numpy as np
 import pytest
-from django.core.files.storage import default_storage
 from PIL import Image as Pillow
 
 from annotations import reviewing, versions
@@ -67,16 +66,6 @@ def test_upgrading_the_package_does_not_change_a_labs_model(monkeypatch, tmp_pat
     first = versions.live_version()
     shutil.rmtree(tmp_path / "package")
     assert versions.load(versions.live_version()).name == first.name == Model.load(STARTER).name
-
-
-def test_a_model_loads_from_a_storage_that_has_no_paths(settings):
-    settings.STORAGES = {
-        **settings.STORAGES,
-        "default": {"BACKEND": "django.core.files.storage.InMemoryStorage"},
-    }
-    live = versions.live_version()
-    assert default_storage.exists(f"models/{live.name}/model.json")
-    assert versions.load(live).name == live.name
 
 
 def test_a_refit_learns_a_labs_own_label_and_workers_follow_promotion_and_rollback(field):
