@@ -46,7 +46,7 @@ def assess(model: Model, pixels: Pixels, scale: Scale | None = None, kind: Kind 
     conclusion = conclude(verdicts, credibility, model.thresholds, cropped)
     if conclusion.suggestion == NORMAL and (doubt := quality.doubt_about_normal(edge, overview.misfit)):
         conclusion = replace(conclusion, suggestion=None, reason=doubt)
-    cells = _findings(model, sightings, verdicts, _zoom(pixels, working))
+    cells = findings(model, sightings, verdicts, _zoom(pixels, working))
     return Assessment(
         status="assessed",
         kind="cell" if cropped and len(cells) == 1 else "field",
@@ -67,21 +67,21 @@ def describe(
     working = to_working(pixels, microns_per_pixel)
     zoom = _zoom(pixels, working)
     sightings = sight_points(model.networks, model.projection, working, (np.array(points) + 0.5) / zoom - 0.5)
-    return _findings(model, sightings, model.judge(feature_rows(sightings)), zoom)
+    return findings(model, sightings, model.judge(feature_rows(sightings)), zoom)
 
 
 def _zoom(pixels: Pixels, working: Pixels) -> Array:
     return np.array(pixels.shape[1::-1]) / working.shape[1::-1]
 
 
-def _findings(model: Model, sightings: list[Sighting], verdicts: Verdicts, zoom: Array) -> list[CellFinding]:
+def findings(model: Model, sightings: list[Sighting], verdicts: Verdicts, zoom: Array) -> list[CellFinding]:
     def upright(points: Array) -> Outline:
         return [(x, y) for x, y in ((points + 0.5) * zoom - 0.5).round(1).tolist()]
 
-    findings = []
+    found = []
     for index, cell in enumerate(sightings):
         ((x, y),), corner = upright(cell.point[None]), window_corners(cell.point, OUTLINE_WINDOW)
-        findings.append(
+        found.append(
             CellFinding(
                 x=max(0, round(x)),
                 y=max(0, round(y)),
@@ -95,4 +95,4 @@ def _findings(model: Model, sightings: list[Sighting], verdicts: Verdicts, zoom:
                 features=cell.features,
             )
         )
-    return findings
+    return found
