@@ -58,6 +58,12 @@ def assess(model: Model, pixels: Pixels, scale: Scale | None = None, kind: Kind 
     )
 
 
+def find_cells(model: Model, working: Pixels, zoom: Array, origin: tuple[int, int]) -> list[CellFinding]:
+    """The cells in one part of a slide, placed in the slide's own pixels."""
+    sightings = sight_cells(model.networks, model.projection, working, model.thresholds.cell)
+    return findings(model, sightings, model.judge(feature_rows(sightings)), zoom, origin) if sightings else []
+
+
 def describe(
     model: Model, pixels: Pixels, microns_per_pixel: float, points: Sequence[tuple[float, float]]
 ) -> list[CellFinding]:
@@ -74,9 +80,11 @@ def _zoom(pixels: Pixels, working: Pixels) -> Array:
     return np.array(pixels.shape[1::-1]) / working.shape[1::-1]
 
 
-def findings(model: Model, sightings: list[Sighting], verdicts: Verdicts, zoom: Array) -> list[CellFinding]:
+def findings(
+    model: Model, sightings: list[Sighting], verdicts: Verdicts, zoom: Array, origin: tuple[int, int] = (0, 0)
+) -> list[CellFinding]:
     def upright(points: Array) -> Outline:
-        return [(x, y) for x, y in ((points + 0.5) * zoom - 0.5).round(1).tolist()]
+        return [(x, y) for x, y in ((points + 0.5) * zoom - 0.5 + origin).round(1).tolist()]
 
     found = []
     for index, cell in enumerate(sightings):
@@ -93,6 +101,8 @@ def findings(model: Model, sightings: list[Sighting], verdicts: Verdicts, zoom: 
                 nucleus=upright(cell.outlined.nucleus + corner),
                 cytoplasm=upright(cell.outlined.cytoplasm + corner),
                 features=cell.features,
+                credibility=cell.credibility,
+                novelty=float(verdicts.novelty[index]),
             )
         )
     return found

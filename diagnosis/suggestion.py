@@ -24,7 +24,7 @@ class Conclusion:
     reason: str | None = None
 
 
-def _cell_chance(credibility: Array) -> Array:
+def cell_chance(credibility: Array) -> Array:
     """A doubtful candidate is shown because it looks abnormal, which must not count twice."""
     return expit(logit(credibility) - BENEFIT_OF_DOUBT)
 
@@ -32,7 +32,7 @@ def _cell_chance(credibility: Array) -> Array:
 def cell_evidence(verdicts: Verdicts, credibility: Array) -> Array:
     """Each cell's log odds of being abnormal, less if it may be debris and more if it is high grade."""
     high_share = verdicts.scores[:, HIGH_COLUMNS].sum(axis=1) / np.maximum(verdicts.abnormal, 1e-9)
-    odds = logit(np.clip(verdicts.abnormal * _cell_chance(credibility), 1e-6, 1 - 1e-6))
+    odds = logit(np.clip(verdicts.abnormal * cell_chance(credibility), 1e-6, 1 - 1e-6))
     return odds + np.log1p((HIGH_GRADE_WEIGHT - 1) * high_share)
 
 
@@ -48,13 +48,13 @@ def conclude(verdicts: Verdicts, credibility: Array, thresholds: Thresholds, is_
     else:
         evidence = image_evidence(cell_evidence(verdicts, credibility))
         score = float(expit(thresholds.image_slope * evidence + thresholds.image_intercept))
-        if (verdicts.abnormal * _cell_chance(credibility) >= CLEAR).any():
+        if (verdicts.abnormal * cell_chance(credibility) >= CLEAR).any():
             score = max(score, thresholds.image)
         suspicious = score >= thresholds.image
     if suspicious and is_crop:
         return Conclusion(score, str(max(verdicts.labels[flagged], key=BETHESDA.index)))
     if suspicious and flagged.any():
-        return Conclusion(score, _field_grade(verdicts, credibility, flagged))
+        return Conclusion(score, field_grade(verdicts, credibility, flagged))
     if np.mean(verdicts.novelty > 1) >= UNFAMILIAR_SHARE:
         return Conclusion(score, None, "Most of the cells are unlike any that the model was trained on.")
     if not np.isin(verdicts.labels, BETHESDA).all():
@@ -68,11 +68,11 @@ def conclude(verdicts: Verdicts, credibility: Array, thresholds: Thresholds, is_
     return Conclusion(score, NORMAL)
 
 
-def _field_grade(verdicts: Verdicts, credibility: Array, flagged: Array) -> str:
+def field_grade(verdicts: Verdicts, credibility: Array, flagged: Array) -> str:
     """The worst grade that a cell supports well. On weaker evidence, Bethesda's word is "atypical"."""
     is_high = np.isin(verdicts.labels, HIGH_GRADE)
     high_chance = verdicts.scores[:, HIGH_COLUMNS].sum(axis=1)
-    support = np.where(is_high, high_chance, verdicts.abnormal) * _cell_chance(credibility) * flagged
+    support = np.where(is_high, high_chance, verdicts.abnormal) * cell_chance(credibility) * flagged
     if not (supported := support >= WELL_SUPPORTED).any():
         return "ASC-H" if is_high[support.argmax()] else "ASC-US"
     worst = str(max(verdicts.labels[supported], key=BETHESDA.index))
