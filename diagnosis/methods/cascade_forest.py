@@ -1,0 +1,74 @@
+"""`cascade-forest`: a filter, Tsallis thresholds, ResNet-50's features and a cascade of forests."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Self
+
+import cv2
+import numpy as np
+import timm
+import torch
+
+from diagnosis.methods.cascade import Cascade
+from diagnosis.methods.denoising import adaptive_weighted_mean
+from diagnosis.methods.parts import Cell, Describer, Estimator, quietly
+from diagnosis.methods.tsallis import find_thresholds
+from diagnosis.preparation import GLASS, WORKING_SCALE
+from diagnosis.progress import Progress
+from diagnosis.results import Array, Pixels
+
+OPTIONS = {"picture": ("glass-removed", "levels", "filtered")}
+BACKBONE = "resnet50.a1_in1k"
+SIDE, THRESHOLDS, BATCH, TREES = 112, 3, 16, 50
+
+
+def build(*, seed: int, effort: float, picture: str) -> tuple[Describer, Estimator]:
+    return SegmentedResNet(picture), Cascade(max(3, round(TREES * effort)), seed=seed)
+
+
+def segmented(cell: Cell, picture: str) -> Pixels:
+    """What the network is shown. Noise is filtered before resizing, which would smear it."""
+    native = cell.window(round(SIDE * WORKING_SCALE / cell.microns_per_pixel), cell.microns_per_pixel)
+    filtered = adaptive_weighted_mean(native)
+    padding = cv2.inRange(native, GLASS, GLASS)
+    padding = cv2.morphologyEx(padding, cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))
+    filtered[padding > 0] = GLASS
+    pixels, padding = (
+        cv2.resize(each, (SIDE, SIDE), interpolation=cv2.INTER_AREA) for each in (filtered, padding)
+    )
+    if picture != "filtered" and (inside := padding == 0).any():
+        grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
+        levels = np.where(inside, np.digitize(grey, find_thresholds(grey[inside], THRESHOLDS)), THRESHOLDS)
+        if picture == "levels":
+            for level in np.unique(levels):
+                pixels[levels == level] = pixels[levels == level].mean(axis=0)
+        pixels[levels == THRESHOLDS] = GLASS
+    return pixels.astype(np.uint8, copy=False)
+
+
+class SegmentedResNet(Describer):
+    def __init__(self, picture: str = "glass-removed") -> None:
+        self.picture = picture
+
+    def fit(self, cells: Sequence[Cell], labels: Array, progress: Progress = quietly) -> Self:
+        weights = timm.create_model(BACKBONE, pretrained=True, num_classes=0).state_dict()
+        self.weights_ = {name: values.half().numpy() for name, values in weights.items() if values.ndim}
+        return self
+
+    def transform(self, cells: Sequence[Cell], progress: Progress = quietly) -> Array:
+        config, rows = self._network.pretrained_cfg, []
+        for start in range(0, len(cells), BATCH):
+            progress("Segmenting and describing cells", start / len(cells))
+            pictures = np.stack([segmented(cell, self.picture) for cell in cells[start : start + BATCH]])
+            batch = ((pictures / 255 - config["mean"]) / config["std"]).astype(np.float32)
+            with torch.inference_mode():
+                rows.append(self._network(torch.from_numpy(batch).permute(0, 3, 1, 2)).numpy())
+        return np.vstack(rows)
+
+    @cached_property
+    def _network(self) -> torch.nn.Module:
+        with torch.device("meta"):  # random weights would take longer to draw than the real ones to load
+            network = timm.create_model(BACKBONE, pretrained=False, num_classes=0)
+        weights = {name: torch.from_numpy(values).float() for name, values in self.weights_.items()}
+        network.load_state_dict(weights, assign=True)
+        return network.eval().to(memory_format=torch.channels_last)
