@@ -10,7 +10,9 @@ from django.db import transaction
 from kombu.exceptions import OperationalError
 
 UPLOADS = "uploads"
+SLIDES = "slides"
 TRAINING = "training"
+QUEUES = (UPLOADS, SLIDES, TRAINING)
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "portal.settings")
 app = Celery("cytodesk")

@@ -29,6 +29,7 @@ ADMIN: Links = [
     ("Devices", "devices", ADMINS),
     ("Lab details", "lab", ADMINS),
     ("Audit trail", "audit", ADMINS),
+    ("Server status", "status", ADMINS),
 ]
 ACCOUNT: Links = [
     ("Change password", "change-password", EVERYONE),

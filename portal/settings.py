@@ -45,6 +45,8 @@ INSTALLED_APPS = [
     "portal.demo",
     "portal.review",
     "portal.learning",
+    "portal.status",
+    "portal.backups",
 ]
 
 MIDDLEWARE = [
@@ -147,6 +149,7 @@ SWEEP_SECONDS = env.float("CYTODESK_SWEEP_SECONDS", default=30)
 SWEEPS = [
     "portal.intake.tasks.sweep",
     "portal.learning.tasks.sweep",
+    "portal.status.tasks.sweep",
 ]
 
 # A folder of public sets for full training runs to mix in.

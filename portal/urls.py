@@ -17,6 +17,7 @@ api = [
     path("", include("portal.worklist.api")),
     path("", include("portal.review.api.urls")),
     path("", include("portal.learning.api")),
+    path("", include("portal.status.api")),
 ]
 
 urlpatterns = [
@@ -31,4 +32,5 @@ urlpatterns = [
     path("", include("portal.reports.urls")),
     path("", include("portal.dashboard.urls")),
     path("", include("portal.learning.urls")),
+    path("", include("portal.status.urls")),
 ]

@@ -20,7 +20,7 @@ def draft_of(chunks: Iterable[bytes], folder: Path) -> Iterator[Path]:
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     descriptor, name = tempfile.mkstemp(dir=folder)
     try:
-        with open(descriptor, "wb") as draft:
+        with os.fdopen(descriptor, "wb") as draft:
             draft.writelines(chunks)
         yield Path(name)
     finally:
@@ -58,6 +58,9 @@ class DiskStorage(FileSystemStorage):
     @property
     def drafts(self) -> Path:
         return Path(self.path("drafts"))
+
+    def answers(self) -> bool:
+        return True
 
     def adopt(self, draft: Path, name: str) -> None:
         move_into_place(draft, Path(self.path(name)))

@@ -9,18 +9,21 @@ from django.conf import settings
 from kombu.transport import filesystem
 from kombu.utils.json import dumps
 
-from portal.server.data_folder import exclusively
+from annotations.storage.cache import locked
 
 
 class Channel(filesystem.Channel):
     # Kombu's two base classes disagree on this argument's name.
     def _put(self, queue: str, payload: Any, **kwargs: Any) -> None:  # type: ignore[override]
         draft = Path(self.data_folder_out, f"{time.time_ns()}_{uuid.uuid4()}")
-        draft.write_text(dumps(payload))
-        draft.rename(f"{draft}.{queue}.msg")
+        try:
+            draft.write_text(dumps(payload))
+            draft.rename(f"{draft}.{queue}.msg")
+        finally:
+            draft.unlink(missing_ok=True)
 
     def _queue_bind(self, *args: Any) -> None:
-        with exclusively(self.control_folder):
+        with locked(self.control_folder):
             super()._queue_bind(*args)
 
 

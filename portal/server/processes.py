@@ -52,9 +52,9 @@ def worker(queue: str) -> Process:
     return Process(f"{queue} worker", ["celery", "--quiet", "--app=portal.celery", "worker", *options])
 
 
-def stop(web: Process, workers: Sequence[Process]) -> None:
+def stop(web: Sequence[Process], workers: Sequence[Process]) -> None:
     """Work that is cut short here is not lost: its lease runs out, and a sweep sends it again."""
-    for process in (web, *workers):
+    for process in (*web, *workers):
         process.child.terminate()
     deadline = time.monotonic() + SECONDS_TO_FINISH
     for process in workers:
@@ -63,4 +63,5 @@ def stop(web: Process, workers: Sequence[Process]) -> None:
         except subprocess.TimeoutExpired:
             process.child.kill()
             process.child.wait()
-    web.child.wait()  # It has a deadline of its own, and killing it would orphan its children.
+    for process in web:
+        process.child.wait()  # It has a deadline of its own, and killing it would orphan its children.

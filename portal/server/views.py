@@ -1,10 +1,14 @@
+import sys
+
 from django.contrib.auth.decorators import login_not_required
 from django.db import DatabaseError
 from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.template.loader import render_to_string
 from django.views import defaults
 from django.views.decorators.http import require_safe
 
 from portal.accounts.models import Lab
+from portal.server.outages import outage_behind
 
 
 @login_not_required
@@ -32,8 +36,11 @@ def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
 
 
 def server_error(request: HttpRequest) -> HttpResponse:
-    answer = _for_api(request, 500, "server_error", "The server failed. Its log has the cause.")
-    return answer or defaults.server_error(request)
+    outage = outage_behind(sys.exception())
+    # Rendered without the request, whose user would have to be fetched from the database.
+    return _for_api(request, *outage) or HttpResponse(
+        render_to_string("500.html", {"outage": outage}), status=outage.status
+    )
 
 
 def _for_api(request: HttpRequest, status: int, code: str, detail: str) -> JsonResponse | None:

@@ -14,6 +14,8 @@ WHO_MAY = {
     "healthz": {"GET": ANYONE},
     "api-schema": {"GET": ANYONE},
     "api-docs": {"GET": STAFF},
+    "status": {"GET": ADMIN},
+    "api-status": {"GET": ADMIN},
     # Accounts
     "login": {"GET": ANYONE, "POST": ANYONE},
     "logout": {"POST": STAFF},

@@ -7,7 +7,7 @@ TRIGGERS = {
         for change in ("update", "delete")
     ],
     "postgresql": [
-        "CREATE FUNCTION audit_refuse() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN "
+        "CREATE OR REPLACE FUNCTION audit_refuse() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN "
         "RAISE integrity_constraint_violation USING MESSAGE = 'The audit trail is only added to.'; END $$",
         "CREATE TRIGGER audit_only_added BEFORE UPDATE OR DELETE ON audit_event "
         "FOR EACH ROW EXECUTE FUNCTION audit_refuse()",

@@ -12,11 +12,10 @@ from django.db import close_old_connections
 from django.utils.module_loading import import_string
 
 from portal.accounts.links import first_account_path
-from portal.celery import TRAINING, UPLOADS
+from portal.celery import QUEUES
 from portal.server import processes
 from portal.server.database import ensure_database
-
-SECONDS_BETWEEN_SWEEPS = 30
+from portal.status.heartbeat import Heart
 
 log = logging.getLogger(__name__)
 
@@ -27,31 +26,44 @@ class Command(BaseCommand):
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("--port", type=int, default=8000)
         parser.add_argument("--host", default="127.0.0.1", help="The address to listen on.")
-        parser.add_argument("--no-workers", action="store_true", help="Run only the site. Images wait.")
+        only = parser.add_mutually_exclusive_group()
+        only.add_argument("--no-workers", action="store_true", help="Run only the site.")
+        only.add_argument("--no-web", action="store_true", help="Run only workers.")
+        parser.add_argument(
+            "--queues",
+            nargs="+",
+            choices=QUEUES,
+            default=QUEUES,
+            metavar="QUEUE",
+            help=f"One worker for each name, which may be repeated. The default is {' '.join(QUEUES)}.",
+        )
 
-    def handle(self, *args: Any, host: str, port: int, no_workers: bool, **options: Any) -> None:
+    def handle(self, *args: Any, host: str, port: int, queues: list[str], **options: Any) -> None:
         ensure_database()
-        listener = self.listen(host, port)
         stopping = threading.Event()
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
                 signal.signal(number, lambda *_: stopping.set())
 
-        self.announce(settings.PUBLIC_URL or f"http://127.0.0.1:{listener.getsockname()[1]}")
-        web = processes.web_server(listener)
-        workers = []
-        try:
-            workers = [] if no_workers else [processes.worker(UPLOADS), processes.worker(TRAINING)]
-            self.sweep(at_start=True)
-            swept_at = time.monotonic()
-            while not stopping.wait(1):
-                for process in (web, *workers):
-                    process.revive()
-                if not no_workers and time.monotonic() - swept_at > SECONDS_BETWEEN_SWEEPS:
-                    self.sweep(at_start=False)
-                    swept_at = time.monotonic()
-        finally:
-            processes.stop(web, workers)
+        web, workers = [], []
+        with Heart().beating():
+            try:
+                if not options["no_web"]:
+                    listener = self.listen(host, port)
+                    self.announce(settings.PUBLIC_URL or f"http://127.0.0.1:{listener.getsockname()[1]}")
+                    web = [processes.web_server(listener)]
+                if not options["no_workers"]:
+                    workers = [processes.worker(queue) for queue in queues]
+                self.sweep(at_start=True)
+                swept_at = time.monotonic()
+                while not stopping.wait(1):
+                    for process in (*web, *workers):
+                        process.revive()
+                    if workers and time.monotonic() - swept_at > settings.SWEEP_SECONDS:
+                        self.sweep(at_start=False)
+                        swept_at = time.monotonic()
+            finally:
+                processes.stop(web, workers)
 
     def listen(self, host: str, port: int) -> socket.socket:
         if host not in ("127.0.0.1", "localhost") and not settings.PUBLIC_URL:

@@ -1,0 +1,25 @@
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import Any
+
+from django.core.management import CommandError
+
+from portal.backups.command import BackupCommand
+from portal.backups.making import make_backup
+
+
+class Command(BackupCommand):
+    help = "Backs up the database, images, reports and models, while the site runs. Prints the backup's path."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument(
+            "folder", type=Path, help="Use the same one again, and only new files are copied."
+        )
+
+    def handle(self, *args: Any, folder: Path, **options: Any) -> None:
+        path, faults = make_backup(folder.resolve())
+        self.stdout.write(str(path))
+        for fault in faults:
+            self.stderr.write(str(fault))
+        if faults:
+            raise CommandError(f"The backup was made, but without {len(faults)} of the lab's files.")

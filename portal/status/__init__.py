@@ -1,0 +1,1 @@
+"""How the lab's machines are doing: queues, workers, failures and free disk."""

@@ -1,0 +1,43 @@
+"""Gives each worker a heartbeat, and clears away what killed processes left."""
+
+from contextlib import ExitStack
+from datetime import timedelta
+from typing import Any
+
+from celery import signals
+from django.utils import timezone
+
+from annotations import storage
+from annotations.storage.disk import remove_abandoned
+from portal.status.heartbeat import Heart
+from portal.status.models import Heartbeat
+
+FORGOTTEN_AFTER = timedelta(days=1)
+
+_heart, _running = Heart(), ExitStack()
+
+
+@signals.worker_ready.connect
+def _start(sender: Any, **details: Any) -> None:
+    [_heart.queue] = sender.app.amqp.queues.consume_from
+    _running.enter_context(_heart.beating())
+
+
+@signals.worker_shutdown.connect
+def _stop(**details: Any) -> None:
+    _running.close()
+
+
+@signals.task_prerun.connect
+def _busy(**details: Any) -> None:
+    _heart.busy_since = timezone.now()
+
+
+@signals.task_postrun.connect
+def _idle(**details: Any) -> None:
+    _heart.busy_since = None
+
+
+def sweep(at_start: bool) -> None:
+    remove_abandoned(storage.backend().drafts)
+    Heartbeat.objects.filter(seen_at__lt=timezone.now() - FORGOTTEN_AFTER).delete()
