@@ -4,31 +4,40 @@ A cell's row and place come from the model alone, so tiles stay put while they a
 """
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
-from django.db.models import Case, Count, Exists, F, OuterRef, QuerySet, Value, When, Window
-from django.db.models.functions import RowNumber
+from django.db.models import Exists, OuterRef, QuerySet
 
+from annotations.counting import Total, up_to
 from annotations.errors import Refused
 from annotations.labels import abnormal_labels
 from annotations.models import Cell, Image, Prediction, Review
 from annotations.opinions import derive, histories
+from annotations.ranked import Ranking
+from diagnosis.labels import HIGH_GRADE
 
+PICKED = "labelled"
 ADDED = "added"
 BLIND = "all"
-TITLES: dict[str, str] = {**dict(Prediction.Row.choices), ADDED: "Added by readers", BLIND: "Cells"}
+TITLES: dict[str, str] = {
+    **dict(Prediction.Row.choices),
+    PICKED: "Picked out by a reader",
+    ADDED: "Added by readers",
+    BLIND: "Cells",
+}
 OPENING: dict[str, int] = {
+    PICKED: 48,
     Prediction.Row.HIGH: 24,
     Prediction.Row.LOW: 24,
     Prediction.Row.OTHER: 12,
     Prediction.Row.UNCERTAIN: 12,
     Prediction.Row.NORMAL: 12,
+    BLIND: 36,  # the same for every case, or its length would tell how much the model flagged
     ADDED: 48,
 }
-BLIND_OPENING = 36  # the same for every case, or its length would tell how much the model flagged
 MUST_REVIEW = (Prediction.Row.HIGH, Prediction.Row.LOW, Prediction.Row.OTHER, Prediction.Row.UNCERTAIN)
-WORST_FIRST = (F("prediction__abnormal").desc(), F("id").asc())
+COUNTED = 1000  # a row's total stops here; the row itself does not
 
 
 @dataclass(frozen=True)
@@ -37,6 +46,7 @@ class Row:
     title: str
     total: int
     cells: list[Cell]
+    exact: bool = True  # if not, there are more than `total`
 
 
 @dataclass(frozen=True)
@@ -51,93 +61,102 @@ class Gallery:
 
 def gallery(images: QuerySet[Image], blind_reader: int | None = None) -> Gallery:
     """Rows that have cells, gravest first. A blind reader gets the worst cells in one unranked row."""
-    totals = dict(_found(images).order_by().values_list("prediction__row").annotate(Count("id")))
-    if blind_reader is None:
-        opening = _opening(images)
-        rows = [
-            Row(key, TITLES[key], totals.get(key, 0), [cell for cell in opening if _row_of(cell) == key])
-            for key in Prediction.Row.values
-        ]
-        to_review = [cell for row in rows if row.key in MUST_REVIEW for cell in row.cells]
-    else:
-        to_review = as_seen_by(_blind_opening(images), blind_reader)
-        rows = [Row(BLIND, TITLES[BLIND], sum(totals.values()), to_review)]
-    added = _added(images, blind_reader)
-    rows.append(Row(ADDED, TITLES[ADDED], added.count(), _seen(added[: OPENING[ADDED]], blind_reader)))
-    return Gallery([row for row in rows if row.total], to_review)
+    listed = _opening_rows(Ranking(images), blind_reader)
+    opening = {key: ids[: OPENING[key]] for key, (ids, _) in listed.items()}
+    cells = {cell.pk: cell for cell in _fetch([pk for ids in opening.values() for pk in ids], blind_reader)}
+    rows = [
+        Row(key, TITLES[key], total.number, _laid_out(key, [cells[pk] for pk in opening[key]]), total.exact)
+        for key, (_, total) in listed.items()
+        if total.number
+    ]
+    return Gallery(rows, [cell for row in rows if row.key in (*MUST_REVIEW, BLIND) for cell in row.cells])
 
 
 def more(
     images: QuerySet[Image], row_key: str, offset: int, limit: int, blind_reader: int | None = None
 ) -> list[Cell]:
     """A stretch of one row. Offsets count from the row's start, so its opening cells come first."""
-    if row_key == ADDED:
-        return _seen(_added(images, blind_reader)[offset : offset + limit], blind_reader)
+    ranking, end = Ranking(images), offset + limit
     if blind_reader is None and row_key in Prediction.Row.values:
-        return list(
-            _found(images).filter(prediction__row=row_key).order_by(*WORST_FIRST)[offset : offset + limit]
-        )
-    if blind_reader is None or row_key != BLIND:
+        return _fetch(ranking.worst(row_key, end)[offset:], None)
+    if row_key not in (listed := _opening_rows(ranking, blind_reader)):
         raise Refused("The gallery has no such row.")
-    opening = _blind_opening(images)
-    cells = opening[offset : offset + limit]
-    start = max(offset - len(opening), 0)
-    rest = _found(images).exclude(pk__in=[cell.pk for cell in opening]).order_by("image", "y", "x", "id")
-    return as_seen_by([*cells, *rest[start : start + limit - len(cells)]], blind_reader)
+    ids, _ = listed[row_key]
+    if row_key != BLIND:
+        return _fetch(ids[offset:end], blind_reader)
+    opening = _laid_out(BLIND, _fetch(ids, blind_reader))[offset:end]
+    rest = ranking.by_place().exclude(pk__in=ids)[max(offset - len(ids), 0) : max(end - len(ids), 0)]
+    return [*opening, *_fetch(list(rest), blind_reader)]
+
+
+def reviewed_cells(images: Iterable[int] | QuerySet[Image], blind_reader: int | None = None) -> list[Cell]:
+    """Cells, boxes and whole images on which an opinion stands: for a blind reader, their own."""
+    cells = Cell.objects.touched().filter(image__in=images, image__held=False).order_by("id")
+    if blind_reader is None:
+        return list(cells.exclude(label=""))
+    return as_seen_by(cells.filter(_reviewed_by(blind_reader)), blind_reader)
 
 
 def confirmed_abnormal(images: QuerySet[Image], blind_reader: int | None = None) -> list[Cell]:
-    """Cells, boxes and whole images that some reader's standing opinion calls abnormal."""
+    """Those that some reader's standing opinion calls abnormal."""
     abnormal = abnormal_labels()
-    if blind_reader is None:
-        return list(_cells(images).filter(worst_label__in=abnormal).order_by("id"))
-    own = as_seen_by(_cells(images).filter(_reviewed_by(blind_reader)).order_by("id"), blind_reader)
-    return [cell for cell in own if cell.worst_label in abnormal]
+    return [cell for cell in reviewed_cells(images, blind_reader) if cell.worst_label in abnormal]
 
 
 def as_seen_by(cells: Iterable[Cell], reader: int) -> list[Cell]:
     """Blind cells in memory, leaving only this reader's own opinions. They must not be saved afterwards."""
-    cells = list(cells)
+    if not (cells := list(cells)):
+        return []
     reviews, abnormal = histories(cells), abnormal_labels()
     for cell in cells:
         derive(cell, [review for review in reviews[cell.pk] if review.reader == reader], abnormal)
-        cell.prediction = None
+        cell.show(None)
     return cells
 
 
-def _cells(images: QuerySet[Image]) -> QuerySet[Cell]:
-    cells = Cell.objects.filter(image__in=images.filter(held=False), retired=False)
-    return cells.select_related("image", "prediction__model").defer(
-        "prediction__features", "prediction__model__card"
-    )
+def _opening_rows(ranking: Ranking, blind_reader: int | None) -> dict[str, tuple[list[int], Total]]:
+    """Each row's first ids, and its total."""
+    worst = {row: ranking.worst(row, COUNTED + 1) for row in Prediction.Row.values}
+    if blind_reader is None:
+        rows = {row: (ids[: OPENING[row]], up_to(COUNTED, len(ids))) for row, ids in worst.items()}
+    else:
+        rows = {BLIND: (_blind_opening(worst), up_to(COUNTED, sum(map(len, worst.values()))))}
+    added = _added(ranking, blind_reader)
+    shown = {pk for ids, _ in rows.values() for pk in ids} | set(added[: OPENING[ADDED]])
+    picked = _picked_out(ranking, shown, blind_reader)
+    return {PICKED: (picked, Total(len(picked))), **rows, ADDED: (added, Total(len(added)))}
 
 
-def _found(images: QuerySet[Image]) -> QuerySet[Cell]:
-    return _cells(images).filter(added=False, prediction__isnull=False)
-
-
-def _added(images: QuerySet[Image], blind_reader: int | None) -> QuerySet[Cell]:
-    cells = _cells(images).filter(added=True).order_by("id")
-    return cells if blind_reader is None else cells.filter(_reviewed_by(blind_reader))
-
-
-def _opening(images: QuerySet[Image]) -> list[Cell]:
-    places = _found(images).annotate(
-        place=Window(RowNumber(), partition_by="prediction__row", order_by=WORST_FIRST),
-        bound=Case(*(When(prediction__row=key, then=Value(bound)) for key, bound in OPENING.items())),
-    )
-    ids = list(places.filter(place__lte=F("bound")).values_list("id", flat=True))
-    return list(_cells(images).filter(pk__in=ids).order_by(*WORST_FIRST))
-
-
-def _blind_opening(images: QuerySet[Image]) -> list[Cell]:
+def _blind_opening(worst: dict[str, list[int]]) -> list[int]:
     """The worst of each flagged row in turn, so that no row crowds out another, and then normal cells."""
-    places = _found(images).annotate(
-        place=Window(RowNumber(), partition_by="prediction__row", order_by=WORST_FIRST),
-        normal=Case(When(prediction__row=Prediction.Row.NORMAL, then=Value(1)), default=Value(0)),
-    )
-    ids = list(places.order_by("normal", "place", *WORST_FIRST).values_list("id", flat=True)[:BLIND_OPENING])
-    return sorted(_cells(images).filter(pk__in=ids), key=_shuffled)
+    most = OPENING[BLIND]
+    flagged = [pk for place in range(most) for row in MUST_REVIEW for pk in worst[row][place : place + 1]]
+    return [*flagged, *worst[Prediction.Row.NORMAL][:most]][:most]
+
+
+def _added(ranking: Ranking, blind_reader: int | None) -> list[int]:
+    cells = Cell.objects.touched().filter(image__in=ranking.image_ids, added=True, retired=False)
+    if blind_reader is not None:
+        cells = cells.filter(_reviewed_by(blind_reader))
+    return sorted(cells.values_list("id", flat=True))
+
+
+def _picked_out(ranking: Ranking, shown: Collection[int], blind_reader: int | None) -> list[int]:
+    """What a reader picked out must meet the next reader's eye, however low the model ranked it."""
+    abnormal = abnormal_labels()
+    unsettled = (Cell.State.UNSURE, Cell.State.DISPUTED) if blind_reader is None else ()
+    picked = [
+        (cell.worst_label not in HIGH_GRADE, cell.worst_label not in abnormal, cell.pk)
+        for cell in reviewed_cells(ranking.image_ids, blind_reader)
+        if (cell.worst_label in abnormal or cell.state in unsettled) and cell.shape != Cell.Shape.IMAGE
+    ]
+    return [pk for _, _, pk in sorted(picked) if pk not in shown]
+
+
+def _fetch(ids: list[int], blind_reader: int | None) -> list[Cell]:
+    cells = Cell.objects.with_predictions().select_related("image").in_bulk(ids)
+    in_order = [cells[pk] for pk in dict.fromkeys(ids)]
+    return in_order if blind_reader is None else as_seen_by(in_order, blind_reader)
 
 
 def _reviewed_by(reader: int) -> Exists:
@@ -145,12 +164,8 @@ def _reviewed_by(reader: int) -> Exists:
     return Exists(standing)
 
 
-def _seen(cells: Iterable[Cell], blind_reader: int | None) -> list[Cell]:
-    return list(cells) if blind_reader is None else as_seen_by(cells, blind_reader)
-
-
-def _row_of(cell: Cell) -> str | None:
-    return cell.prediction.row if cell.prediction else None
+def _laid_out(row_key: str, cells: list[Cell]) -> list[Cell]:
+    return sorted(cells, key=_shuffled) if row_key == BLIND else cells
 
 
 def _shuffled(cell: Cell) -> bytes:

@@ -33,7 +33,7 @@ def summarise(images: QuerySet[Image]) -> Summary:
     suggestion = gravest((suggestion for _, suggestion, _ in rows if suggestion), abnormal_names)
     unjudged = sum(not suggestion for _, suggestion, _ in rows)
     abnormal = max((score for _, _, score in rows if score is not None), default=None)
-    labelled = Cell.objects.filter(image__in=shown, worst_label__in=abnormal_names)
+    labelled = Cell.objects.touched().filter(image__in=shown, worst_label__in=abnormal_names)
     confirmed = gravest(labelled.values_list("worst_label", flat=True).distinct(), abnormal_names)
 
     rank = abnormal or 0.0

@@ -5,8 +5,6 @@ from typing import Any
 
 from django import forms
 from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
-from django.core.paginator import Page, Paginator
-from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
@@ -56,7 +54,3 @@ def form_page(
             for name, problems in error.update_error_dict({}).items():
                 form.add_error(name if name in form.fields else NON_FIELD_ERRORS, ValidationError(problems))
     return render(request, template, {"form": form, **context})
-
-
-def page_of(request: HttpRequest, rows: QuerySet[Any]) -> Page[Any]:
-    return Paginator(rows, 50).get_page(request.GET.get("page"))

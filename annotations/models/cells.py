@@ -8,6 +8,25 @@ from annotations.models.added_only import AddedOnly
 from diagnosis.results import Array
 
 
+# The conditions of Cell's partial indexes. A query that repeats one never walks a whole slide.
+FOUND = Q(added=False, retired=False)
+TOUCHED = Q(revision__gt=0)
+
+
+class CellQuerySet(models.QuerySet["Cell"]):
+    def found(self) -> "CellQuerySet":
+        """Those that the model finds by itself."""
+        return self.filter(FOUND).exclude(row="")
+
+    def touched(self) -> "CellQuerySet":
+        """Those that have a review, even one that was undone. Every added cell has."""
+        return self.filter(TOUCHED)
+
+    def with_predictions(self) -> "CellQuerySet":
+        bulky = ("prediction__features", "prediction__model__card", "prediction__model__files")
+        return self.select_related("prediction__model").defer(*bulky)
+
+
 class Cell(models.Model):
     """A place in the upright image's pixels: a nucleus, the centre of a box, or the image as a whole."""
 
@@ -22,7 +41,9 @@ class Cell(models.Model):
         UNSURE = "unsure"
         DISPUTED = "disputed"
 
-    image = models.ForeignKey("Image", models.PROTECT, related_name="cells")
+    SHOWN = ("prediction", "row", "abnormal")
+
+    image = models.ForeignKey("Image", models.PROTECT, related_name="cells", db_index=False)
     shape = models.CharField(max_length=10, choices=Shape, default=Shape.NUCLEUS)
     x = models.PositiveIntegerField()
     y = models.PositiveIntegerField()
@@ -33,6 +54,9 @@ class Cell(models.Model):
         default=False, help_text="Unreviewed, and no longer found by the model or wanted by a reader."
     )
     prediction = models.OneToOneField("Prediction", models.PROTECT, null=True, blank=True, related_name="+")
+    # Copied from the prediction by `show`, so that one index holds the gallery's order.
+    row = models.CharField(max_length=10, blank=True)
+    abnormal = models.FloatField(default=0)
 
     # Derived from the reviews, and written only by annotations.reviewing.
     state = models.CharField(max_length=10, choices=State, default=State.UNREVIEWED)
@@ -40,9 +64,19 @@ class Cell(models.Model):
     worst_label = models.CharField(max_length=40, blank=True, help_text="The gravest opinion that stands.")
     revision = models.PositiveIntegerField(default=0)
 
+    objects = CellQuerySet.as_manager()
+
     class Meta:
-        indexes = (models.Index(fields=("state",), condition=~Q(state="unreviewed"), name="reviewed_cells"),)
+        indexes = (
+            models.Index(fields=("image", "y", "x", "id"), name="cells_by_place"),
+            models.Index(fields=("image", "row", "-abnormal", "id"), condition=FOUND, name="cells_by_rank"),
+            models.Index(fields=("image",), condition=TOUCHED, name="touched_cells"),
+            models.Index(fields=("state", "id"), condition=~Q(state="unreviewed"), name="reviewed_cells"),
+        )
         constraints = (
+            models.CheckConstraint(
+                condition=Q(prediction=None) | ~Q(row=""), name="a_predicted_cell_has_a_row"
+            ),
             models.UniqueConstraint(
                 fields=("image",), condition=Q(shape="image"), name="one_whole_image_mark"
             ),
@@ -53,6 +87,11 @@ class Cell(models.Model):
 
     def __str__(self) -> str:
         return f"Cell {self.pk}"
+
+    def show(self, prediction: "Prediction | None") -> None:
+        """Set the fields in SHOWN, in memory."""
+        self.prediction = prediction
+        self.row, self.abnormal = (prediction.row, prediction.abnormal) if prediction else ("", 0)
 
 
 class Prediction(AddedOnly):

@@ -5,7 +5,7 @@ from django.views.decorators.http import require_safe
 from portal.accounts.roles import Role, allow
 from portal.audit.search import EventFilter, readable_events
 from portal.cases.models import Case, Patient
-from portal.forms import page_of
+from portal.paging import page_of
 from portal.reports.blinding import blind_case_ids
 
 

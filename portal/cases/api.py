@@ -12,6 +12,7 @@ from rest_framework.response import Response
 from portal.accounts.models import Device
 from portal.accounts.requests import actor_of
 from portal.accounts.roles import STAFF, Role, has_role
+from portal.api.paging import LongPages
 from portal.api.views import Records, routes, validated
 from portal.audit.trail import record
 from portal.cases import orders
@@ -31,6 +32,7 @@ class Identifying(Records):
 
     roles = (*STAFF, Role.LIS)
     write_roles: tuple[Role, ...] = REGISTRARS
+    pagination_class = LongPages
     subject: str
 
     def list(self, request: Request, *args: Any, **kwargs: Any) -> Response:

@@ -19,7 +19,7 @@ class PatientFilter(filters.FilterSet):
 class CaseFilter(filters.FilterSet):
     """Nothing here filters or sorts by a finding, which would give it away to someone reading blind."""
 
-    search = filters.CharFilter(method="matching", label="Name, ID or accession")
+    search = filters.CharFilter(method="matching", label="Name, ID, accession or requester")
     state = filters.ChoiceFilter(choices=Case.State.choices, empty_label="Any")
     priority = filters.ChoiceFilter(choices=Case.Priority.choices, empty_label="Any")
     assignee = filters.ModelChoiceFilter(

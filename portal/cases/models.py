@@ -4,27 +4,25 @@ from datetime import timedelta
 from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.db import models
-from django.db.models import Q
 from django.db.models.functions import Upper
 from django.urls import reverse
 from django.utils import timezone
 
 from annotations.models import Image
 from portal.accounts.roles import STAFF, Role, has_role
+from portal.cases.indexes import WORKLIST_INDEXES
+from portal.cases.searching import Searchable, having_words
 
 
 class PatientQuerySet(models.QuerySet["Patient"]):
     def matching(self, search: str) -> "PatientQuerySet":
-        words = (Q(name__icontains=word) | Q(identifier__icontains=word) for word in _words(search))
-        return self.filter(*words)
+        return self.filter(having_words(search))
 
 
-def _words(search: str) -> list[str]:
-    return search.replace("\0", " ").replace(",", " ").split()[:10]
-
-
-class Patient(models.Model):
+class Patient(Searchable):
     """An identifier is an issuer and a string: two hospitals may use the same record number."""
+
+    SEARCHED = {"identifier", "name"}
 
     issuer = models.CharField(
         max_length=100, blank=True, help_text="Who gave the ID, such as a hospital. Empty for the lab's own."
@@ -55,6 +53,9 @@ class Patient(models.Model):
     def get_absolute_url(self) -> str:
         return reverse("patient", args=[self.pk])
 
+    def searched(self) -> list[str]:
+        return [self.identifier, self.name]
+
     def clean(self) -> None:
         if self.birth_date and self.birth_date > timezone.localdate():
             raise ValidationError({"birth_date": "This date is in the future."})
@@ -69,14 +70,10 @@ class CaseQuerySet(models.QuerySet["Case"]):
         return self.all() if has_role(actor, *STAFF, Role.LIS) else self.none()
 
     def matching(self, search: str) -> "CaseQuerySet":
-        words = (
-            Q(accession__icontains=word) | Q(patient__in=Patient.objects.matching(word))
-            for word in _words(search)
-        )
-        return self.filter(*words)
+        return self.filter(having_words(search))
 
 
-class Case(models.Model):
+class Case(Searchable):
     """One specimen from one patient, from its order to its signed report."""
 
     class State(models.TextChoices):
@@ -96,6 +93,9 @@ class Case(models.Model):
         PENDING = "pending", "Pending"
         NOT_DONE = "not_done", "Not done"
 
+    SEARCHED = {"accession", "requester", "patient"}
+    blind: bool  # set by the worklist
+
     patient = models.ForeignKey(Patient, models.PROTECT, related_name="cases")
     accession = models.CharField(max_length=100, db_index=True)
     # False for a case that an image opened, until an order matches it or a person checks it.
@@ -114,6 +114,10 @@ class Case(models.Model):
         settings.AUTH_USER_MODEL, models.PROTECT, null=True, blank=True, related_name="assigned_cases"
     )
     state = models.CharField(max_length=10, choices=State, default=State.OPEN)
+    # Whose negative was drawn for rescreening. Every other reader is blind to it while it is held.
+    screener = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.PROTECT, null=True, blank=True, related_name="+", db_index=False
+    )
     # Rises whenever what a signature would cover changes, so that a stale form can be refused.
     revision = models.PositiveIntegerField(default=0)
 
@@ -134,7 +138,7 @@ class Case(models.Model):
 
     class Meta:
         ordering = ["-id"]
-        indexes = [models.Index(fields=["state", "-rank"])]
+        indexes = WORKLIST_INDEXES
         constraints = [
             models.UniqueConstraint(
                 Upper("accession"),
@@ -148,6 +152,9 @@ class Case(models.Model):
 
     def get_absolute_url(self) -> str:
         return reverse("case", args=[self.pk])
+
+    def searched(self) -> list[str]:
+        return [self.accession, self.requester, *self.patient.searched()]
 
     @property
     def urgent(self) -> bool:

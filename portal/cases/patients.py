@@ -42,7 +42,6 @@ def match_identity(actor: Actor, patient: Patient, *, name: str, birth_date: dat
     return _change(
         actor, patient, {"name": patient.name or name, "birth_date": patient.birth_date or birth_date}
     )
-    return patient
 
 
 def _words(name: str) -> list[str]:
@@ -67,5 +66,6 @@ def _change(actor: Actor, patient: Patient, values: dict[str, Any]) -> dict[str,
     if changes := apply_changes(patient, values):
         record(actor, "patient.changed", patient, **changes)
         for case in patient.cases.select_for_update().order_by("id"):
+            case.save(update_fields=["patient"])  # which renews the words that it is found by
             note_change(case)
     return changes

@@ -23,7 +23,8 @@ from portal.cases.filters import CaseFilter
 from portal.cases.models import Case, Patient
 from portal.cases.moving import move_case
 from portal.cases.patients import save_patient
-from portal.forms import form_page, page_of, posted
+from portal.forms import form_page, posted
+from portal.paging import page_of
 from portal.reports.history import results_of
 
 get_or_post = require_http_methods(["GET", "POST"])
@@ -33,13 +34,11 @@ get_or_post = require_http_methods(["GET", "POST"])
 @allow(*STAFF)
 def patients(request: UserRequest) -> HttpResponse:
     search = request.GET.get("search", "")
-    rows = Patient.objects.matching(search).annotate(
-        case_count=Count("cases"), latest=Max("cases__received_at")
-    )
+    page = page_of(request, Patient.objects.matching(search))
+    rows = Patient.objects.filter(pk__in=[patient.pk for patient in page]).order_by("-id")
+    rows = rows.annotate(case_count=Count("cases"), latest=Max("cases__received_at"))
     record(request.user, "patients.listed")
-    return render(
-        request, "cases/patients.html", {"page_obj": page_of(request, rows.order_by("-id")), "search": search}
-    )
+    return render(request, "cases/patients.html", {"page_obj": page, "patients": rows, "search": search})
 
 
 @require_safe

@@ -3,31 +3,49 @@
 Every page and endpoint that shows a suggestion, a label, an opinion or a report asks here.
 """
 
-from typing import Any
+from typing import Any, TypeGuard
 
 from django.db.models import Q, QuerySet
 
 from portal.accounts.models import User
 from portal.accounts.roles import STAFF, Role, has_role
 from portal.cases.models import Case
-from portal.reports.models import Draw, Report, ReportQuerySet, SecondOpinion
+from portal.reports.models import Report, ReportQuerySet, SecondOpinion
+
+
+def held_from(actor: object, case: str = "") -> Q:
+    """Any reader may end up rescreening a held negative, so all but its first are blind to it."""
+    if not _is_reader(actor):
+        return Q(pk__in=[])
+    return Q((f"{case}state", Case.State.RESCREEN)) & ~Q((f"{case}screener", actor))
+
+
+def asked_of(actor: object) -> QuerySet[SecondOpinion, Any]:
+    """The ids of the cases that await this reader's second opinion."""
+    asked = SecondOpinion.objects.order_by().values_list("case", flat=True)
+    return asked.filter(reader=actor, answer=None) if _is_reader(actor) else asked.none()
+
+
+def blind_to(actor: object, case: str = "") -> Q:
+    """For testing a few rows. `case` is the path to each one's case, such as "report__case__"."""
+    return held_from(actor, case) | Q((f"{case}pk__in", asked_of(actor)))
 
 
 def blind_case_ids(actor: object) -> QuerySet[Case, Any]:
-    """A subquery. Any reader may end up rescreening a held negative, so all but its first are blind to it."""
-    if not (isinstance(actor, User) and actor.is_reader):
-        return Case.objects.none().values_list("pk", flat=True)
-    held = Draw.objects.filter(case__state=Case.State.RESCREEN).exclude(screening__author=actor)
-    asked = SecondOpinion.objects.filter(reader=actor, answer=None)
-    blind = Case.objects.filter(Q(pk__in=held.values("case")) | Q(pk__in=asked.values("case")))
-    return blind.order_by().values_list("pk", flat=True)
+    """A subquery, for leaving blind cases out of a long list."""
+    held = Case.objects.filter(held_from(actor)).order_by().values_list("pk", flat=True)
+    return held.union(asked_of(actor)) if _is_reader(actor) else held
 
 
 def is_blind(actor: object, case: Case) -> bool:
-    return blind_case_ids(actor).filter(pk=case.pk).exists()
+    return Case.objects.filter(blind_to(actor), pk=case.pk).exists()
 
 
 def readable_reports(actor: object) -> ReportQuerySet:
     if not has_role(actor, *STAFF, Role.LIS):
         return Report.objects.none()
-    return Report.objects.exclude(case__in=blind_case_ids(actor))
+    return Report.objects.exclude(blind_to(actor, "case__"))
+
+
+def _is_reader(actor: object) -> TypeGuard[User]:
+    return isinstance(actor, User) and actor.is_reader

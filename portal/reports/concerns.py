@@ -10,8 +10,10 @@ from dataclasses import dataclass
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from annotations.gallery import as_seen_by, confirmed_abnormal, gallery
-from annotations.models import Analysis, Cell
+from annotations.counting import Total, up_to
+from annotations.gallery import COUNTED, MUST_REVIEW, confirmed_abnormal, gallery, reviewed_cells
+from annotations.models import Analysis, Cell, Prediction
+from annotations.ranked import Ranking
 from diagnosis.labels import HIGH_GRADE
 from portal.cases.models import Case
 from portal.reports.bethesda import Adequacy
@@ -24,6 +26,9 @@ SENTENCES = {
     "abnormal_cells": "{} labelled abnormal by a reader",
     "high_grade_cells": "{} labelled high grade, which the report does not name",
     "unreviewed_cells": "{} flagged or uncertain, and not reviewed",
+    "folded_high_grade_cells": "{} suggested as high grade beyond the opening gallery, and not reviewed",
+    "folded_cells": "{} flagged lower or uncertain beyond the opening gallery, and not reviewed",
+    "suggested_high_grade_cells": "{} suggested as high grade, and not reviewed",
     "unlabelled_cells": "{} in the gallery without your label",
     "unsure_cells": "{} marked unsure",
     "queued_images": "{} still waiting for the model",
@@ -35,25 +40,27 @@ SENTENCES = {
     "abnormal_lookbacks": "{} that found abnormal cells",
 }
 NOUNS = {"cells": "cell", "images": "image", "opinions": "second opinion", "lookbacks": "look-back"}
+WORST_NAMED = 24
 
 
 @dataclass(frozen=True)
 class Concern:
     code: str
     ids: list[int]
+    covers: list[int]  # what a tick answers for, so that it cannot cover something that came later
+    total: Total
 
     @property
     def token(self) -> str:
-        """Names these very cells or images, so that an acknowledgement cannot cover one that came later."""
-        return f"{self.code}:{hashlib.sha256(repr(sorted(self.ids)).encode()).hexdigest()[:12]}"
+        return f"{self.code}:{hashlib.sha256(repr(sorted(self.covers)).encode()).hexdigest()[:12]}"
 
     @property
     def text(self) -> str:
-        noun, count = NOUNS[self.code.rpartition("_")[2]], len(self.ids)
-        return SENTENCES[self.code].format(f"{count} {noun}{'' if count == 1 else 's'}")
+        noun = NOUNS[self.code.rpartition("_")[2]]
+        return SENTENCES[self.code].format(f"{self.total} {noun}{'' if self.total.number == 1 else 's'}")
 
     def within(self, acknowledged: Acknowledged) -> bool:
-        return set(self.ids) <= set(acknowledged.get(self.code, ()))
+        return self.code in acknowledged and set(self.covers) <= set(acknowledged[self.code])
 
 
 def age_at_collection(case: Case) -> int | None:
@@ -76,8 +83,26 @@ def contradictions(case: Case, findings: Findings, blind_reader: int | None = No
 
 def concerns(case: Case, findings: Findings, blind_reader: int | None = None) -> list[Concern]:
     """A blind reader's concerns come only from what they can see."""
-    found = [Concern(code, list(ids)) for code, ids in _candidates(case, findings, blind_reader)]
-    return [concern for concern in found if concern.ids]
+    named = [(code, list(ids)) for code, ids in _candidates(case, findings, blind_reader)]
+    found = [Concern(code, ids, ids, Total(len(ids))) for code, ids in named if ids]
+    if findings.result and not (blind_reader or findings.high_grade):
+        found += _passed_over(case, findings, dict(named).get("unreviewed_cells", []))
+    return sorted(found, key=lambda concern: list(SENTENCES).index(concern.code))
+
+
+def _passed_over(case: Case, findings: Findings, opening: list[int]) -> Iterator[Concern]:
+    """A slide can flag thousands of cells. These concerns name the worst, and a tick covers the analyses."""
+    high, *lower = MUST_REVIEW
+    kinds: dict[str, list[Prediction.Row]] = {"suggested_high_grade_cells": [high]}
+    if not findings.abnormal:
+        kinds = {"folded_high_grade_cells": [high], "folded_cells": lower}
+    ranking, most = Ranking(case.images()), COUNTED + len(opening) + 1
+    assessed = case.images().filter(held=False, analysis__status=Analysis.Status.ASSESSED)
+    for code, rows in kinds.items():
+        waiting = (pk for row in rows for pk in ranking.worst(row, most, state=Cell.State.UNREVIEWED))
+        if ids := [pk for pk in waiting if pk not in opening]:
+            analyses = list(assessed.values_list("analysis", flat=True))
+            yield Concern(code, ids[:WORST_NAMED], analyses, up_to(COUNTED, len(ids)))
 
 
 def _candidates(
@@ -87,8 +112,7 @@ def _candidates(
         return
     images = case.images()
     abnormal = confirmed_abnormal(images, blind_reader)
-    marked = Cell.objects.filter(image__in=images.filter(held=False)).exclude(state=Cell.State.UNREVIEWED)
-    reviewed = as_seen_by(marked, blind_reader) if blind_reader else list(marked)
+    reviewed = reviewed_cells(images, blind_reader)
 
     if not findings.abnormal:
         unreviewed = [cell.pk for cell in gallery(images, blind_reader).unreviewed]

@@ -1,13 +1,13 @@
 """A patient's signed results."""
 
 from portal.cases.models import Case, Patient
-from portal.reports.blinding import blind_case_ids
+from portal.reports.blinding import blind_to
 from portal.reports.models import Report, ReportQuerySet
 
 
 def results_of(patient: Patient, viewer: object = None) -> ReportQuerySet:
     """The current report of each of her cases, newest first, less any that the viewer must read blind."""
-    reports = Report.objects.current().filter(case__patient=patient).exclude(case__in=blind_case_ids(viewer))
+    reports = Report.objects.current().filter(case__patient=patient).exclude(blind_to(viewer, "case__"))
     return reports.select_related("case").defer("content", "fhir").order_by("-case__received_at", "-id")
 
 

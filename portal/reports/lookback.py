@@ -20,13 +20,15 @@ FIVE_YEARS = timedelta(days=5 * 365 + 2)
 
 
 def open_look_backs(report: Report) -> None:
-    if report.result not in HSIL_OR_WORSE:
+    """Either report may be signed first. A negative that arrived after the lesion was reported is follow-up."""
+    if report.result not in (*HSIL_OR_WORSE, Result.NILM):
         return
-    negatives = results_of(report.patient).filter(
-        result=Result.NILM, case__received_at__gte=report.case.received_at - FIVE_YEARS
-    )
-    for negative in negatives:
-        LookBack.objects.get_or_create(case=report.case, earlier=negative.case)
+    results = list(results_of(report.patient))
+    for lesion in (result for result in results if result.result in HSIL_OR_WORSE):
+        reported_at = lesion.case.reports.filter(result__in=HSIL_OR_WORSE).earliest("version").signed_at
+        for negative in (result for result in results if result.result == Result.NILM):
+            if lesion.case.received_at - FIVE_YEARS <= negative.case.received_at <= reported_at:
+                LookBack.objects.get_or_create(case=lesion.case, earlier=negative.case)
 
 
 def look_backs_for(actor: object) -> QuerySet[LookBack]:

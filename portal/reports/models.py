@@ -91,6 +91,7 @@ class SecondOpinion(models.Model):
 
     class Meta:
         ordering = ["id"]
+        indexes = [models.Index(fields=["reader"], condition=Q(answer=None), name="awaited_opinions")]
         constraints = [models.UniqueConstraint(fields=["case", "reader"], name="a_reader_is_asked_once")]
 
     def __str__(self) -> str:

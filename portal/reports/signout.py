@@ -17,7 +17,7 @@ from portal.reports.concerns import Acknowledged, concerns
 from portal.reports.findings import Findings
 from portal.reports.freezing import freeze, identity_of
 from portal.reports.lookback import open_look_backs
-from portal.reports.models import Draw, Opinion, Report
+from portal.reports.models import Draw, LookBack, Opinion, Report
 from portal.reports.steps import DECIDING, ROLES, State, Step, open_steps, problems
 
 EVENTS = {
@@ -42,6 +42,8 @@ class Outcome:
             said = f"{self.case} is {done}: {self.report.summary}."
             if waiting := self.case.look_backs.due().count():
                 said += f" Earlier negatives to look at again: {waiting}."
+            if LookBack.objects.due().filter(earlier=self.case).exists():
+                said += " The patient has since had HSIL or worse, so it will be looked at again."
             return said
         if self.opinion.step == Step.SECOND_OPINION:
             return f"Your opinion on {self.case} is recorded."
@@ -100,7 +102,7 @@ def take_step(
         open_look_backs(report)
         case.state = State.SIGNED
     case.revision += 1
-    case.save(update_fields=["state", "revision"])
+    case.save(update_fields=["state", "screener", "revision"])
     case.drafts.filter(author=user).delete()
     return Outcome(case, opinion, report)
 
@@ -142,7 +144,7 @@ def _acknowledge(
     covered: Acknowledged = dict(case.draw.screening.acknowledged) if step == Step.RESCREEN else {}
     for concern in found:
         if not (step == Step.RESCREEN and concern.code == "abnormal_cells"):
-            covered[concern.code] = sorted({*covered.get(concern.code, ()), *concern.ids})
+            covered[concern.code] = sorted({*covered.get(concern.code, ()), *concern.covers})
     return covered
 
 
@@ -154,7 +156,7 @@ def _advance(case: Case, opinion: Opinion) -> Report | None:
         case Step.RELEASE:
             if not rescreen.draw(opinion).ground:
                 return freeze(opinion, opinion.found)
-            case.state = State.RESCREEN
+            case.state, case.screener = State.RESCREEN, opinion.author
         case Step.RESCREEN:
             Draw.objects.filter(case=case).update(rescreening=opinion)
             if rescreen.confirms(opinion, case.draw.screening):

@@ -7,7 +7,7 @@ from django.db.models import Max, QuerySet
 
 from annotations import gallery
 from annotations.gallery import Gallery, Row
-from annotations.models import Cell, Image, Review
+from annotations.models import Analysis, Cell, Image, Review
 from annotations.reviewing import unsettled
 from annotations.similar import similar_confirmed
 from annotations.teaching import teaching_queue
@@ -19,6 +19,8 @@ from portal.reports.blinding import is_blind
 from portal.review.sight import Sight
 
 MORE_AT_ONCE = 48
+IMAGES_AT_ONCE = 24
+IMAGES_ROW = "images"
 SETTLED_AT_ONCE = 96
 LOOK_ALIKES = 4
 
@@ -26,27 +28,43 @@ LOOK_ALIKES = 4
 def case_gallery(user: User, case: Case) -> dict[str, Any]:
     sight, blind = Sight(user), is_blind(user, case)
     # Read first, so that whatever happens while the gallery is put together comes as news afterwards.
-    since = {"cursor": _cursor(user, case, blind), "stamp": _stamp(case, blind)}
+    analyses = _analyses(case)
+    since = {"cursor": _cursor(user, case, blind), "stamp": _stamp(case, blind, analyses)}
     reader = user.pk if blind else None
     found = gallery.gallery(_images(case), reader)
-    if missed := _labelled_further_down(case, found, reader):
-        found.rows.insert(0, Row("labelled", "Picked out by a reader", len(missed), missed))
+    # Every image that needs a reader's eye, and the first few of the rest.
+    shown = {
+        pk
+        for place, (pk, _, status, reason) in enumerate(analyses)
+        if place < IMAGES_AT_ONCE or status != Analysis.Status.ASSESSED or (reason and not blind)
+    }
+    reviewed = gallery.reviewed_cells(_images(case), reader)
+    shown |= {cell.image_id for cell in reviewed if cell.shape == Cell.Shape.IMAGE}
     record(user, "gallery.viewed", case, blind=blind)
-    return _describe(sight, found, _images(case)) | {"blind": blind, **since}
+    return _describe(sight, found, shown) | {"images_total": len(analyses), "blind": blind, **since}
 
 
-def more_of_row(user: User, case: Case, row: str, offset: int) -> list[dict[str, Any]]:
-    reader = user.pk if is_blind(user, case) else None
-    return Sight(user).cells(gallery.more(_images(case), row, offset, MORE_AT_ONCE, reader))
+def more_of_row(user: User, case: Case, row: str, offset: int) -> dict[str, Any]:
+    """Cells with their images, or in the row of images, those alone."""
+    sight = Sight(user)
+    if row == IMAGES_ROW:
+        return {"cells": [], "images": sight.images(_images(case)[offset : offset + IMAGES_AT_ONCE])}
+    cells = gallery.more(_images(case), row, offset, MORE_AT_ONCE, user.pk if is_blind(user, case) else None)
+    images = _images(case).filter(pk__in={cell.image_id for cell in cells})
+    return {"cells": sight.cells(cells), "images": sight.images(images)}
 
 
 def news(user: User, case: Case, after: int) -> dict[str, Any]:
     """The cells reviewed since the cursor `after`. A new stamp calls for a fresh gallery."""
     blind = is_blind(user, case)
     cursor = _cursor(user, case, blind)
-    reviewed = _reviews(user, case, blind).filter(pk__gt=after).values("cell")
-    cells = with_predictions(Cell.objects.filter(pk__in=reviewed))
-    return {"cursor": cursor, "stamp": _stamp(case, blind), "cells": Sight(user).cells(cells)}
+    reviewed = _reviews(user, case, blind).filter(pk__gt=after).values_list("cell", flat=True)
+    cells = Cell.objects.with_predictions().filter(pk__in=list(reviewed)).order_by("id")
+    return {
+        "cursor": cursor,
+        "stamp": _stamp(case, blind, _analyses(case)),
+        "cells": Sight(user).cells(cells),
+    }
 
 
 def teaching_gallery(user: User) -> dict[str, Any]:
@@ -80,34 +98,22 @@ def look_alikes(user: User, cell: Cell) -> list[dict[str, Any]]:
     ]
 
 
-def with_predictions(cells: QuerySet[Cell]) -> QuerySet[Cell]:
-    bulky = ("prediction__features", "prediction__model__card")
-    return cells.select_related("prediction__model").defer(*bulky).order_by("id")
-
-
-def _labelled_further_down(case: Case, found: Gallery, blind_reader: int | None) -> list[Cell]:
-    """What a reader picked out must meet the next reader's eye, however low the model ranked it."""
-    picked = gallery.confirmed_abnormal(_images(case), blind_reader)
-    if blind_reader is None:
-        picked += unsettled(_images(case))
-    shown = {cell for row in found.rows for cell in row.cells}
-    return [cell for cell in dict.fromkeys(picked) if cell not in shown and cell.shape != Cell.Shape.IMAGE]
-
-
 def _across_cases(sight: Sight, rows: list[Row], action: str) -> dict[str, Any]:
     cells = [cell for row in rows for cell in row.cells]
-    images = sight.filed_images().filter(pk__in={cell.image_id for cell in cells})
     record(sight.user, action, cells=[cell.pk for cell in cells])
-    described = _describe(sight, Gallery([row for row in rows if row.cells], cells), images)
-    return described | {"blind": False, "cursor": None, "stamp": None}
+    described = _describe(sight, Gallery([row for row in rows if row.cells], cells), set())
+    return described | {
+        "images_total": len(described["images"]),
+        "blind": False,
+        "cursor": None,
+        "stamp": None,
+    }
 
 
-def _describe(sight: Sight, found: Gallery, images: QuerySet[Image]) -> dict[str, Any]:
+def _describe(sight: Sight, found: Gallery, other_images: set[int]) -> dict[str, Any]:
     seen = {cell["id"]: cell for cell in sight.cells(cell for row in found.rows for cell in row.cells)}
-    rows = [
-        {"key": row.key, "title": row.title, "total": row.total, "cells": [seen[c.pk] for c in row.cells]}
-        for row in found.rows
-    ]
+    rows = [vars(row) | {"cells": [seen[cell.pk] for cell in row.cells]} for row in found.rows]
+    images = sight.filed_images().filter(pk__in=other_images | {cell["image"] for cell in seen.values()})
     return {"rows": rows, "to_review": [cell.pk for cell in found.to_review], "images": sight.images(images)}
 
 
@@ -115,8 +121,12 @@ def _images(case: Case) -> QuerySet[Image]:
     return case.images().filter(held=False).select_related("analysis")
 
 
+def _analyses(case: Case) -> list[Any]:
+    return list(_images(case).values_list("id", "analysis", "analysis__status", "analysis__reason"))
+
+
 def _reviews(user: User, case: Case, blind: bool) -> QuerySet[Review]:
-    reviews = Review.objects.filter(cell__image__in=_images(case))
+    reviews = Review.objects.filter(cell__in=Cell.objects.touched().filter(image__in=_images(case)))
     return reviews.filter(reader=user.pk) if blind else reviews
 
 
@@ -125,8 +135,7 @@ def _cursor(user: User, case: Case, blind: bool) -> int:
     return _reviews(user, case, blind).aggregate(last=Max("id"))["last"] or 0
 
 
-def _stamp(case: Case, blind: bool) -> str:
-    analyses = list(_images(case).values_list("id", "analysis", "analysis__status"))
-    added = Cell.objects.filter(image__in=_images(case), added=True)
+def _stamp(case: Case, blind: bool, analyses: list[Any]) -> str:
+    added = Cell.objects.touched().filter(image__in=_images(case), added=True)
     described = None if blind else added.aggregate(Max("prediction"))
-    return hashlib.sha256(repr((blind, analyses, described)).encode()).hexdigest()[:16]
+    return hashlib.sha256(repr((blind, [row[:3] for row in analyses], described)).encode()).hexdigest()[:16]

@@ -11,10 +11,11 @@ from django.urls import reverse
 
 from annotations.gallery import as_seen_by
 from annotations.models import Analysis, Cell, Image, Review
+from annotations.models.cells import CellQuerySet
 from annotations.opinions import histories, standing
 from portal.accounts.models import User
 from portal.accounts.roles import STAFF, require
-from portal.reports.blinding import blind_case_ids
+from portal.reports.blinding import blind_case_ids, blind_to
 from portal.review.tiles import VIEWER_TILE_PIXELS, scale_of
 
 
@@ -33,13 +34,13 @@ class Sight:
         return self.filed_images().exclude(slide__case_link__case__in=blind_case_ids(self.user))
 
     def blind_among(self, image_ids: Iterable[int]) -> set[int]:
-        blind = Image.objects.filter(pk__in=image_ids, slide__case_link__case__in=blind_case_ids(self.user))
+        blind = Image.objects.filter(blind_to(self.user, "slide__case_link__case__"), pk__in=image_ids)
         return set(blind.values_list("pk", flat=True))
 
-    def cells_of(self, image: Image) -> QuerySet[Cell]:
-        cells = image.cells.filter(retired=False).exclude(shape=Cell.Shape.IMAGE)
+    def cells_of(self, image: Image) -> CellQuerySet:
+        cells = Cell.objects.filter(image=image, retired=False).exclude(shape=Cell.Shape.IMAGE)
         if self.blind_among([image.pk]):
-            own = Review.objects.filter(reader=self.user.pk).values("cell")
+            own = Cell.objects.touched().filter(image=image, added=True, reviews__reader=self.user.pk)
             return cells.filter(Q(added=False) | Q(pk__in=own))
         return cells
 
@@ -62,7 +63,7 @@ class Sight:
     def images(self, images: Iterable[Image]) -> list[dict[str, Any]]:
         images = list(images)
         blind = self.blind_among([image.pk for image in images])
-        wholes = self.cells(Cell.objects.filter(image__in=images, shape=Cell.Shape.IMAGE))
+        wholes = self.cells(Cell.objects.touched().filter(image__in=images, shape=Cell.Shape.IMAGE))
         marks = {mark["image"]: mark for mark in wholes}
         return [_image(image, image.pk in blind) | {"mark": marks.get(image.pk)} for image in images]
 
@@ -103,7 +104,9 @@ def _image(image: Image, blind: bool) -> dict[str, Any]:
     analysis = None if withheld else image.analysis
     microns_per_pixel, scale_from = scale_of(image)
     return {
-        **{name: getattr(image, name) for name in ("id", "name", "width", "height", "note", "status")},
+        **{
+            name: getattr(image, name) for name in ("id", "kind", "name", "width", "height", "note", "status")
+        },
         "suggestion": (analysis and analysis.suggestion) or None,
         "reason": (analysis and analysis.reason) or None,
         "microns_per_pixel": microns_per_pixel,

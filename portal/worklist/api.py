@@ -2,20 +2,21 @@
 
 from typing import Any
 
-from django.db.models import QuerySet
 from django.http import Http404
 from django.urls import path
+from rest_framework.exceptions import ValidationError
 from rest_framework.generics import ListAPIView
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from portal.accounts.requests import user_of
 from portal.accounts.roles import STAFF
+from portal.api.paging import LongPages
 from portal.audit.trail import record
 from portal.cases.models import Case
 from portal.cases.serializers import CaseSerializer
 from portal.worklist.filters import WorklistFilter
-from portal.worklist.queues import queues_of, ranked_cases
+from portal.worklist.queues import queues_of
 
 
 class Worklist(ListAPIView[Case]):
@@ -25,14 +26,16 @@ class Worklist(ListAPIView[Case]):
     queryset = Case.objects.none()
     serializer_class = CaseSerializer
     filterset_class = WorklistFilter
+    pagination_class = LongPages
 
-    def get_queryset(self) -> QuerySet[Case]:
-        if getattr(self, "swagger_fake_view", False):
-            return self.queryset
+    def filter_queryset(self, queryset: Any) -> Any:
         user = user_of(self.request)
+        found = WorklistFilter(self.request.query_params, Case.objects.visible_to(user), request=self.request)
         for queue in queues_of(user):
             if queue.key == self.kwargs["queue"]:
-                return ranked_cases(user).filter(queue.holds).select_related("patient")
+                if not found.is_valid():
+                    raise ValidationError(found.errors)
+                return found.worklist().queue(queue.holds, queue.with_second_opinions)
         raise Http404("Your roles have no such queue.")
 
     def get_serializer_context(self) -> dict[str, Any]:

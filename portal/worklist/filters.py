@@ -6,9 +6,10 @@ from django.db.models import Q, QuerySet
 
 from diagnosis.labels import HIGH_GRADE, LOW_GRADE, NORMAL
 from portal.accounts.models import User
-from portal.cases.models import Case
+from portal.cases.models import Case, CaseQuerySet
+from portal.reports.blinding import blind_to
+from portal.worklist.listing import ORDERS, Worklist
 
-SEARCHED = ("accession", "patient__identifier", "patient__name", "requester")
 SUGGESTIONS = {
     "high": ("High grade", Q(suggestion__in=HIGH_GRADE)),
     "low": ("Low grade", Q(suggestion__in=LOW_GRADE)),
@@ -16,12 +17,9 @@ SUGGESTIONS = {
     "none": ("No suggestion", Q(suggestion="")),
     "unassessed": ("Has unassessed images", Q(unassessed_count__gt=0)),
 }
-ORDERS = {"oldest": ("received_at", "pk"), "newest": ("-received_at", "-pk")}
 
 
 class WorklistFilter(django_filters.FilterSet):
-    """For cases from `ranked_cases`, which knows those that are blind."""
-
     q = django_filters.CharFilter(
         label="Search",
         method="search",
@@ -42,16 +40,18 @@ class WorklistFilter(django_filters.FilterSet):
         label="Order",
         method="ordered",
         empty_label="Most suspicious first",
-        choices=[(key, f"{key.title()} first") for key in ORDERS],
+        choices=[(key, f"{key.title()} first") for key in ORDERS if key],
     )
 
-    def search(self, cases: QuerySet[Case], name: str, text: str) -> QuerySet[Case]:
-        for word in text.replace(",", " ").split():
-            cases = cases.filter(Q.create([(f"{field}__icontains", word) for field in SEARCHED], Q.OR))
-        return cases
+    def search(self, cases: CaseQuerySet, name: str, text: str) -> QuerySet[Case]:
+        return cases.matching(text)
 
     def suggested(self, cases: QuerySet[Case], name: str, key: str) -> QuerySet[Case]:
-        return cases.filter(SUGGESTIONS[key][1] & Q(blind=False))
+        return cases.filter(SUGGESTIONS[key][1]).exclude(blind_to(self.request.user))
 
     def ordered(self, cases: QuerySet[Case], name: str, key: str) -> QuerySet[Case]:
-        return cases.order_by(*ORDERS[key])
+        return cases  # The worklist puts them in order.
+
+    def worklist(self) -> Worklist:
+        cases = self.qs
+        return Worklist(self.request.user, cases, self.form.cleaned_data.get("order") or "")

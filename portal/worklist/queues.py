@@ -2,15 +2,17 @@
 
 from dataclasses import dataclass
 
-from django.db import models
-from django.db.models import Exists, F, OuterRef, Q, QuerySet, Value, When
+from django.db.models import Q
 
-from annotations.summary import UNJUDGED_RANK
 from portal.accounts.models import User
 from portal.accounts.roles import READERS, STAFF, Role
+from portal.cases.indexes import UNFINISHED
 from portal.cases.models import Case
-from portal.reports import queues as reporting
-from portal.reports.blinding import blind_case_ids
+from portal.reports.blinding import held_from
+from portal.reports.queues import RESCREENERS, TO_SIGN
+from portal.worklist.listing import Worklist
+
+URGENT = Q(priority=Case.Priority.URGENT)
 
 
 @dataclass(frozen=True)
@@ -18,47 +20,34 @@ class Queue:
     key: str
     title: str
     holds: Q
+    roles: tuple[Role, ...]
+    with_second_opinions: bool = False
 
 
 def queues_of(user: User) -> list[Queue]:
-    unfinished = ~Q(state=Case.State.SIGNED)
-    second_opinion = Q(pk__in=reporting.second_opinions(user).values("pk"))
-    offered: list[tuple[str, str, Q, tuple[Role, ...]]] = [
-        ("open", "Open", unfinished | second_opinion, STAFF),
-        ("mine", "Mine", (unfinished & Q(assignee=user)) | second_opinion, READERS),
-        ("unassigned", "Unassigned", unfinished & Q(assignee=None), STAFF),
-        ("urgent", "Urgent", unfinished & Q(priority=Case.Priority.URGENT), STAFF),
-        ("rescreen", "To rescreen", _among(reporting.to_rescreen(user)), (Role.RESCREENER, Role.PATHOLOGIST)),
-        ("sign", "To sign", _among(reporting.to_sign(user)), (Role.PATHOLOGIST,)),
-        ("signed", "Signed", Q(state=Case.State.SIGNED), STAFF),
-        ("all", "All", Q(pk__isnull=False), STAFF),
+    queues = [
+        Queue("open", "Open", UNFINISHED, STAFF, with_second_opinions=True),
+        Queue("mine", "Mine", UNFINISHED & Q(assignee=user), READERS, with_second_opinions=True),
+        Queue("unassigned", "Unassigned", UNFINISHED & Q(assignee=None), STAFF),
+        Queue("urgent", "Urgent", UNFINISHED & URGENT, STAFF),
+        Queue("rescreen", "To rescreen", held_from(user), RESCREENERS),
+        Queue("sign", "To sign", TO_SIGN, (Role.PATHOLOGIST,)),
+        Queue("signed", "Signed", Q(state=Case.State.SIGNED), STAFF),
+        Queue("all", "All", Q(), STAFF),
     ]
-    return [Queue(key, title, holds) for key, title, holds, roles in offered if user.has_role(*roles)]
-
-
-def ranked_cases(user: User) -> QuerySet[Case]:
-    """Most suspicious first. A blind case sits in the middle, so that its place gives nothing away."""
-    blind = Exists(Case.objects.filter(pk=OuterRef("pk")).filter(pk__in=blind_case_ids(user)))
-    place = models.Case(When(blind, then=Value(UNJUDGED_RANK)), default=F("rank"))
-    return (
-        Case.objects.visible_to(user)
-        .annotate(blind=blind, place=place)
-        .order_by("-place", "received_at", "pk")
-    )
+    return [queue for queue in queues if user.has_role(*queue.roles)]
 
 
 def next_case(user: User, after: Case | None = None) -> Case | None:
     """Urgent cases first, then the most suspicious, and none that is someone else's to read."""
     if not user.is_reader:
         return None
-    free = Q(assignee=user) | Q(assignee=None)
-    to_read = Q(state=Case.State.OPEN, image_count__gt=0) & free
-    waiting = (reporting.to_sign(user), reporting.to_rescreen(user), reporting.second_opinions(user))
-    for cases in waiting:
-        to_read |= _among(cases)
-    candidates = ranked_cases(user).filter(to_read).exclude(pk__in=[after.pk] if after else [])
-    return candidates.filter(priority=Case.Priority.URGENT).first() or candidates.first()
-
-
-def _among(cases: QuerySet[Case]) -> Q:
-    return Q(pk__in=cases.values("pk"))
+    to_read = Q(state=Case.State.OPEN, image_count__gt=0) & (Q(assignee=user) | Q(assignee=None))
+    for queue in queues_of(user):
+        if queue.key in ("rescreen", "sign"):
+            to_read |= queue.holds
+    others = Case.objects.exclude(pk__in=[after.pk] if after else [])
+    for cases in (others.filter(URGENT), others):
+        if first := Worklist(user, cases).queue(UNFINISHED & to_read, with_second_opinions=True)[:1]:
+            return first[0]
+    return None

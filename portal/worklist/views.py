@@ -1,6 +1,4 @@
 from django.contrib import messages
-from django.core.paginator import Paginator
-from django.db.models import Count
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST, require_safe
@@ -12,12 +10,11 @@ from portal.accounts.roles import READERS, STAFF, allow
 from portal.audit.trail import record
 from portal.cases.models import Case
 from portal.demo.cases import load_demo
+from portal.paging import COUNTED, page_of
 from portal.review.labels import labels_on_offer
 from portal.review.presence import others_in
 from portal.worklist.filters import WorklistFilter
-from portal.worklist.queues import next_case, queues_of, ranked_cases
-
-CASES_A_PAGE = 50
+from portal.worklist.queues import next_case, queues_of
 
 
 @require_safe
@@ -25,10 +22,12 @@ CASES_A_PAGE = 50
 def worklist(request: UserRequest) -> HttpResponse:
     queues = queues_of(request.user)
     queue = next((queue for queue in queues if queue.key == request.GET.get("queue")), queues[0])
-    found = WorklistFilter(request.GET, ranked_cases(request.user).select_related("patient", "assignee"))
+    found = WorklistFilter(request.GET, Case.objects.visible_to(request.user), request=request)
+    cases = found.worklist()
+    listings = {each.key: cases.queue(each.holds, each.with_second_opinions) for each in queues}
+    page = page_of(request, listings[queue.key])
     # The tabs count what the search finds, so that a case in another queue is not overlooked.
-    counts = found.qs.aggregate(**{each.key: Count("pk", filter=each.holds) for each in queues})
-    page = Paginator(found.qs.filter(queue.holds), CASES_A_PAGE).get_page(request.GET.get("page"))
+    counts = {key: listing.total(COUNTED) for key, listing in listings.items()}
     present = others_in(request.user, page)
     context = {
         "queue": queue,

@@ -66,6 +66,15 @@ class OffsetSerializer(s.Serializer):
     offset = s.IntegerField(min_value=0, max_value=10**9, default=0)
 
 
+class WindowSerializer(s.Serializer):
+    """Its source names the lookup that each edge stands for."""
+
+    left = _whole_number(source="x__gte", required=False, help_text="In the image's pixels.")
+    top = _whole_number(source="y__gte", required=False)
+    right = _whole_number(source="x__lt", required=False, help_text="Cells on this edge are left out.")
+    bottom = _whole_number(source="y__lt", required=False, help_text="Cells on this edge are left out.")
+
+
 class CursorSerializer(s.Serializer):
     after = _whole_number(help_text="The `cursor` of the gallery or of the last answer.")
 
@@ -114,10 +123,12 @@ class GalleryRowSerializer(ReviewCellsSerializer):
     key = s.CharField()
     title = s.CharField()
     total = s.IntegerField()
+    exact = s.BooleanField(help_text="If false, counting stopped at `total`, and the row has more.")
 
 
 class GalleryImageSerializer(s.Serializer):
     id = s.IntegerField()
+    kind = s.CharField(allow_blank=True)
     name = s.CharField(allow_blank=True)
     width = s.IntegerField()
     height = s.IntegerField()
@@ -134,10 +145,15 @@ class GalleryImageSerializer(s.Serializer):
     mark = ReviewCellSerializer(allow_null=True, help_text="The label of the image as a whole.")
 
 
+class GalleryStretchSerializer(ReviewCellsSerializer):
+    images = GalleryImageSerializer(many=True)
+
+
 class GallerySerializer(s.Serializer):
     rows = GalleryRowSerializer(many=True)
     to_review = s.ListField(child=s.IntegerField())
     images = GalleryImageSerializer(many=True)
+    images_total = s.IntegerField(help_text="Those not listed here are in the row `images`.")
     blind = s.BooleanField()
     cursor = s.IntegerField(allow_null=True)
     stamp = s.CharField(allow_null=True)

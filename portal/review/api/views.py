@@ -58,12 +58,12 @@ class CaseGalleryRow(ReviewView):
     @extend_schema(
         operation_id="cases_gallery_row",
         parameters=[shapes.OffsetSerializer],
-        responses=shapes.ReviewCellsSerializer,
+        responses=shapes.GalleryStretchSerializer,
     )
     def get(self, request: Request, pk: int, row: str) -> Response:
         """A further stretch of one row."""
         offset = valid(shapes.OffsetSerializer, request.query_params)["offset"]
-        return Response({"cells": galleries.more_of_row(self.user, self.case(pk), row, offset)})
+        return Response(galleries.more_of_row(self.user, self.case(pk), row, offset))
 
 
 class CasePresence(ReviewView):
@@ -104,11 +104,12 @@ class ImageCells(ReviewView, GenericAPIView[Cell]):
     write_roles = READERS
     filter_backends = ()
 
-    @extend_schema(responses=shapes.ReviewCellSerializer(many=True))
+    @extend_schema(parameters=[shapes.WindowSerializer], responses=shapes.ReviewCellSerializer(many=True))
     def get(self, request: Request, pk: int) -> Response:
-        """Every cell of the image, with its reviews."""
-        sight, image = Sight(self.user), self.image(pk)
-        page = self.paginate_queryset(galleries.with_predictions(sight.cells_of(image)))
+        """The cells of the image, or of a window on it, from the top down, with their reviews."""
+        sight, window = Sight(self.user), valid(shapes.WindowSerializer, request.query_params)
+        cells = sight.cells_of(self.image(pk)).filter(**window).order_by("y", "x", "id")
+        page = self.paginate_queryset(cells.with_predictions())
         return self.get_paginated_response(sight.cells(page or []))
 
     @extend_schema(request=shapes.NewCellSerializer, responses=shapes.ReviewCellsSerializer)

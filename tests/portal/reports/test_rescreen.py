@@ -3,7 +3,8 @@ import pytest
 from portal.reports import rescreen
 from portal.reports.blinding import is_blind
 from portal.reports.models import Draw
-from portal.reports.queues import to_rescreen, to_sign
+from portal.reports.queues import to_rescreen
+from portal.worklist.queues import next_case
 from tests.factories import confirm
 from tests.portal.reports.bench import LSIL, NILM, UNSATISFACTORY, add_field, attempt, fix_the_draw, take
 
@@ -40,19 +41,19 @@ def test_the_draw_happens_once_and_cannot_be_got_round(held, cytotech, pathologi
 @pytest.mark.parametrize("findings", [LSIL, UNSATISFACTORY, NILM | {"organisms": ["trichomonas"]}])
 def test_a_rescreen_that_differs_goes_to_a_pathologist(held, rescreener, pathologist, findings):
     assert take(rescreener, held, "rescreen", findings) is None
-    assert list(to_sign(pathologist)) == [held]
+    assert (held.state, next_case(pathologist)) == ("referred", held)
 
 
 def test_flagged_cells_that_the_blind_hid_stop_the_release(held, rescreener):
     add_field(held, ["HSIL"])
     assert take(rescreener, held, "rescreen") is None
-    assert held.state == "referred"
+    assert (held.state, next_case(pathologist)) == ("referred", held)
 
 
 def test_a_rescreener_cannot_overrule_their_own_abnormal_label(held, rescreener):
     confirm(held.images().get().cells.get(), "LSIL", rescreener)
     assert take(rescreener, held, "rescreen") is None
-    assert held.state == "referred"
+    assert (held.state, next_case(pathologist)) == ("referred", held)
 
 
 def test_high_risk_patients_are_always_drawn(make_case, cytotech, pathologist, monkeypatch):

@@ -39,7 +39,7 @@ def test_each_role_has_its_queues(client_for, listed, admin, cytotech, pathologi
     blindfold(cytotech, make_case(accession="asked", state="signed"), pathologist)
 
     def tabs(user):
-        return {queue.key: count for queue, count in client_for(user).get("/").context["tabs"]}
+        return {queue.key: count.number for queue, count in client_for(user).get("/").context["tabs"]}
 
     assert listed(cytotech, queue="mine") == ["asked", "assigned"]
     assert listed(cytotech, queue="unassigned") == listed(cytotech, queue="urgent") == ["urgent"]

@@ -1,0 +1,32 @@
+"""Reading the worst cells of a row off the index, at a cost that does not grow with a slide."""
+
+import heapq
+from itertools import islice
+from typing import Any
+
+from django.db.models import QuerySet
+
+from annotations.models import Cell, Image
+
+LARGE_PIXELS = 20_000_000
+
+
+class Ranking:
+    """The cells that the model found in some images. Each method gives ids."""
+
+    def __init__(self, images: QuerySet[Image]) -> None:
+        sizes = list(images.filter(held=False).values_list("pk", "width", "height"))
+        self.image_ids = [pk for pk, _, _ in sizes]
+        # The index is in order within one image. Asking for several at once sorts all of their cells.
+        self._groups = [[pk] for pk, width, height in sizes if width * height > LARGE_PIXELS]
+        if small := [pk for pk, width, height in sizes if width * height <= LARGE_PIXELS]:
+            self._groups.append(small)
+
+    def worst(self, row: str, most: int, **conditions: Any) -> list[int]:
+        cells = Cell.objects.found().filter(row=row, **conditions).order_by("-abnormal", "id")
+        lists = [cells.filter(image__in=group).values_list("abnormal", "id")[:most] for group in self._groups]
+        return [pk for _, pk in islice(heapq.merge(*lists, key=lambda cell: (-cell[0], cell[1])), most)]
+
+    def by_place(self) -> QuerySet[Cell, Any]:
+        cells = Cell.objects.found().filter(image__in=self.image_ids)
+        return cells.order_by("image", "y", "x", "id").values_list("id", flat=True)
