@@ -7,8 +7,8 @@ Gabor. docs/model.md records the choices that the paper leaves open.
 from collections.abc import Sequence
 from functools import cache
 
+import cv2
 import numpy as np
-from scipy import fft
 from scipy.special import entr
 
 from diagnosis.results import Array, Pixels
@@ -19,6 +19,7 @@ DIRECTIONS = ((0, 1), (1, 1), (1, 0), (1, -1))  # rows and columns: 0, 45, 90 an
 SMALLEST_APPROXIMATION = 14  # what the paper's four levels leave of its 224 pixels
 FREQUENCIES = (0.1, 0.2, 0.4)  # cycles a pixel
 ORIENTATIONS = tuple(np.arange(7) * np.pi / 7)
+SAMPLES_A_CYCLE = 2.5  # of a Gabor magnitude, which varies much more slowly than its wave
 
 
 def describe_texture(images: Pixels) -> Array:
@@ -91,34 +92,46 @@ def haralick(matrices: Array) -> Array:
 def haar_approximation(planes: Array) -> Array:
     """The low-low band, scaled back to 0..1: a Haar level is then the mean of four pixels."""
     while planes.shape[1] >= 2 * SMALLEST_APPROXIMATION and planes.shape[1] % 2 == 0:
-        half = planes.shape[1] // 2
-        planes = planes.reshape(-1, half, 2, half, 2).mean(axis=(2, 4))
+        rows = planes[:, ::2] + planes[:, 1::2]
+        planes = (rows[:, :, ::2] + rows[:, :, 1::2]) / 4
     return planes
 
 
 def gabor(planes: Array) -> Array:
-    """The mean and the deviation of each filter's magnitude."""
-    spectra = fft.fft2(planes.astype(np.float32))
-    columns = []
-    for response in _gabor_bank(planes.shape[1]):
-        magnitude = np.abs(fft.ifft2(spectra * response, overwrite_x=True))
-        columns += [magnitude.mean(axis=(1, 2)), magnitude.std(axis=(1, 2))]
-    return np.column_stack(columns)
+    """The mean and the deviation of each filter's magnitude, with the image wrapped at its edges.
+
+    A filter is one wave down the columns times one along the rows, so it takes two matrix products.
+    Its mirror image is made of the same four real parts.
+    """
+    count, size = planes.shape[:2]
+    planes = planes.astype(np.float32, copy=False)
+    answers = np.empty((count, len(FREQUENCIES), len(ORIENTATIONS), 2))
+    for band, frequency in enumerate(FREQUENCIES):
+        for turn, angle in enumerate(ORIENTATIONS[: len(ORIENTATIONS) // 2 + 1]):
+            down, across = (_waves(size, frequency, part(angle)) for part in (np.sin, np.cos))
+            for plane, answer in zip(planes, answers[:, band], strict=True):
+                (cos_cos, cos_sin), (sin_cos, sin_sin) = (down @ plane)[:, None] @ across.mT
+                answer[turn] = _magnitude(cos_cos - sin_sin, sin_cos + cos_sin)
+                if turn:
+                    answer[-turn] = _magnitude(cos_cos + sin_sin, sin_cos - cos_sin)
+    return answers.reshape(count, -1)
+
+
+def _magnitude(real: Array, imaginary: Array) -> tuple[float, float]:
+    mean, deviation = cv2.meanStdDev(cv2.magnitude(real, imaginary))
+    return mean.item(), deviation.item()
 
 
 @cache
-def _gabor_bank(size: int) -> Array:
-    axis = fft.fftfreq(size, 1 / size)
-    y, x = np.meshgrid(axis, axis, indexing="ij")
-    kernels = []
-    for frequency in FREQUENCIES:
-        sigma = 3 * np.sqrt(np.log(2) / 2) / (np.pi * frequency)  # a bandwidth of one octave
-        envelope = np.exp(-(x**2 + y**2) / (2 * sigma**2)) / (2 * np.pi * sigma**2)
-        for angle in ORIENTATIONS:
-            kernels.append(
-                envelope * np.exp(2j * np.pi * frequency * (x * np.cos(angle) + y * np.sin(angle)))
-            )
-    return fft.fft2(np.array(kernels)).astype(np.complex64)
+def _waves(size: int, frequency: float, share: float) -> Array:
+    """Convolution along one axis with a Gaussian times a cosine, and times a sine, as two matrices."""
+    sigma = 3 * np.sqrt(np.log(2) / 2) / (np.pi * frequency)  # a bandwidth of one octave
+    places = np.arange(0, size, round(1 / (frequency * SAMPLES_A_CYCLE)))
+    offsets = (places[:, None] - np.arange(size) + size // 2) % size - size // 2
+    envelope = np.exp(-(offsets**2) / (2 * sigma**2)) / (np.sqrt(2 * np.pi) * sigma)
+    envelope[envelope < 1e-12] = 0  # numbers too small for single precision slow the processor down
+    phases = 2 * np.pi * frequency * share * offsets
+    return (envelope * np.stack([np.cos(phases), np.sin(phases)])).astype(np.float32)
 
 
 def _histograms(codes: Array, bins: int) -> Array:

@@ -11,6 +11,7 @@ from diagnosis.results import Array, Measurements, Pixels
 SHAPE_COUNT, COLOUR_COUNT = 12, 8
 FINER = 4
 RING = np.ones((7, 7), np.uint8)
+DENSITY = -np.log((np.arange(256, dtype=np.float32) + 4) / 259)  # of each pixel value
 
 
 @dataclass(frozen=True)
@@ -30,14 +31,19 @@ def outline(window: Pixels, logits: Array) -> Outlined:
     area, cell_area = (np.count_nonzero(mask) * WORKING_SCALE**2 for mask in (nucleus, cell))
     ring = cv2.dilate(nucleus.view(np.uint8), RING).view(bool) & ~nucleus
     cytoplasm = (cell & ~nucleus) | ring
-    inner, outer, near = (-np.log((window[mask] + 4.0) / 259) for mask in (nucleus, cytoplasm, ring))
-    depth, outer_depth = inner.mean(), outer.mean()
+    densities = cv2.LUT(window, DENSITY)
+    grey = cv2.transform(densities, np.full((1, 3), 1 / 3))
+    inner, outer = (_mean_colour(densities, mask) for mask in (nucleus, cytoplasm))
+    (depth, grain), (outer_depth, outer_grain), (near_depth, _) = (
+        [value.item() for value in cv2.meanStdDev(grey, mask=mask.view(np.uint8))]
+        for mask in (nucleus, cytoplasm, ring)
+    )
     fine_edge = _fine_edge(nucleus)
     roundness = min(1.0, 4 * np.pi * cv2.contourArea(fine_edge) / max(cv2.arcLength(fine_edge, True), 1) ** 2)
     measurements = Measurements(
         nuclear_area_um2=round(area, 1),
         nc_ratio=round(area / cell_area, 3),
-        darkness=round(1 - float(window[nucleus].mean()) / 255, 3),
+        darkness=round(1 - float(_mean_colour(window, nucleus).mean()) / 255, 3),
         roundness=round(roundness, 3),
     )
     shape = [
@@ -50,11 +56,11 @@ def outline(window: Pixels, logits: Array) -> Outlined:
         _elongation(nucleus),
         _elongation(cell),
         np.log((depth + 0.05) / (outer_depth + 0.05)),
-        np.log((near.mean() + 0.05) / (outer_depth + 0.05)),  # a koilocyte's halo
-        inner.mean(axis=1).std() / (depth + 0.05),
-        outer.mean(axis=1).std() / (outer_depth + 0.05),
+        np.log((near_depth + 0.05) / (outer_depth + 0.05)),  # a koilocyte's halo
+        grain / (depth + 0.05),
+        outer_grain / (outer_depth + 0.05),
     ]
-    colour = [depth, outer_depth, *(inner.mean(axis=0) - depth), *(outer.mean(axis=0) - outer_depth)]
+    colour = [depth, outer_depth, *(inner - depth), *(outer - outer_depth)]
     return Outlined(
         nucleus=fine_edge,
         cytoplasm=cv2.approxPolyDP(cell_edge, 0.9, closed=True)[:, 0],
@@ -62,6 +68,10 @@ def outline(window: Pixels, logits: Array) -> Outlined:
         shape=np.array(shape),
         colour=np.array(colour),
     )
+
+
+def _mean_colour(image: Array, mask: Array) -> Array:
+    return np.array(cv2.mean(image, mask.view(np.uint8))[:3])
 
 
 def _middle_region(mask: Array, logits: Array, seed: Array | None = None) -> tuple[Array, Array]:
@@ -72,7 +82,7 @@ def _middle_region(mask: Array, logits: Array, seed: Array | None = None) -> tup
         # The network is unsure everywhere, so its best guess near the middle has to do.
         mask = np.zeros_like(mask)
         mask[near, near] = logits[near, near] >= np.percentile(logits[near, near], 70)
-    y, x = (middle, middle) if seed is None else np.argwhere(seed)[0]
+    y, x = (middle, middle) if seed is None else divmod(int(seed.argmax()), seed.shape[1])
     edges, _ = cv2.findContours(mask.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
     edge = max(edges, key=lambda edge: cv2.pointPolygonTest(edge, (float(x), float(y)), True))
     return cv2.fillPoly(np.zeros(mask.shape, np.uint8), [edge], (1,)).view(bool), edge
@@ -81,7 +91,8 @@ def _middle_region(mask: Array, logits: Array, seed: Array | None = None) -> tup
 def _fine_edge(mask: Array) -> Array:
     """A nucleus is a few pixels wide, so an edge through pixel centres would be jagged and too small."""
     left, top, width, height = cv2.boundingRect(mask.view(np.uint8))
-    patch: Array = np.pad(mask[top : top + height, left : left + width], 2).astype(np.float32)
+    patch: Array = np.zeros((height + 4, width + 4), np.float32)
+    patch[2:-2, 2:-2] = mask[top : top + height, left : left + width]
     patch = cv2.GaussianBlur(cv2.resize(patch, None, fx=FINER, fy=FINER), (0, 0), 0.6 * FINER)
     edges, _ = cv2.findContours(
         (patch > 0.42 * patch.max()).astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE

@@ -10,7 +10,16 @@ from diagnosis.cells import Sighting, feature_rows, sight_cells, sight_points
 from diagnosis.crops import is_crop, sight_crop
 from diagnosis.labels import NORMAL
 from diagnosis.model import Model, Verdicts
-from diagnosis.preparation import OUTLINE_WINDOW, balance, to_working, window_corners
+from diagnosis.preparation import (
+    OUTLINE_WINDOW,
+    WORKING_SCALE,
+    balance,
+    is_wide,
+    resize,
+    thumbnail,
+    to_working,
+    window_corners,
+)
 from diagnosis.results import Array, Assessment, CellFinding, Kind, Outline, Pixels, Scale
 from diagnosis.suggestion import conclude
 from diagnosis.survey import survey
@@ -20,18 +29,25 @@ def assess(model: Model, pixels: Pixels, scale: Scale | None = None, kind: Kind 
     def turned_away(reason: str) -> Assessment:
         return Assessment("not_assessable", kind or "field", scale, reason)
 
-    if fault := quality.fault_in_pixels(pixels):
+    small = thumbnail(pixels)
+    if fault := quality.fault_in_pixels(pixels, small):
         return turned_away(fault)
-    overview = survey(model.networks.survey, balance(pixels), scale.microns_per_pixel if scale else None)
+    balanced = balance(pixels, small=small)
+    if scale:
+        overview = survey(model.networks.survey, balanced, scale.microns_per_pixel)
+    else:  # every later step hangs on this estimate, so it is not left to rounding
+        overview = survey(model.networks.in_floats.survey, balanced)
     scale = scale or Scale(round(overview.microns_per_pixel, 4), "estimate")
     if fault := quality.fault_in_scale(pixels, scale.microns_per_pixel):
         return turned_away(fault)
-    working = to_working(pixels, scale.microns_per_pixel)
+    if is_wide(pixels, scale.microns_per_pixel) != is_wide(pixels):
+        balanced = balance(pixels, scale.microns_per_pixel, small)
+    working = resize(balanced, scale.microns_per_pixel / WORKING_SCALE)
     cropped = kind == "cell" or (kind is None and is_crop(working))
     edge = quality.edge_width(working)
     if fault := quality.fault_in_focus(edge, is_crop(working)):
         return turned_away(fault)
-    if fault := quality.fault_in_subject(pixels, overview.smear_chance):
+    if fault := quality.fault_in_subject(pixels, overview.smear_chance, small):
         return turned_away(fault)
 
     if cropped:

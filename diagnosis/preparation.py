@@ -19,6 +19,9 @@ LARGEST_CROP = 100  # µm a side: more than the largest squamous cell
 
 
 def thumbnail(pixels: Array) -> Array:
+    # Halving is several times as fast as any other reduction.
+    while max(pixels.shape[:2]) >= 2 * THUMBNAIL and min(pixels.shape[:2]) > 1:
+        pixels = cv2.resize(pixels, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
     return resize(pixels, min(1.0, THUMBNAIL / max(pixels.shape[:2])))
 
 
@@ -30,9 +33,21 @@ def resize(pixels: Array, factor: float) -> Array:
 
 def glass_colour(pixels: Array) -> Array:
     """The colour of the brightest few pixels."""
-    colours = pixels.reshape(-1, 3).astype(np.float32)
-    brightness = colours.sum(axis=1)
-    return colours[brightness >= np.percentile(brightness, 96)].mean(axis=0)
+    colours = pixels.reshape(1, -1, 3).astype(np.float32)
+    brightness = cv2.transform(colours, np.ones((1, 3)))
+    return np.array(cv2.mean(colours, top_share(brightness, 0.04).view(np.uint8))[:3], np.float32)
+
+
+def top_share(values: Array, share: float) -> Array:
+    """Which values are among the highest."""
+    rank = int(np.ceil((1 - share) * (values.size - 1)))
+    return values >= np.partition(values, rank, axis=None)[rank]
+
+
+def channel_extremes(pixels: Pixels) -> tuple[Array, Array]:
+    """Each pixel's weakest and strongest channel. NumPy is slow along so short an axis."""
+    red, green, blue = cv2.split(pixels)
+    return np.minimum(np.minimum(red, green), blue), np.maximum(np.maximum(red, green), blue)
 
 
 def whiten(pixels: Pixels, glass: Array, most_cast: float) -> Pixels:
@@ -41,26 +56,34 @@ def whiten(pixels: Pixels, glass: Array, most_cast: float) -> Pixels:
     return cv2.transform(pixels, np.diag(250 / np.exp(level))).astype(np.uint8, copy=False)
 
 
-def balance(pixels: Pixels, microns_per_pixel: float = 0) -> Pixels:
-    """Removes the lamp's colour, and paints the black around an eyepiece's circle as glass."""
-    small = thumbnail(pixels)
-    glass = glass_colour(small)
-    side = max(pixels.shape[:2])
-    is_field = side >= SMALLEST_FIELD or side * microns_per_pixel > LARGEST_CROP
+def balance(pixels: Pixels, microns_per_pixel: float = 0, small: Pixels | None = None) -> Pixels:
+    """Removes the lamp's colour, and paints the black around an eyepiece's circle as glass.
+
+    A caller that has the thumbnail already gives it as `small`.
+    """
+    small = thumbnail(pixels) if small is None else small
+    glass, is_field = glass_colour(small), is_wide(pixels, microns_per_pixel)
     balanced = whiten(pixels, glass, FIELD_CAST if is_field else CROP_CAST)
-    surround = _surround(small, glass) if is_field else None
+    surround = find_surround(small, glass) if is_field else None
     if surround is not None:
         balanced[cv2.resize(surround, pixels.shape[1::-1], interpolation=cv2.INTER_LINEAR) > 0] = GLASS
     return balanced
+
+
+def is_wide(pixels: Pixels, microns_per_pixel: float = 0) -> bool:
+    side = max(pixels.shape[:2])
+    return side >= SMALLEST_FIELD or side * microns_per_pixel > LARGEST_CROP
 
 
 def to_working(pixels: Pixels, microns_per_pixel: float) -> Pixels:
     return resize(balance(pixels, microns_per_pixel), microns_per_pixel / WORKING_SCALE)
 
 
-def _surround(small: Pixels, glass: Array) -> Array | None:
+def find_surround(small: Pixels, glass: Array) -> Array | None:
     """Black that fills at least two corners. A dark clump of cells is neither so black nor so even."""
-    black = (small.max(axis=2) < 0.16 * glass.max()).astype(np.uint8)
+    black = (channel_extremes(small)[1] < 0.16 * glass.max()).astype(np.uint8)
+    if not black[[0, 0, -1, -1], [0, -1, 0, -1]].any():
+        return None
     black = cv2.morphologyEx(black, cv2.MORPH_OPEN, np.ones((7, 7), np.uint8))
     _, regions = cv2.connectedComponents(black)
     corners = regions[[0, 0, -1, -1], [0, -1, 0, -1]]

@@ -3,8 +3,20 @@
 import cv2
 import numpy as np
 
-from diagnosis.preparation import SMALLEST_FIELD, WORKING_SCALE, balance, glass_colour, thumbnail
-from diagnosis.results import Pixels
+from diagnosis.preparation import (
+    FIELD_CAST,
+    GLASS,
+    WORKING_SCALE,
+    channel_extremes,
+    find_surround,
+    glass_colour,
+    is_wide,
+    resize,
+    thumbnail,
+    top_share,
+    whiten,
+)
+from diagnosis.results import Array, Pixels
 
 SMALLEST_SIDE = 16  # pixels
 DARKEST_GLASS = 45  # of 255
@@ -23,20 +35,20 @@ WIDEST_EDGE_IN_CROP = 1.8
 NO_CELLS = "No epithelial cells were found."
 
 
-def fault_in_pixels(pixels: Pixels) -> str | None:
+def fault_in_pixels(pixels: Pixels, small: Pixels | None = None) -> str | None:
     if min(pixels.shape[:2]) < SMALLEST_SIDE:
         return f"The image is too small to hold a cell: under {SMALLEST_SIDE} pixels a side."
-    small = thumbnail(pixels)
+    small = thumbnail(pixels) if small is None else small
     glass = glass_colour(small)
     if glass.max() < DARKEST_GLASS:
         return "The image is too dark. Check the lamp and the exposure."
-    smooth = cv2.GaussianBlur(small.astype(np.float32), (0, 0), 1)
-    detail = np.abs(smooth - cv2.GaussianBlur(smooth, (0, 0), 12))
-    if detail.max() < LEAST_CONTRAST * glass.max():
+    if _contrast(small) < LEAST_CONTRAST * glass.max():
         return "The image is blank: it shows no cells."
     # A tinted monochrome picture loses its colour once it is balanced.
-    is_tinted = max(pixels.shape[:2]) >= SMALLEST_FIELD and _colourfulness(thumbnail(balance(pixels))) <= 5
-    if is_tinted or _colourfulness(small) <= 2:
+    balanced = whiten(small, glass, FIELD_CAST)
+    if (surround := find_surround(small, glass)) is not None:
+        balanced[surround > 0] = GLASS
+    if (is_wide(pixels) and _is_grey(balanced, within=5)) or _is_grey(small, within=2):
         return "The image has no colour: it is greyscale, or a document. The stain's colours are needed."
     return None
 
@@ -55,9 +67,11 @@ def fault_in_scale(pixels: Pixels, microns_per_pixel: float) -> str | None:
     return None
 
 
-def fault_in_subject(pixels: Pixels, smear_chance: float) -> str | None:
-    small = thumbnail(pixels)
-    glass = np.mean((small > 0.88 * glass_colour(small)).all(axis=2))
+def fault_in_subject(pixels: Pixels, smear_chance: float, small: Pixels | None = None) -> str | None:
+    small = thumbnail(pixels) if small is None else small
+    glass = np.mean(
+        cv2.inRange(small, np.floor(0.88 * glass_colour(small)) + 1.0, np.array(GLASS, np.float32)) > 0
+    )
     lacks_glass = glass < LEAST_GLASS and max(pixels.shape[:2]) > LARGEST_WITHOUT_GLASS
     if smear_chance < (LEAST_CHANCE_WITHOUT_GLASS if lacks_glass else LEAST_SMEAR_CHANCE):
         return "The image does not look like a Pap smear. It may be a document or a photograph."
@@ -83,15 +97,32 @@ def edge_width(working: Pixels) -> float:
     More blur flattens a sharp edge much and a soft one little, whatever its contrast.
     """
     fine, coarse = 1.0, 3.0
-    grey = working.mean(axis=2, dtype=np.float32)
-    steepest = []
-    for sigma in (fine, coarse):
-        smooth = cv2.GaussianBlur(grey, (0, 0), sigma, borderType=cv2.BORDER_REPLICATE)
-        steepest.append(np.hypot(*np.gradient(smooth)))
-    edges = steepest[1] >= np.percentile(steepest[1], 97)
-    ratio = float(np.percentile(steepest[0][edges] / (steepest[1][edges] + 1e-6), 75)) ** 2
+    grey = cv2.transform(working.astype(np.float32), np.full((1, 3), 1 / 3))
+    broad = _steepness(grey, coarse)
+    edges = top_share(broad, 0.03)
+    ratio = float(np.percentile(_steepness(grey, fine)[edges] / (broad[edges] + 1e-6), 75)) ** 2
     return WORKING_SCALE * float(np.sqrt(max(coarse**2 - ratio * fine**2, 0) / max(ratio - 1, 1e-3)))
 
 
-def _colourfulness(pixels: Pixels) -> float:
-    return float(np.percentile(np.ptp(pixels, axis=2), 99.9))
+def _steepness(grey: Array, sigma: float) -> Array:
+    smooth = cv2.GaussianBlur(grey, (0, 0), sigma, borderType=cv2.BORDER_REPLICATE)
+    across, down = (
+        cv2.Sobel(smooth, -1, *order, ksize=1, scale=0.5, borderType=cv2.BORDER_REPLICATE)
+        for order in ((1, 0), (0, 1))
+    )
+    # The outermost pixels have a neighbour on one side only.
+    across[:, [0, -1]] *= 2
+    down[[0, -1]] *= 2
+    return cv2.magnitude(across, down)
+
+
+def _contrast(small: Pixels) -> float:
+    """How far any detail stands out from its surroundings."""
+    smooth = cv2.GaussianBlur(small.astype(np.float32), (0, 0), 1)
+    around = cv2.resize(cv2.GaussianBlur(resize(smooth, 1 / 4), (0, 0), 3), smooth.shape[1::-1])
+    return cv2.norm(smooth, around, cv2.NORM_INF)
+
+
+def _is_grey(pixels: Pixels, within: int) -> bool:
+    weakest, strongest = channel_extremes(pixels)
+    return bool(np.mean(strongest - weakest > within) <= 0.001)

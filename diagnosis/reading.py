@@ -137,7 +137,8 @@ def _decode(image: Image.Image, data: bytes) -> Picture:
     if _has_16_bits(image, data):
         flat, note = _from_16_bits(image, data)
     else:
-        flat, note = ImageOps.exif_transpose(image), None
+        turned = image.getexif().get(ExifTags.Base.Orientation, 1) != 1
+        flat, note = ImageOps.exif_transpose(image) if turned else image, None
     return Picture(np.array(_to_srgb(flat, image.info.get("icc_profile"))), note=note)
 
 
@@ -174,7 +175,7 @@ def _to_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
     opacity = image.convert("RGBA").getchannel("A") if image.has_transparency_data else None
     if opacity is not None:
         image = image.convert("RGBA")
-    if image.mode != "CMYK":
+    if image.mode not in ("CMYK", "RGB"):
         image = image.convert("RGB")
     if profile:
         try:
@@ -188,7 +189,8 @@ def _to_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
             )
             assert converted is not None
             image = converted
-    image = image.convert("RGB")
+    if image.mode != "RGB":
+        image = image.convert("RGB")
     if opacity is not None:  # where there is nothing, there is bare glass
         image = Image.composite(image, Image.new("RGB", image.size, "white"), opacity)
     return image

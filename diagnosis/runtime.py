@@ -1,69 +1,91 @@
 """Runs the networks on ONNX Runtime.
 
-A model folder has one file of half-precision weights, which training reads too, and a graph for
-each network that holds none. They are joined here.
+A model folder has one file of half-precision weights, which training reads too, a graph for each
+network that holds none, and the ranges that let most layers run in 8 bits. They are joined here.
 """
 
 import os
+from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from safetensors.numpy import load_file
 
 from diagnosis.results import Array, Pixels
 
-WEIGHTS = "weights.safetensors"
-NETWORKS = ("surveyor", "detector", "segmenter", "backbones")
-BATCH = 16  # larger batches fall out of the processor's cache, and run slower
+if TYPE_CHECKING:
+    from diagnosis.graphs import Graph
+
+WEIGHTS, RANGES = "weights.safetensors", "ranges.safetensors"
+# How the names of the layers that run in 8 bits start. A first layer would lose faint detail, a last
+# one would round the answer, and the rest of the backbones gain too little for the noise.
+INTEGER_LAYERS = {
+    "surveyor": ("trunk.blocks",),
+    "detector": ("trunk.layer", "from_", "middle", "fine"),
+    "segmenter": ("down.0.1", "down.1", "down.2", "down.3", "down.4", "narrow", "up"),
+    "backbones": ("resnet.early.4", "resnet.early.5", "resnet.late"),
+}
+NETWORKS = tuple(INTEGER_LAYERS)
+# The backbones' time goes on fetching weights, and the others' maps must stay in the processor's cache.
+BATCHES = {"surveyor": 4, "detector": 4, "segmenter": 4, "backbones": 32}
 
 
 class Networks:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    """Without a number of threads it takes OMP_NUM_THREADS, or else every core."""
+
+    def __init__(self, folder: Path, *, integers: bool = True, threads: int | None = None) -> None:
+        self.folder, self.integers = folder, integers
+        self.threads = threads or int(os.environ.get("OMP_NUM_THREADS", 0))
+        self._sessions: dict[str, Any] = {}
+
+    @cached_property
+    def in_floats(self) -> "Networks":
+        return Networks(self.folder, integers=False, threads=self.threads) if self.integers else self
 
     def survey(self, patches: Pixels) -> Array:
-        return self._run("surveyor", patches)[0]
+        return self.run("surveyor", patches)[0]
 
     def detect(self, images: Pixels) -> Array:
-        return self._run("detector", images)[0]
+        return self.run("detector", images)[0]
 
     def segment(self, windows: Pixels) -> Array:
-        return self._run("segmenter", windows)[0]
+        return self.run("segmenter", windows)[0]
 
     def classify(self, windows: Pixels) -> list[Array]:
         """The three backbones' logits, then each one's pooled maps."""
-        return self._run("backbones", windows)
+        return self.run("backbones", windows)
 
-    def _run(self, name: str, images: Pixels) -> list[Array]:
-        answers = []
-        for start in range(0, len(images), BATCH):
-            batch = images[start : start + BATCH].transpose(0, 3, 1, 2).astype(np.float32, order="C") / 255
-            answers.append(self._sessions[name].run(None, {"images": batch}))
+    def run(self, name: str, images: Pixels) -> list[Array]:
+        answers = [self.forward(name, batch) for batch in batches(images, BATCHES[name])]
         return [np.concatenate(parts) for parts in zip(*answers, strict=True)]
 
-    @cached_property
-    def _sessions(self) -> dict[str, Any]:
-        # Imported here: a web process reads a model's classes and thresholds but runs no network.
-        os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-        import onnx
-        import onnxruntime
+    def forward(self, name: str, batch: Array) -> list[Array]:
+        if name not in self._sessions:
+            self._sessions[name] = self.graph(name).session(threads=self.threads)
+        return self._sessions[name].run(None, {"images": batch})
 
-        onnxruntime.disable_telemetry_events()
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = int(os.environ.get("OMP_NUM_THREADS", 0))
-        # Waiting threads would otherwise hold the cores that the site and the descriptors need.
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        weights = load_file(self.folder / WEIGHTS)
-        sessions = {}
-        for name in NETWORKS:
-            model = onnx.load(self.folder / f"{name}.onnx", load_external_data=False)
-            while len(model.graph.input) > 1:
-                key = model.graph.input.pop().name
-                values = weights[f"{name}.{key}"].astype(np.float32)
-                model.graph.initializer.append(onnx.numpy_helper.from_array(values, key))
-            sessions[name] = onnxruntime.InferenceSession(
-                model.SerializeToString(), options, providers=["CPUExecutionProvider"]
-            )
-        return sessions
+    def graph(self, name: str) -> "Graph":
+        # Imported here: a web process reads a model's classes and thresholds but runs no network.
+        from diagnosis.graphs import Graph
+        from diagnosis.quantising import in_integers
+
+        graph = Graph.load(self.folder / f"{name}.onnx", _part(self.folder / WEIGHTS, name))
+        if not self.integers:
+            return graph
+        return in_integers(graph, INTEGER_LAYERS[name], _part(self.folder / RANGES, name))
+
+
+def batches(images: Pixels, most: int) -> Iterator[Array]:
+    """As the networks take them, and of even size, since a last batch of one or two runs slowly."""
+    for batch in np.array_split(images, -(-len(images) // most)):
+        yield np.divide(batch.transpose(0, 3, 1, 2), 255, dtype=np.float32, order="C")
+
+
+def _part(path: Path, network: str) -> dict[str, Array]:
+    return {
+        key.removeprefix(f"{network}."): values.astype(np.float32)
+        for key, values in load_file(path).items()
+        if key.startswith(f"{network}.")
+    }

@@ -44,7 +44,7 @@ def survey(surveyor: Surveyor, balanced: Pixels, microns_per_pixel: float | None
         if abs(step) < SETTLED:
             break
     # Bare glass looks the same in a smear and on a page, so patches count by what they hold.
-    contents = patches.reshape(len(patches), -1, 3).std(axis=1).mean(axis=1) + 1e-3
+    contents = [cv2.meanStdDev(patch)[1].mean() + 1e-3 for patch in patches]
     return Survey(guess, float(np.average(expit(surveyor(patches)[:, 2]), weights=contents)), misfit)
 
 

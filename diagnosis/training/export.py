@@ -1,6 +1,7 @@
 """Writes networks to a model folder, and reads them back for more training."""
 
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
 
 import onnx
@@ -8,12 +9,19 @@ import torch
 from safetensors.torch import load_file, save
 from torch import nn
 
-from diagnosis.preparation import OUTLINE_WINDOW
-from diagnosis.runtime import WEIGHTS
+from diagnosis.preparation import CELL_WINDOW, OUTLINE_WINDOW
+from diagnosis.quantising import measure_ranges
+from diagnosis.runtime import INTEGER_LAYERS, RANGES, WEIGHTS, Networks, batches
+from diagnosis.survey import PATCH
 from diagnosis.training.architectures import ARCHITECTURES
+from diagnosis.training.backbones import random_windows
+from diagnosis.training.scenes import Scene
+
+RANGE_WINDOWS = 256
+WINDOW_SIDES = {"surveyor": PATCH, "backbones": CELL_WINDOW}
 
 
-def save_networks(networks: nn.ModuleDict, folder: Path) -> None:
+def save_networks(networks: nn.ModuleDict, folder: Path, scenes: Sequence[Scene]) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     networks.cpu().eval()
     weights = {
@@ -25,6 +33,19 @@ def save_networks(networks: nn.ModuleDict, folder: Path) -> None:
     (folder / WEIGHTS).write_bytes(save(weights))
     for name, network in networks.items():
         _save_graph(network, folder / f"{name}.onnx")
+    save_ranges(folder, scenes)
+
+
+def save_ranges(folder: Path, scenes: Sequence[Scene]) -> None:
+    """Measures what values the saved networks' layers take, on restained views of training cells."""
+    windows = random_windows(scenes, min(RANGE_WINDOWS, sum(len(scene.labels) for scene in scenes)))
+    networks, ranges = Networks(folder, integers=False), {}
+    for name, layers in INTEGER_LAYERS.items():
+        margin = (OUTLINE_WINDOW - WINDOW_SIDES.get(name, OUTLINE_WINDOW)) // 2
+        middles = windows[:, margin : OUTLINE_WINDOW - margin, margin : OUTLINE_WINDOW - margin]
+        measured = measure_ranges(networks.graph(name), layers, batches(middles, 8), networks.threads)
+        ranges |= {f"{name}.{key}": torch.from_numpy(values).half() for key, values in measured.items()}
+    (folder / RANGES).write_bytes(save(ranges))
 
 
 def load_networks(folder: Path) -> nn.ModuleDict:

@@ -39,7 +39,8 @@ def train_model(
     seen = [scene for scene in scenes if scene.specimen.fold != CALIBRATION_FOLD]
     seen += compose_small_cells(seen)
     unseen = [scene for scene in scenes if scene.specimen.fold == CALIBRATION_FOLD]
-    save_networks(train_networks(seen, effort=effort, checkpoints=checkpoints, progress=progress), folder)
+    trained = train_networks(seen, effort=effort, checkpoints=checkpoints, progress=progress)
+    save_networks(trained, folder, seen)
 
     networks = Networks(folder)
     projection = fit_projection(networks, seen)

@@ -42,11 +42,12 @@ def test_a_folder_that_is_no_model_or_a_newer_one_is_refused(tmp_path):
 def test_the_runtime_and_torch_give_the_same_answers_from_the_one_weight_file(starter):
     networks = load_networks(STARTER)
     images = np.random.default_rng(0).integers(90, 256, (2, 128, 128, 3), np.uint8)
+    exact = starter.networks.in_floats
     served = {
-        "surveyor": starter.networks.survey(images),
-        "detector": starter.networks.detect(images),
-        "segmenter": starter.networks.segment(images),
-        "backbones": starter.networks.classify(images)[0],
+        "surveyor": exact.survey(images),
+        "detector": exact.detect(images),
+        "segmenter": exact.segment(images),
+        "backbones": exact.classify(images)[0],
     }
     for name, answer in served.items():
         with torch.no_grad():
