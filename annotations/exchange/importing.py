@@ -91,12 +91,12 @@ def _check(one: Incoming, picture: Picture, default_scale: float | None) -> None
             reviewing.check_place(
                 Image(width=width, height=height), marking.x, marking.y, marking.width, marking.height
             )
-    check_scale(_scale(one, default_scale))
+    check_scale(scale_of(one, default_scale))
     if one.about.get("split", "").casefold() not in ("", *Split.values):
         raise Refused("The split must be training, validation or blank.")
 
 
-def _scale(one: Incoming, default: float | None) -> Scale | None:
+def scale_of(one: Incoming, default: float | None) -> Scale | None:
     try:
         given = float(text.replace(",", ".")) if (text := one.about.get("microns_per_pixel")) else default
     except ValueError as error:
@@ -154,7 +154,7 @@ def _import(
         if image is None:
             slide = Slide.objects.filter(subject=subject, imported=True).first()
             slide = slide or Slide.objects.create(subject=subject, imported=True)
-            image, created = add_image(slide, data, picture=picture, scale=_scale(one, default_scale))
+            image, created = add_image(slide, data, picture=picture, scale=scale_of(one, default_scale))
             alike[name] = image
             imported.images += created
         outcomes = Counter(_mark(image, marking, reader) for marking in one.markings)
