@@ -36,13 +36,6 @@ class BucketStorage(S3Storage):
     def drafts(self) -> Path:
         return settings.DATA_DIR / "drafts"
 
-    def answers(self) -> bool:
-        try:
-            self.connection.meta.client.head_bucket(Bucket=self.bucket_name)
-        except (BotoCoreError, ClientError):
-            return False
-        return True
-
     def adopt(self, draft: Path, name: str) -> None:
         with draft.open("rb") as content:
             self._save(name, File(content))

@@ -59,9 +59,6 @@ class DiskStorage(FileSystemStorage):
     def drafts(self) -> Path:
         return Path(self.path("drafts"))
 
-    def answers(self) -> bool:
-        return True
-
     def adopt(self, draft: Path, name: str) -> None:
         move_into_place(draft, Path(self.path(name)))
 

@@ -1,4 +1,4 @@
-"""Filling an empty lab from a backup. If that is cut short, the lab is still empty and it can be run again."""
+"""Filling an empty lab from a backup. If that is cut short, the lab stays empty and it can be run again."""
 
 from functools import partial
 
@@ -55,7 +55,7 @@ def put_back(file: StoredFile, backup: Backup) -> Fault | None:
 
 
 def _is_bad(file: StoredFile) -> bool:
-    return bool(fault_in(file, storage.read(file.name)))
+    return not storage.backend().exists(file.name) or bool(fault_in(file, storage.read(file.name)))
 
 
 def _require_empty(schema: Schema) -> None:

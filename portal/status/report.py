@@ -22,6 +22,7 @@ from portal.status.models import Heartbeat
 
 LOW_DISK_BYTES = 5 * 10**9
 RECENT = timedelta(days=7)
+NO_STORAGE = "The file storage cannot be reached, or lacks the newest image."
 
 
 @dataclass
@@ -75,7 +76,7 @@ class Status:
         )
         sentences = [
             not self.broker_answers and "The broker cannot be reached. New images wait until it is back.",
-            not self.storage_answers and "The file storage cannot be reached.",
+            not self.storage_answers and NO_STORAGE,
             *(f"No worker is serving the {queue.name} queue." for queue in self.queues if not queue.workers),
             other_release and "Some workers run another release of Cytodesk than the site does.",
             *(
@@ -107,7 +108,7 @@ def status(actor: Actor) -> Status:
         broker="Redis" if settings.REDIS_URL else "Data folder",
         broker_answers=bool(messages),
         storage="S3" if settings.S3_URL else "Data folder",
-        storage_answers=storage.backend().answers(),
+        storage_answers=storage_answers(),
         queues=[
             Queue(
                 name,
@@ -125,6 +126,15 @@ def status(actor: Actor) -> Status:
         backup=_last("backup.made"),
         verification=_last("files.verified"),
     )
+
+
+def storage_answers() -> bool:
+    """It also finds a machine that has the lab's database, but another folder or bucket."""
+    newest = Image.objects.values_list("file", flat=True).last()
+    try:
+        return storage.backend().exists(newest or "originals") or newest is None
+    except OSError:
+        return False
 
 
 def _messages() -> dict[str, int]:

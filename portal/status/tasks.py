@@ -1,5 +1,6 @@
 """Gives each worker a heartbeat, and clears away what killed processes left."""
 
+import logging
 from contextlib import ExitStack
 from datetime import timedelta
 from typing import Any
@@ -11,9 +12,11 @@ from annotations import storage
 from annotations.storage.disk import remove_abandoned
 from portal.status.heartbeat import Heart
 from portal.status.models import Heartbeat
+from portal.status.report import NO_STORAGE, storage_answers
 
 FORGOTTEN_AFTER = timedelta(days=1)
 
+log = logging.getLogger(__name__)
 _heart, _running = Heart(), ExitStack()
 
 
@@ -39,5 +42,7 @@ def _idle(**details: Any) -> None:
 
 
 def sweep(at_start: bool) -> None:
+    if at_start and not storage_answers():
+        log.warning("%s Check CYTODESK_S3_URL and CYTODESK_DATA.", NO_STORAGE)
     remove_abandoned(storage.backend().drafts)
     Heartbeat.objects.filter(seen_at__lt=timezone.now() - FORGOTTEN_AFTER).delete()

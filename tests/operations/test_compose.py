@@ -1,0 +1,42 @@
+"""What can be checked without a Docker engine."""
+
+import json
+import shutil
+import subprocess
+import tomllib
+
+from django.core.management import load_command_class
+
+from portal.celery import QUEUES
+from tests.needs import CHECKOUT, need
+
+
+def config(**variables):
+    need(program := shutil.which("docker-compose"), "docker-compose")
+    command = [program, "--env-file", "/dev/null", "config", "--format", "json"]
+    return subprocess.run(command, cwd=CHECKOUT, env=variables, capture_output=True, text=True)
+
+
+def test_the_compose_file_serves_every_queue_and_opens_only_the_site_on_loopback():
+    services = json.loads(config(DATABASE_PASSWORD="a", S3_SECRET_KEY="b").stdout)["services"]
+    parser = load_command_class("portal.server", "serve").create_parser("cytodesk", "serve")
+    ours = [parser.parse_args(service["command"][1:]) for service in services.values() if "build" in service]
+
+    assert sorted(queue for options in ours if options.no_web for queue in options.queues) == sorted(QUEUES)
+    assert sum(options.no_workers for options in ours) == 1
+    ports = [
+        (name, port["host_ip"]) for name, service in services.items() for port in service.get("ports", ())
+    ]
+    assert ports == [("web", "127.0.0.1")]
+
+
+def test_there_is_no_default_password():
+    refused = config()
+    assert refused.returncode and "Set it in .env" in refused.stderr
+
+
+def test_the_image_is_given_every_package_of_the_wheel():
+    build = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["tool"]["hatch"]["build"]
+    given = {line[1:] for line in (CHECKOUT / ".dockerignore").read_text().splitlines() if line[:1] == "!"}
+    assert set(build["targets"]["wheel"]["packages"]) <= given
+    assert all((CHECKOUT / name).exists() for name in given)
