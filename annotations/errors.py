@@ -1,3 +1,6 @@
+import errno
+
+
 class Refused(Exception):
     """Nothing was changed. The message is a sentence for the user."""
 
@@ -12,3 +15,7 @@ class Stale(Refused):
 
 class StorageDown(OSError):
     """The S3 server cannot be reached, or says no."""
+
+
+def is_full_disk(error: BaseException | None) -> bool:
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)

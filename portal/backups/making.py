@@ -22,7 +22,7 @@ from portal.backups.tables import fields_of, last_id, one_moment, rows_of
 from portal.server.database import up_to_date
 
 # Logins, signs of life, and uploads that have not ended. None would be true after a restore.
-PASSING = {"sessions.session", "review.presence", "status.heartbeat"}
+PASSING = {"sessions.session", "review.presence", "status.heartbeat", "intake.upload", "intake.piece"}
 
 
 def make_backup(folder: Path) -> tuple[Path, list[Fault]]:

@@ -1,13 +1,12 @@
 """What to tell a user when the server itself is in trouble."""
 
-import errno
 import sqlite3
 from typing import NamedTuple
 
 import psycopg
 from django.db import InterfaceError, OperationalError
 
-from annotations.errors import StorageDown
+from annotations.errors import StorageDown, is_full_disk
 
 
 class Outage(NamedTuple):
@@ -27,7 +26,7 @@ UNKNOWN = Outage(500, "server_error", "The server failed. Its log has the cause.
 def outage_behind(error: BaseException | None) -> Outage:
     if isinstance(error, StorageDown):
         return NO_STORAGE
-    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+    if is_full_disk(error):
         return DISK_FULL
     if isinstance(error, OperationalError | InterfaceError):
         cause = error.__cause__
