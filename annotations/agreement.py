@@ -1,5 +1,6 @@
 """How often the readers' confirmed label agreed with what the model had said of the cell at the time."""
 
+from collections.abc import Iterable
 from datetime import timedelta
 from typing import Any
 
@@ -8,21 +9,21 @@ from django.db.models.functions import TruncWeek
 from django.utils import timezone
 
 from annotations.labels import abnormal_labels
-from annotations.models import Cell, Review
+from annotations.models import Cell, Image, Review
 from diagnosis.labels import NOT_A_CELL
 
 PERIOD = timedelta(weeks=52)
 
 
-def agreement_by_week() -> list[dict[str, Any]]:
-    return _tally(_reviews().values(week=TruncWeek("created_at", output_field=DateField())), "week")
+def agreement_by_week(hidden: Iterable[Image] = ()) -> list[dict[str, Any]]:
+    return _tally(_reviews(hidden).values(week=TruncWeek("created_at", output_field=DateField())), "week")
 
 
-def agreement_by_device() -> list[dict[str, Any]]:
-    return _tally(_reviews().values(device=F("cell__image__device")), "device")
+def agreement_by_device(hidden: Iterable[Image] = ()) -> list[dict[str, Any]]:
+    return _tally(_reviews(hidden).values(device=F("cell__image__device")), "device")
 
 
-def _reviews() -> QuerySet[Review]:
+def _reviews(hidden: Iterable[Image]) -> QuerySet[Review]:
     """For each confirmed cell that the model found by itself, the latest review that gave it its label."""
     standing = Review.objects.filter(
         cell__state=Cell.State.CONFIRMED,
@@ -31,7 +32,7 @@ def _reviews() -> QuerySet[Review]:
         undone_by=None,
         prediction__analysis__isnull=False,
         created_at__gte=timezone.now() - PERIOD,
-    ).exclude(label=NOT_A_CELL)
+    ).exclude(Q(label=NOT_A_CELL) | Q(cell__image__in=hidden))
     latest = standing.order_by().values("cell").annotate(latest=Max("id")).values("latest")
     return Review.objects.filter(pk__in=latest)
 

@@ -7,11 +7,11 @@ from collections.abc import Iterable
 from uuid import UUID
 
 from django.db import transaction
-from django.db.models import Max, QuerySet
+from django.db.models import Count, Max, QuerySet
 
 from annotations.errors import Refused
 from annotations.labels import abnormal_labels
-from annotations.models import Analysis, Cell, Review, Snapshot, SnapshotCell
+from annotations.models import Analysis, Cell, Image, Review, Snapshot, SnapshotCell
 from annotations.models.learning import Split
 from annotations.splits import assign_splits, keep_split
 
@@ -47,6 +47,17 @@ def take_snapshot() -> Snapshot:
             for entry in entries:
                 entry.snapshot = snapshot
             SnapshotCell.objects.bulk_create(entries, batch_size=500)
+    return snapshot
+
+
+def leave_out(snapshot: Snapshot, hidden: QuerySet[Image]) -> Snapshot:
+    """Count it again, in memory, without these images. It must not be saved afterwards."""
+    if snapshot.cells.filter(cell__in=Cell.objects.touched().filter(image__in=hidden)).exists():
+        shown = snapshot.cells.exclude(cell__image__in=hidden)
+        for side in Split.values:
+            entries = shown.filter(split=side)
+            snapshot.counts[side] = dict(entries.values_list("label").annotate(Count("id")))
+            snapshot.patients[side] = entries.values("subject").distinct().count()
     return snapshot
 
 
