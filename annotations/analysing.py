@@ -1,29 +1,23 @@
 """An analysis, from request to result. The database holds the work; a task only says to look at it."""
 
-import logging
 import time
-from datetime import timedelta
 from typing import cast
 
 from django.db import transaction
-from django.db.models import F, QuerySet
+from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
 
-from annotations import versions
+from annotations import regions, versions
 from annotations.errors import Refused
-from annotations.findings import record_findings, unmatched_reviewed_cells
-from annotations.leases import lease_end, renewing, unleased
-from annotations.models import Analysis, Image
+from annotations.findings import cells_in, record_findings, unmatched_reviewed_cells
+from annotations.leases import MAX_ATTEMPTS, RESEND_AFTER, attempt, renewing, unleased
+from annotations.models import Analysis, Image, Region
 from annotations.originals import picture_of
 from diagnosis import pipeline
 from diagnosis.results import MAX_MICRONS_PER_PIXEL, MIN_MICRONS_PER_PIXEL, Kind, Scale, ScaleSource
 
-MAX_ATTEMPTS = 3
-RESEND_AFTER = timedelta(seconds=60)
 KEPT_FAILING = f"The analysis failed {MAX_ATTEMPTS} times. An admin can retry it; the log has the cause."
 SUPERSEDED = "A newer analysis of this image was asked for."
-
-log = logging.getLogger(__name__)
 
 
 def check_scale(scale: Scale | None) -> None:
@@ -51,27 +45,16 @@ def request_analysis(image: Image, scale: Scale | None = None) -> Analysis:
 
 
 def analyse(analysis_id: int) -> bool:
-    """Run an analysis unless another worker has it or has done it. Returns whether this call ended it."""
-    waiting = Analysis.objects.filter(unleased(), pk=analysis_id, status=Analysis.Status.QUEUED)
-    analysis = waiting.select_related("image").first()
-    if analysis is None:
-        return False
-    if analysis.attempts >= MAX_ATTEMPTS:  # each attempt took its worker down with it
-        return _fail(waiting)
-    if not waiting.filter(attempts=analysis.attempts).update(
-        attempts=F("attempts") + 1, leased_until=lease_end()
-    ):
-        return False
-    attempt = analysis.attempts + 1
-    claim = Analysis.objects.filter(pk=analysis_id, status=Analysis.Status.QUEUED, attempts=attempt)
-    try:
-        return _run(analysis, claim)
-    except Exception:
-        log.exception("Attempt %d at analysis %d failed.", attempt, analysis_id)
-        if attempt >= MAX_ATTEMPTS:
-            return _fail(claim)
-        claim.update(leased_until=None)
-        return False
+    """Run an analysis unless another worker has it or has done it. Returns whether this call ended it.
+
+    A whole slide's takes two calls: one plans its regions, and one concludes when they are all done.
+    """
+    return attempt(_ready().filter(pk=analysis_id), _run, _fail)
+
+
+def _ready() -> QuerySet[Analysis]:
+    unfinished = Region.objects.filter(analysis=OuterRef("pk"), status=Region.Status.QUEUED)
+    return Analysis.objects.filter(~Exists(unfinished), status=Analysis.Status.QUEUED)
 
 
 def _fail(claim: QuerySet[Analysis]) -> bool:
@@ -80,6 +63,10 @@ def _fail(claim: QuerySet[Analysis]) -> bool:
 
 def _run(analysis: Analysis, claim: QuerySet[Analysis]) -> bool:
     image = analysis.image
+    if image.is_slide and analysis.regions.exists():
+        return regions.conclude(analysis, claim)
+    if image.is_slide:
+        return regions.plan(analysis, claim, _given_scale(image))
     with renewing(claim):
         version = versions.live_version()
         model = versions.load(version)
@@ -89,11 +76,11 @@ def _run(analysis: Analysis, claim: QuerySet[Analysis]) -> bool:
             model, pixels, _given_scale(image), cast(Kind | None, image.kind or None)
         )
         scale = assessment.scale
-        missed = unmatched_reviewed_cells(image, assessment)
-        points = [(cell.x, cell.y) for cell in missed]
-        described = (
-            pipeline.describe(model, pixels, scale.microns_per_pixel, points) if scale and missed else []
-        )
+        microns_per_pixel = scale.microns_per_pixel if scale else None
+        missed, described = [], []
+        if microns_per_pixel and assessment.status == Analysis.Status.ASSESSED:
+            missed = unmatched_reviewed_cells(cells_in(image), assessment.cells, microns_per_pixel)
+            described = pipeline.describe(model, pixels, microns_per_pixel, [(c.x, c.y) for c in missed])
         seconds = time.perf_counter() - started
 
     used = {"microns_per_pixel": scale.microns_per_pixel, "scale_from": scale.source} if scale else {}
@@ -113,7 +100,8 @@ def _run(analysis: Analysis, claim: QuerySet[Analysis]) -> bool:
             return False
         if used:
             Image.objects.filter(pk=image.pk).update(**used)
-        record_findings(analysis, version, assessment, dict(zip(missed, described, strict=True)))
+        pointed_at = dict(zip(missed, described, strict=True))
+        record_findings(analysis, version, cells_in(image), assessment.cells, microns_per_pixel, pointed_at)
     return True
 
 
@@ -126,7 +114,7 @@ def _given_scale(image: Image) -> Scale | None:
 def lost_analyses(everything: bool = False, limit: int = 500) -> list[int]:
     """The analyses whose tasks a sweep must send again. At start, ask for `everything` that is waiting."""
     now = timezone.now()
-    waiting = Analysis.objects.filter(unleased(), status=Analysis.Status.QUEUED).order_by("id")
+    waiting = _ready().filter(unleased()).order_by("id")
     if not everything:
         # Only the head of a backlog, which is next in line anyway, so that sweeps do not flood the queue.
         waiting = waiting.filter(pk__in=list(waiting.values_list("pk", flat=True)[:limit]))

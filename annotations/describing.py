@@ -6,8 +6,7 @@ from django.db.models import QuerySet
 from annotations import versions
 from annotations.findings import add_predictions, show
 from annotations.models import Analysis, Cell, Image
-from annotations.originals import picture_of
-from diagnosis import pipeline
+from annotations.parts import describe_at
 
 
 def undescribed_cells() -> QuerySet[Cell]:
@@ -28,12 +27,7 @@ def describe_added_cells(image_id: int) -> None:
     analysis = image.analysis
     if not (cells and analysis and analysis.model and analysis.microns_per_pixel):
         return
-    findings = pipeline.describe(
-        versions.load(analysis.model),
-        picture_of(image).pixels,
-        analysis.microns_per_pixel,
-        [(cell.x, cell.y) for cell in cells],
-    )
+    findings = describe_at(versions.load(analysis.model), image, analysis.microns_per_pixel, cells)
     with transaction.atomic():
         Image.objects.select_for_update().get(pk=image_id)
         still_waiting = set(waiting.filter(image__analysis=analysis))

@@ -11,6 +11,7 @@ from annotations.findings import add_predictions
 from annotations.labels import BUILT_IN
 from annotations.models import Cell, Image, ModelVersion, Prediction, SnapshotCell
 from annotations.originals import picture_of
+from annotations.parts import Part, describe_at, parts_of
 from diagnosis import pipeline
 from diagnosis.datasets import Mark, Specimen
 from diagnosis.results import Array, Scale
@@ -20,6 +21,14 @@ from diagnosis.results import Array, Scale
 class Example:
     entry: SnapshotCell
     prediction: Prediction
+
+    @property
+    def x(self) -> int:
+        return self.entry.x
+
+    @property
+    def y(self) -> int:
+        return self.entry.y
 
 
 def examples(
@@ -43,30 +52,33 @@ def features_of(examples: Sequence[Example]) -> Array:
 
 
 def specimens(examples: Sequence[Example]) -> list[Specimen]:
-    return [_specimen(list(same)) for _, same in groupby(examples, lambda one: one.entry.cell.image_id)]
+    return [
+        _specimen(part, inside)
+        for image, same in groupby(examples, lambda one: one.entry.cell.image)
+        for part, inside in parts_of(image, same)
+    ]
 
 
-def _specimen(examples: list[Example]) -> Specimen:
-    entry = examples[0].entry
-    image = entry.cell.image
+def _specimen(part: Part, examples: list[Example]) -> Specimen:
+    entry, image = examples[0].entry, part.image
     return Specimen(
-        name=image.sha256,
+        name=f"{image.sha256}-{part.box.left}-{part.box.top}" if image.is_slide else image.sha256,
         group=str(entry.subject),
         source="lab",
-        load=lambda: picture_of(image).pixels,
+        load=part.pixels,
         microns_per_pixel=examples[0].prediction.microns_per_pixel,
-        marks=[_mark(example) for example in examples],
+        marks=[_mark(example, part) for example in examples],
         kind="cell" if entry.cell.shape == Cell.Shape.IMAGE or _kind(image) == Image.Kind.CELL else "field",
-        complete=entry.complete,
+        complete=entry.complete and not image.is_slide,  # a part's margin holds its neighbours' cells
     )
 
 
-def _mark(example: Example) -> Mark:
+def _mark(example: Example, part: Part) -> Mark:
     entry, outline = example.entry, example.prediction.nucleus
     if entry.cell.shape == Cell.Shape.IMAGE and outline:
         x, y = np.mean(outline, axis=0)
         return Mark(round(x), round(y), entry.label)
-    return Mark(entry.x, entry.y, entry.label)
+    return Mark(entry.x - part.box.left, entry.y - part.box.top, entry.label)
 
 
 def _kind(image: Image) -> str:
@@ -81,7 +93,7 @@ def _about_cells(marks: list[SnapshotCell]) -> list[SnapshotCell]:
         if entry.cell.shape == Cell.Shape.NUCLEUS
         or (entry.cell.shape == Cell.Shape.BOX and entry.label not in BUILT_IN)
     ]
-    if cells or _kind(marks[0].cell.image) == Image.Kind.FIELD:
+    if cells or _kind(marks[0].cell.image) in (Image.Kind.FIELD, Image.Kind.SLIDE):
         return cells
     return [entry for entry in marks if entry.cell.shape == Cell.Shape.IMAGE]
 
@@ -103,9 +115,11 @@ def _stored(entries: Sequence[SnapshotCell], version: ModelVersion) -> dict[int,
 def _describe(marks: list[SnapshotCell], version: ModelVersion) -> list[Prediction]:
     model, first = versions.load(version), marks[0]
     image, scale = first.cell.image, first.microns_per_pixel
-    pixels = picture_of(image).pixels
     whole = first.cell.shape == Cell.Shape.IMAGE
     if whole or scale is None:
+        if image.is_slide:  # whose scale is known once a worker has planned it
+            return []
+        pixels = picture_of(image).pixels
         given = Scale(scale, "request") if scale else None
         seen = pipeline.assess(model, pixels, given, "cell" if image.kind == Image.Kind.CELL else None)
         if seen.scale is None or (whole and not (seen.kind == Image.Kind.CELL and len(seen.cells) == 1)):
@@ -113,5 +127,5 @@ def _describe(marks: list[SnapshotCell], version: ModelVersion) -> list[Predicti
         scale = seen.scale.microns_per_pixel
         if whole:
             return add_predictions({first.cell: seen.cells[0]}, version, scale)
-    findings = pipeline.describe(model, pixels, scale, [(entry.x, entry.y) for entry in marks])
+    findings = describe_at(model, image, scale, marks)
     return add_predictions(dict(zip((entry.cell for entry in marks), findings, strict=True)), version, scale)

@@ -4,13 +4,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 
 import numpy as np
+from django.db.models import QuerySet
 from scipy.spatial import KDTree
 
 from annotations.models import Analysis, Cell, Image, ModelVersion, Prediction
 from diagnosis.labels import HIGH_GRADE, LOW_GRADE, NORMAL
-from diagnosis.results import Assessment, CellFinding, Outline
+from diagnosis.results import CellFinding, Outline
+from diagnosis.slides.regions import SAME_NUCLEUS_MICRONS
+from diagnosis.slides.scan import Box
 
-SAME_NUCLEUS_MICRONS = 4.0
 BATCH = 500
 
 
@@ -44,29 +46,39 @@ def pair_up(
     return pairs
 
 
-def _known_cells(image: Image, assessment: Assessment) -> tuple[list[Cell], dict[int, Cell]]:
-    cells = list(image.cells.filter(shape=Cell.Shape.NUCLEUS).order_by("id"))
-    points = [(finding.x, finding.y) for finding in assessment.cells]
-    return cells, pair_up(cells, points, assessment.scale.microns_per_pixel) if assessment.scale else {}
+def cells_in(image: Image, box: Box | None = None) -> QuerySet[Cell]:
+    cells = image.cells.filter(shape=Cell.Shape.NUCLEUS).order_by("id")
+    return cells.filter(y__range=(box.top, box.bottom), x__range=(box.left, box.right)) if box else cells
 
 
-def unmatched_reviewed_cells(image: Image, assessment: Assessment) -> list[Cell]:
-    if assessment.status != Analysis.Status.ASSESSED or assessment.scale is None:
-        return []
-    cells, pairs = _known_cells(image, assessment)
-    found = set(pairs.values())
-    return [cell for cell in cells if cell.state != Cell.State.UNREVIEWED and cell not in found]
+def unmatched_reviewed_cells(
+    earlier: QuerySet[Cell], findings: Sequence[CellFinding], microns_per_pixel: float
+) -> list[Cell]:
+    known = list(earlier.all())
+    found = set(pair_up(known, [(one.x, one.y) for one in findings], microns_per_pixel).values())
+    return [cell for cell in known if cell.state != Cell.State.UNREVIEWED and cell not in found]
 
 
 def record_findings(
-    analysis: Analysis, version: ModelVersion, assessment: Assessment, described: Mapping[Cell, CellFinding]
+    analysis: Analysis,
+    version: ModelVersion,
+    earlier: QuerySet[Cell],
+    findings: Sequence[CellFinding],
+    scale: float | None,
+    described: Mapping[Cell, CellFinding],
+    region: Box | None = None,
 ) -> None:
-    """Call with the image locked. A reviewed cell keeps its place and stays, whatever the model now finds."""
-    known, pairs = _known_cells(analysis.image, assessment)
+    """Call with the image locked. A reviewed cell keeps its place and stays, whatever the model now finds.
+
+    Of a whole slide's `earlier` cells, those beyond the `region` may be found again, but are never dropped.
+    """
+    known = list(earlier.all())
+    pairs = pair_up(known, [(one.x, one.y) for one in findings], scale) if scale else {}
     for cell in known:
-        cell.retired = cell.state == Cell.State.UNREVIEWED
+        if region is None or region.holds(cell.x, cell.y):
+            cell.retired = cell.state == Cell.State.UNREVIEWED
     found = []
-    for index, finding in enumerate(assessment.cells):
+    for index, finding in enumerate(findings):
         cell = pairs.get(index) or Cell(image=analysis.image)
         if cell.state == Cell.State.UNREVIEWED:
             cell.x, cell.y = int(finding.x), int(finding.y)
@@ -76,10 +88,9 @@ def record_findings(
     # In reading order, so that a cell's id does not give its rank away to a blind reader.
     new = sorted((cell for cell in found if cell.pk is None), key=lambda cell: (cell.y, cell.x))
     Cell.objects.bulk_create(new, batch_size=BATCH)
-    if assessment.scale:
-        scale = assessment.scale.microns_per_pixel
+    if scale:
         show(add_predictions(described, version, scale))
-        show(add_predictions(dict(zip(found, assessment.cells, strict=True)), version, scale, analysis))
+        show(add_predictions(dict(zip(found, findings, strict=True)), version, scale, analysis))
 
 
 def add_predictions(
@@ -112,10 +123,8 @@ def add_predictions(
 def show(predictions: Sequence[Prediction]) -> None:
     """Make these the predictions that readers see on their cells."""
     for prediction in predictions:
-        prediction.cell.prediction = prediction
-    Cell.objects.bulk_update(
-        [prediction.cell for prediction in predictions], ["prediction"], batch_size=BATCH
-    )
+        prediction.cell.show(prediction)
+    Cell.objects.bulk_update([prediction.cell for prediction in predictions], Cell.SHOWN, batch_size=BATCH)
 
 
 def _rounded(outline: Outline) -> list[list[float]]:

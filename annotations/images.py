@@ -2,69 +2,93 @@
 
 import hashlib
 from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, NamedTuple
 from uuid import UUID
 
-from django.core.files.base import ContentFile
-from django.core.files.storage import default_storage
 from django.db import transaction
 
+from annotations import storage
 from annotations.analysing import check_scale, request_analysis
 from annotations.errors import Refused
 from annotations.models import Analysis, Image, Slide
 from annotations.originals import picture_of
-from diagnosis.reading import Picture, read_image
+from annotations.scans import scan_at
+from diagnosis.reading import Picture, RefusedImage, read_image
 from diagnosis.results import Scale
+from diagnosis.slides.files import MAX_SLIDE_BYTES, TOO_LARGE, is_packed
 
 __all__ = ["add_image", "move_images", "move_slide", "picture_of", "release"]
 
 
+class Original(NamedTuple):
+    """A file that has been read and stored."""
+
+    file: str
+    sha256: str
+    width: int
+    height: int
+    microns_per_pixel: float | None
+    note: str
+    packed: bool = False
+
+
 def add_image(
+    slide: Slide, data: bytes, *, picture: Picture | None = None, scale: Scale | None = None, **fields: Any
+) -> tuple[Image, bool]:
+    """Store a field or a cell and queue its analysis. Pass `picture` if the bytes have been read already."""
+    check_scale(scale)
+    if known := slide.images.filter(sha256=hashlib.sha256(data).hexdigest()).first():
+        return known, False
+    picture = picture or read_image(data)
+    height, width, _ = picture.pixels.shape
+    name, sha256, _ = storage.keep([data])
+    original = Original(name, sha256, width, height, picture.microns_per_pixel, picture.note or "")
+    return add_original(slide, original, scale=scale, **fields)
+
+
+def keep_whole_slide(path: Path) -> Original:
+    """Check a scanner's file and store it. This takes a while, so call it outside any transaction."""
+    if path.stat().st_size > MAX_SLIDE_BYTES:
+        raise RefusedImage(TOO_LARGE)
+    with path.open("rb") as file:
+        sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+    with scan_at(path, sha256) as scan:
+        read = (scan.whole.width, scan.whole.height, scan.microns_per_pixel, scan.note, is_packed(path))
+    kept = storage.keep(storage.read_path(path))
+    if kept.sha256 != sha256:
+        raise RefusedImage("The file changed while it was read. Wait until the scanner has finished it.")
+    return Original(kept.name, sha256, *read)
+
+
+@transaction.atomic
+def add_original(
     slide: Slide,
-    data: bytes,
+    original: Original,
     *,
     name: str = "",
-    picture: Picture | None = None,
     scale: Scale | None = None,
     kind: str = "",
     device: str = "",
     held: bool = False,
 ) -> tuple[Image, bool]:
-    """Store an image and queue its analysis. Pass `picture` if the bytes have been read already."""
-    check_scale(scale)
-    sha256 = hashlib.sha256(data).hexdigest()
-    if known := slide.images.filter(sha256=sha256).first():
-        return known, False
-    picture = picture or read_image(data)
-    if scale is None and picture.microns_per_pixel:
-        scale = Scale(picture.microns_per_pixel, "file")
-    path = _keep(data, sha256)
-    with transaction.atomic():
-        image, created = slide.images.get_or_create(
-            sha256=sha256,
-            defaults={
-                "file": path,
-                "name": name.replace("\0", "")[:255],
-                "height": picture.pixels.shape[0],
-                "width": picture.pixels.shape[1],
-                "note": picture.note or "",
-                "kind": kind,
-                "microns_per_pixel": scale.microns_per_pixel if scale else None,
-                "scale_from": scale.source if scale else "",
-                "device": device,
-                "held": held,
-            },
-        )
-        if created and not held and not slide.imported:
-            request_analysis(image)
+    if scale is None and original.microns_per_pixel:
+        scale = Scale(original.microns_per_pixel, "file")
+    image, created = slide.images.get_or_create(
+        sha256=original.sha256,
+        defaults={
+            **original._asdict(),
+            "name": name.replace("\0", "")[:255],
+            "kind": kind,
+            "microns_per_pixel": scale.microns_per_pixel if scale else None,
+            "scale_from": scale.source if scale else "",
+            "device": device,
+            "held": held,
+        },
+    )
+    if created and not held and not slide.imported:
+        request_analysis(image)
     return image, created
-
-
-def _keep(data: bytes, sha256: str) -> str:
-    path = f"originals/{sha256[:2]}/{sha256}"
-    # A file of another size was cut short by a crash or a full disk; storage then picks a fresh name.
-    if default_storage.exists(path) and default_storage.size(path) == len(data):
-        return path
-    return default_storage.save(path, ContentFile(data))
 
 
 @transaction.atomic

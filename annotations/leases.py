@@ -2,16 +2,21 @@
 
 import logging
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import datetime, timedelta
 from typing import Any
 
+from django.conf import settings
 from django.db import DatabaseError, connection
-from django.db.models import Q, QuerySet
+from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
-LEASE = timedelta(seconds=90)
+from annotations.errors import StorageDown, is_full_disk
+
+LEASE = timedelta(seconds=settings.LEASE_SECONDS)
+RESEND_AFTER = timedelta(seconds=2 * settings.SWEEP_SECONDS)
+MAX_ATTEMPTS = 3
 
 log = logging.getLogger(__name__)
 
@@ -22,6 +27,36 @@ def lease_end() -> datetime:
 
 def unleased() -> Q:
     return Q(leased_until=None) | Q(leased_until__lt=timezone.now())
+
+
+def attempt(
+    queued: QuerySet[Any], run: Callable[[Any, QuerySet[Any]], bool], fail: Callable[[QuerySet[Any]], bool]
+) -> bool:
+    """Lease the one row of `queued` and run it. The claim that `run` gets is empty once the row is lost."""
+    waiting = queued.filter(unleased())
+    work = waiting.first()
+    if work is None:
+        return False
+    if work.attempts >= MAX_ATTEMPTS:  # each attempt took its worker down with it
+        return fail(waiting)
+    if not waiting.filter(attempts=work.attempts).update(
+        attempts=F("attempts") + 1, leased_until=lease_end()
+    ):
+        return False
+    number = work.attempts + 1
+    claim = queued.filter(attempts=number)
+    try:
+        return run(work, claim)
+    except Exception as error:
+        if isinstance(error, StorageDown) or is_full_disk(error):  # no fault of the image's
+            log.warning("%s waits for the storage, which is full or cannot be reached.", work)
+            claim.update(attempts=work.attempts, leased_until=None)
+            return False
+        log.exception("Attempt %d at %s failed.", number, work)
+        if number >= MAX_ATTEMPTS:
+            return fail(claim)
+        claim.update(leased_until=None)
+        return False
 
 
 @contextmanager

@@ -1,13 +1,16 @@
 from typing import Any, NamedTuple
 
-from annotations.models import Analysis, Image
+from django.db.models import QuerySet
+
+from annotations.models import Analysis, Image, Prediction
+from annotations.slide_map import slide_figures
 from diagnosis.result_json import result_json
 
 WAITING = "The image is waiting for its analysis."
 HELD = "The image is held until an admin has checked which patient it belongs to."
 
 
-class _Scored(NamedTuple):
+class Scored(NamedTuple):
     x: int
     y: int
     label: str
@@ -16,15 +19,20 @@ class _Scored(NamedTuple):
     scores: dict[str, float]
 
 
+def scored_cells(image: Image) -> QuerySet[Prediction, tuple[Any, ...]]:
+    """What the latest analysis found, worst first, as the fields of Scored."""
+    assessed = Prediction.objects.filter(
+        analysis=image.analysis_id, analysis__status=Analysis.Status.ASSESSED
+    )
+    return assessed.order_by("-abnormal", "id").values_list(
+        "cell__x", "cell__y", "label", "abnormal", "uncertain", "scores"
+    )
+
+
 def result_of(image: Image) -> dict[str, Any]:
-    """What the latest analysis found, worst cell first. Readers' labels play no part in it."""
+    """Readers' labels play no part in it. A whole slide's cells are left out, to be paged."""
     analysis = image.analysis or Analysis()
-    cells = []
-    if analysis.status == Analysis.Status.ASSESSED:
-        rows = analysis.predictions.order_by("-abnormal", "id").values_list(
-            "cell__x", "cell__y", "label", "abnormal", "uncertain", "scores"
-        )
-        cells = [_Scored(*row) for row in rows]
+    listed = analysis.status == Analysis.Status.ASSESSED and not image.is_slide
     waiting = (HELD if image.held else WAITING) if analysis.status == Analysis.Status.QUEUED else None
     return result_json(
         status=str(analysis.status),
@@ -39,5 +47,6 @@ def result_of(image: Image) -> dict[str, Any]:
         suggestion=analysis.suggestion,
         abnormal=analysis.abnormal,
         note=image.note,
-        cells=cells,
+        cells=[Scored(*row) for row in scored_cells(image)] if listed else [],
+        whole_slide=slide_figures(image) if image.is_slide else None,
     )

@@ -12,9 +12,9 @@ from annotations.findings import pair_up
 from annotations.labels import abnormal_labels
 from annotations.models import Cell, ModelVersion, SnapshotCell, TrainingRun
 from annotations.models.learning import Split
-from annotations.originals import picture_of
+from annotations.parts import parts_of
 from annotations.scorecard import Calls
-from diagnosis import pipeline
+from diagnosis import methods, pipeline
 from diagnosis.labels import NOT_A_CELL
 from diagnosis.results import Kind, Scale
 
@@ -27,7 +27,8 @@ def try_both(
     cells = examples(held_out, live, lambda done: progress(0.1 * done))
     again = examples([cell.entry for cell in cells], candidate, lambda done: progress(0.1 + 0.3 * done))
     lost_by_live, lost_by_candidate = set[int](), set[int]()
-    if run.kind == TrainingRun.Kind.FULL:  # a refit keeps the detector, so both would lose the same cells
+    # Any other run keeps the detector, so both would lose the same cells.
+    if run.kind == TrainingRun.Kind.FULL and run.method == methods.DEFAULT:
         lost_by_live = _not_found(live, cells, abnormal, lambda done: progress(0.4 + 0.3 * done))
         lost_by_candidate = _not_found(candidate, cells, abnormal, lambda done: progress(0.7 + 0.3 * done))
     validation = gate.Validation(
@@ -40,7 +41,7 @@ def try_both(
         _calls(live, cells, cells, lost_by_live),
         _calls(candidate, again, cells, lost_by_candidate),
     )
-    return gate.compare(validation, before, after, abnormal)
+    return gate.compare(validation, before, after, abnormal, candidate.unlearnt)
 
 
 def _not_found(
@@ -50,16 +51,20 @@ def _not_found(
     wanted = [
         one for one in cells if one.entry.label in abnormal and one.entry.cell.shape == Cell.Shape.NUCLEUS
     ]
-    images = [(image, list(same)) for image, same in groupby(wanted, lambda one: one.entry.cell.image)]
+    parts = [
+        part
+        for image, same in groupby(wanted, lambda one: one.entry.cell.image)
+        for part in parts_of(image, same)
+    ]
     lost = set()
-    for done, (image, marks) in enumerate(images):
-        progress(done / len(images))
-        scale, kind = marks[0].prediction.microns_per_pixel, cast(Kind | None, image.kind or None)
-        seen = pipeline.assess(
-            versions.load(version), picture_of(image).pixels, Scale(scale, "request"), kind
-        )
+    for done, (part, marks) in enumerate(parts):
+        progress(done / len(parts))
+        scale = marks[0].prediction.microns_per_pixel
+        kind = "field" if part.image.is_slide else cast(Kind | None, part.image.kind or None)
+        seen = pipeline.assess(versions.load(version), part.pixels(), Scale(scale, "request"), kind)
         marked = [mark.entry.cell for mark in marks]
-        found = pair_up(marked, [(finding.x, finding.y) for finding in seen.cells], scale).values()
+        points = [(cell.x + part.box.left, cell.y + part.box.top) for cell in seen.cells]
+        found = pair_up(marked, points, scale).values()
         lost |= {cell.pk for cell in set(marked) - set(found)}
     return lost
 

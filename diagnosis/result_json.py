@@ -34,6 +34,7 @@ def result_json(
     abnormal: float | None = None,
     note: str | None = None,
     cells: Iterable[ScoredCell] = (),
+    whole_slide: dict[str, Any] | None = None,
 ) -> dict[str, Any]:
     """Every key is always present. What is unknown is null, never an empty string."""
     return {
@@ -49,17 +50,19 @@ def result_json(
         "suggestion": suggestion or None,
         "abnormal": _rounded(abnormal),
         "note": note or None,
-        "cells": [
-            {
-                "x": int(cell.x),
-                "y": int(cell.y),
-                "label": cell.label,
-                "abnormal": _rounded(cell.abnormal),
-                "uncertain": bool(cell.uncertain),
-                "scores": {label: _rounded(score) for label, score in cell.scores.items()},
-            }
-            for cell in cells
-        ],
+        "whole_slide": whole_slide,
+        "cells": [cell_json(cell) for cell in cells],
+    }
+
+
+def cell_json(cell: ScoredCell) -> dict[str, Any]:
+    return {
+        "x": int(cell.x),
+        "y": int(cell.y),
+        "label": cell.label,
+        "abnormal": _rounded(cell.abnormal),
+        "uncertain": bool(cell.uncertain),
+        "scores": {label: _rounded(score) for label, score in cell.scores.items()},
     }
 
 

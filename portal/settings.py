@@ -148,6 +148,7 @@ SWEEP_SECONDS = env.float("CYTODESK_SWEEP_SECONDS", default=30)
 # `serve` calls these at start and then regularly. Each sends again the work that the broker lost.
 SWEEPS = [
     "portal.intake.tasks.sweep",
+    "portal.intake.uploads.sweep",
     "portal.learning.tasks.sweep",
     "portal.status.tasks.sweep",
 ]

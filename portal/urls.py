@@ -11,6 +11,7 @@ api = [
     path("", include("portal.accounts.api")),
     path("", include("portal.cases.api")),
     path("", include("portal.intake.api")),
+    path("", include("portal.intake.uploads_api")),
     path("", include("portal.audit.api")),
     path("", include("portal.reports.api.urls")),
     path("", include("portal.dashboard.api")),

@@ -127,7 +127,7 @@ class _KnownImages:
         if (subject, width, height) not in self.by_size:
             images = Image.objects.filter(slide__subject=subject, width=width, height=height, held=False)
             self.by_size[subject, width, height] = {
-                digest(picture_of(one).pixels, subject): one for one in images
+                digest(picture_of(one).pixels, subject): one for one in images if not one.is_slide
             }
         return self.by_size[subject, width, height]
 
@@ -148,6 +148,9 @@ def _import(
     picture = read_image(data)
     alike, name = known.like(picture, subject), digest(picture.pixels, subject)
     image = alike.get(name)
+    if image is None and Image.objects.filter(slide__subject=subject, kind=Image.Kind.SLIDE).exists():
+        imported.already_here += len(one.markings)  # a part of one of this lab's own whole slides
+        return
     with transaction.atomic():
         if split:
             keep_split(subject, split)

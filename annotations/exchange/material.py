@@ -2,15 +2,14 @@
 
 import hashlib
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
 from itertools import groupby
 from uuid import UUID
 
 from django.db.models import QuerySet
 
 from annotations.models import Cell, Image, Snapshot, Subject
-from annotations.originals import picture_of
+from annotations.parts import Part, parts_of
 from annotations.snapshots import confirmed_cells, entries_of
 from diagnosis.results import Pixels
 
@@ -46,8 +45,7 @@ def of_snapshot(snapshot: Snapshot) -> list[Labelled]:
         entries = list(same)
         markings = [Marking(e.cell.shape, e.x, e.y, e.cell.width, e.cell.height, e.label) for e in entries]
         first = entries[0]
-        load = partial(_pixels, image)
-        material.append(Labelled(load, first.subject, first.split, first.microns_per_pixel, sorted(markings)))
+        material += _labelled(image, first.subject, first.split, first.microns_per_pixel, sorted(markings))
     return material
 
 
@@ -59,15 +57,33 @@ def of_images(images: QuerySet[Image]) -> list[Labelled]:
         image: sorted(map(_marking, same)) for image, same in groupby(cells, lambda cell: cell.image_id)
     }
     return [
-        Labelled(
-            partial(_pixels, image),
-            image.slide.subject,
-            sides.get(image.slide.subject, ""),
-            image.microns_per_pixel,
-            markings.get(image.pk, []),
-        )
+        labelled
         for image in images.filter(held=False).select_related("slide")
+        for subject in [image.slide.subject]
+        for labelled in _labelled(
+            image, subject, sides.get(subject, ""), image.microns_per_pixel, markings.get(image.pk, [])
+        )
     ]
+
+
+def _labelled(
+    image: Image, subject: UUID, split: str, microns_per_pixel: float | None, markings: list[Marking]
+) -> list[Labelled]:
+    """A whole slide goes out as the parts that have marks. Its label as a whole has no picture, and stays."""
+    placed = [marking for marking in markings if marking.shape != Cell.Shape.IMAGE or not image.is_slide]
+    return [
+        Labelled(part.pixels, subject, split, microns_per_pixel, [_in(part, marking) for marking in inside])
+        for part, inside in parts_of(image, placed)
+    ]
+
+
+def _in(part: Part, marking: Marking) -> Marking:
+    if not part.image.is_slide:
+        return marking
+    x, y = marking.x - part.box.left, marking.y - part.box.top
+    width = min(marking.width, 2 * x, 2 * (part.box.width - x))
+    height = min(marking.height, 2 * y, 2 * (part.box.height - y))
+    return replace(marking, x=x, y=y, width=width, height=height)
 
 
 def digest(pixels: Pixels, subject: UUID) -> str:
@@ -89,7 +105,3 @@ def named(material: list[Labelled]) -> Iterator[tuple[str, Pixels, Labelled]]:
 
 def _marking(cell: Cell) -> Marking:
     return Marking(cell.shape, cell.x, cell.y, cell.width, cell.height, cell.label)
-
-
-def _pixels(image: Image) -> Pixels:
-    return picture_of(image).pixels

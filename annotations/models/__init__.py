@@ -3,6 +3,7 @@
 from annotations.models.cells import Cell, LabLabel, Prediction, Review
 from annotations.models.images import Analysis, Image, Slide
 from annotations.models.learning import ModelVersion, Promotion, Snapshot, SnapshotCell, Subject, TrainingRun
+from annotations.models.regions import Region
 
 __all__ = [
     "Analysis",
@@ -12,6 +13,7 @@ __all__ = [
     "ModelVersion",
     "Prediction",
     "Promotion",
+    "Region",
     "Review",
     "Slide",
     "Snapshot",

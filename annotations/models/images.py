@@ -17,6 +17,7 @@ class Image(models.Model):
     class Kind(models.TextChoices):
         CELL = "cell"
         FIELD = "field"
+        SLIDE = "slide"
 
     class ScaleFrom(models.TextChoices):
         REQUEST = "request"
@@ -27,6 +28,7 @@ class Image(models.Model):
     slide = models.ForeignKey(Slide, models.PROTECT, related_name="images")
     sha256 = models.CharField(max_length=64, db_index=True)
     file = models.FileField(max_length=200)
+    packed = models.BooleanField(default=False, help_text="The file is a zip of a whole slide's files.")
     name = models.CharField(
         max_length=255, blank=True, help_text="Shown as text. Never a path, never exported."
     )
@@ -61,6 +63,10 @@ class Image(models.Model):
 
     def __str__(self) -> str:
         return f"Image {self.pk}"
+
+    @property
+    def is_slide(self) -> bool:
+        return self.kind == self.Kind.SLIDE
 
     @property
     def status(self) -> str:

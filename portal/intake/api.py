@@ -1,11 +1,9 @@
 """/api/v1/images/"""
 
-import time
 from typing import Any
 
 import django_filters
 from django.db.models import QuerySet
-from django.shortcuts import get_object_or_404
 from drf_spectacular.utils import extend_schema
 from rest_framework import mixins, viewsets
 from rest_framework.decorators import action
@@ -13,8 +11,9 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from annotations.models import Analysis, Image
-from annotations.results import result_of
-from diagnosis.reading import MAX_BYTES
+from annotations.results import Scored, scored_cells
+from annotations.slide_map import slide_map
+from diagnosis.result_json import cell_json
 from portal.accounts.requests import actor_of
 from portal.accounts.roles import EVERYONE, STAFF, Role, has_role
 from portal.api.views import routes, validated
@@ -23,17 +22,9 @@ from portal.cases.moving import move_image, set_aside
 from portal.cases.orders import case_numbered
 from portal.intake import corrections
 from portal.intake import serializers as shapes
+from portal.intake.answers import check_length, reads_blind, result_for
 from portal.intake.submitting import submit
-from portal.refusals import Refused, TooLarge
-from portal.reports.blinding import is_blind
 
-ROOM_FOR_FIELDS = 100_000
-BLIND: dict[str, Any] = {
-    "suggestion": None,
-    "abnormal": None,
-    "cells": [],
-    "reason": "You are reading this case blind.",
-}
 ADMIN = (Role.ADMIN,)
 RESULT = shapes.ImageResultSerializer
 
@@ -54,11 +45,7 @@ class Images(mixins.ListModelMixin, viewsets.GenericViewSet):
     lookup_value_converter = "int"
 
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
-        # Before authentication, whose CSRF check would read the whole body.
-        if int(request.META.get("CONTENT_LENGTH") or 0) > MAX_BYTES + ROOM_FOR_FIELDS:
-            raise TooLarge(f"The file is larger than the limit of {MAX_BYTES // 1_000_000} MB.")
-        if "Transfer-Encoding" in request.headers:  # Django would see an empty body, and miss the file.
-            raise Refused("Send the request with a Content-Length, not in chunks.", code="length_required")
+        check_length(request)
         if self.action == "partial_update":
             self.roles = STAFF
         super().initial(request, *args, **kwargs)
@@ -84,12 +71,30 @@ class Images(mixins.ListModelMixin, viewsets.GenericViewSet):
 
     @extend_schema(parameters=[shapes.WaitSerializer], responses=RESULT)
     def retrieve(self, request: Request, pk: int) -> Response:
-        """An image's result, with its cells, worst first."""
+        """An image's result, with its cells, worst first. A whole slide's cells are at `cells_url`."""
         image = self.get_object()
         response = self.result(image, validated(shapes.WaitSerializer, request.query_params)["wait"])
         if response.data["status"] != Analysis.Status.QUEUED:
             record(request.user, "image.viewed", image, case=image.slide.case_link.case)
         return response
+
+    @extend_schema(responses=shapes.ScoredCellSerializer(many=True), filters=False)
+    @action(detail=True, url_path="scored-cells")
+    def scored_cells(self, request: Request, pk: int) -> Response:
+        """The result's cells, worst first, a page at a time. A whole slide's come only this way."""
+        image = self.get_object()
+        rows = scored_cells(image)
+        page = self.paginate_queryset(rows.none() if reads_blind(request, image) else rows)
+        record(request.user, "image.viewed", image, case=image.slide.case_link.case)
+        return self.get_paginated_response([cell_json(Scored(*row)) for row in page or []])
+
+    @extend_schema(responses=shapes.SlideMapSerializer)
+    @action(detail=True)
+    def map(self, request: Request, pk: int) -> Response:
+        """A whole slide's progress, and its waiting, unreadable and suspicious areas."""
+        image = self.get_object()
+        withheld = {"suspicious": [], "suspicious_areas": None} if reads_blind(request, image) else {}
+        return Response(slide_map(image) | withheld)
 
     @extend_schema(request=shapes.ScaleSerializer, responses=RESULT)
     def partial_update(self, request: Request, pk: int) -> Response:
@@ -128,17 +133,7 @@ class Images(mixins.ListModelMixin, viewsets.GenericViewSet):
         return Response(status=204)
 
     def result(self, image: Image, wait: float = 0, status: int = 200) -> Response:
-        deadline = time.monotonic() + min(wait, shapes.MAX_WAIT_SECONDS)
-        queued = Image.objects.filter(pk=image.pk, analysis__status=Analysis.Status.QUEUED)
-        while time.monotonic() < deadline and queued.exists():
-            time.sleep(0.05)
-        image = get_object_or_404(self.get_queryset(), pk=image.pk)
-        answer = {**shapes.ImageRowSerializer(image).data, **result_of(image)}
-        if image.status == Analysis.Status.ASSESSED and is_blind(
-            self.request.user, image.slide.case_link.case
-        ):
-            answer |= BLIND
-        return Response(answer, status=status)
+        return Response(result_for(self.request, image, wait), status=status)
 
 
 urlpatterns = routes(images=Images)

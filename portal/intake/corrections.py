@@ -6,6 +6,7 @@ from django.db.models import Q, QuerySet
 from annotations.analysing import request_analysis
 from annotations.images import release
 from annotations.models import Analysis, Image
+from annotations.slide_map import has_failed_regions
 from diagnosis.results import Scale
 from portal.accounts.roles import STAFF, Actor, Role, require
 from portal.audit.trail import record
@@ -17,7 +18,7 @@ from portal.refusals import Conflict
 
 
 def stuck_images() -> QuerySet[Image]:
-    stuck = Q(held=True) | Q(analysis__status=Analysis.Status.FAILED)
+    stuck = Q(held=True) | Q(analysis__status=Analysis.Status.FAILED) | has_failed_regions()
     return Image.objects.filter(stuck, slide__case_link__isnull=False)
 
 
@@ -38,7 +39,7 @@ def release_image(actor: Actor, image: Image) -> None:
 def retry(actor: Actor, image: Image) -> None:
     require(actor, Role.ADMIN)
     case = lock_case_of(image)
-    if image.status != Analysis.Status.FAILED:
+    if not stuck_images().filter(pk=image.pk, held=False).exists():
         raise Conflict("This image has not failed.")
     analyse_again(actor, image, case)
 

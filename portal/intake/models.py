@@ -1,4 +1,5 @@
 from django.db import models
+from django.utils import timezone
 
 
 class Submission(models.Model):
@@ -12,3 +13,31 @@ class Submission(models.Model):
 
     def __str__(self) -> str:
         return f"Submission {self.pk}"
+
+
+class Upload(models.Model):
+    """A file that is arriving in pieces. It becomes an image when it is finished."""
+
+    user = models.ForeignKey("accounts.User", models.PROTECT, null=True, blank=True, related_name="+")
+    device = models.ForeignKey("accounts.Device", models.PROTECT, null=True, blank=True, related_name="+")
+    name = models.CharField(max_length=255)
+    size = models.PositiveBigIntegerField()
+    key = models.CharField(max_length=200, blank=True, help_text="Tells the sender's file from any other.")
+    sha256 = models.CharField(max_length=64, blank=True)
+    details = models.JSONField(help_text="The case, the slide, the scale and the kind.")
+    received = models.PositiveBigIntegerField(default=0)
+    image = models.ForeignKey("annotations.Image", models.PROTECT, null=True, blank=True, related_name="+")
+    created_at = models.DateTimeField(default=timezone.now)
+    touched_at = models.DateTimeField(default=timezone.now)
+
+    def __str__(self) -> str:
+        return f"Upload {self.pk}"
+
+
+class Piece(models.Model):
+    upload = models.ForeignKey(Upload, models.CASCADE, related_name="pieces")
+    offset = models.PositiveBigIntegerField()
+    file = models.CharField(max_length=200, help_text="Its name in the storage.")
+
+    def __str__(self) -> str:
+        return f"Piece {self.pk}"

@@ -2,6 +2,8 @@ from rest_framework import serializers
 
 from annotations.models import Analysis, Image
 from diagnosis.results import MAX_MICRONS_PER_PIXEL, MIN_MICRONS_PER_PIXEL
+from diagnosis.slides.regions import FAULTS
+from portal.intake.models import Upload
 
 MAX_WAIT_SECONDS = 300
 
@@ -24,8 +26,7 @@ class WaitSerializer(serializers.Serializer):
     )
 
 
-class UploadSerializer(serializers.Serializer):
-    file = serializers.FileField(allow_empty_file=True)
+class DetailsSerializer(serializers.Serializer):
     accession = serializers.CharField(max_length=100)
     patient_id = serializers.CharField(max_length=100)
     issuer = serializers.CharField(
@@ -34,11 +35,36 @@ class UploadSerializer(serializers.Serializer):
     slide = serializers.CharField(max_length=100, required=False, allow_blank=True, help_text="Default: 1.")
     microns_per_pixel = ScaleField(required=False)
     kind = serializers.ChoiceField(
-        ["cell", "field", "slide"],
-        required=False,
-        allow_blank=True,
-        help_text="Inferred if absent. Whole slides are refused for now.",
+        Image.Kind.values, required=False, allow_blank=True, help_text="Inferred if absent."
     )
+
+
+class UploadSerializer(DetailsSerializer):
+    file = serializers.FileField(allow_empty_file=True)
+
+
+class StartUploadSerializer(DetailsSerializer):
+    name = serializers.CharField(max_length=255)
+    size = serializers.IntegerField(min_value=1, help_text="In bytes.")
+    key = serializers.CharField(
+        max_length=200,
+        required=False,
+        help_text="Changes whenever the file does, as its time of change would.",
+    )
+    sha256 = serializers.RegexField("^[0-9a-fA-F]{64}$", required=False, help_text="Checked at the end.")
+
+
+class PieceSerializer(serializers.Serializer):
+    offset = serializers.IntegerField(min_value=0, help_text="Where in the file the piece starts.")
+    piece = serializers.FileField()
+
+
+class UploadStateSerializer(serializers.ModelSerializer):
+    details = DetailsSerializer()
+
+    class Meta:
+        model = Upload
+        fields = ["id", "name", "size", "key", "received", "details", "image"]
 
 
 class ScaleSerializer(serializers.Serializer):
@@ -73,6 +99,39 @@ class ScoredCellSerializer(serializers.Serializer):
     scores = serializers.DictField(child=serializers.FloatField())
 
 
+class SlideFiguresSerializer(serializers.Serializer):
+    regions = serializers.IntegerField(help_text="0 until a worker has planned the slide.")
+    regions_done = serializers.IntegerField(help_text="With those that failed.")
+    regions_failed = serializers.IntegerField()
+    squamous_cells = serializers.IntegerField(help_text="Counted in the readable areas.")
+    unreadable_share = serializers.FloatField(help_text="Of the stained surface, 0 to 1.")
+
+
+class AreaSerializer(serializers.Serializer):
+    left = serializers.IntegerField()
+    top = serializers.IntegerField()
+    width = serializers.IntegerField()
+    height = serializers.IntegerField()
+
+
+class UnreadableAreaSerializer(AreaSerializer):
+    fault = serializers.ChoiceField(list(FAULTS.items()))
+
+
+class SuspiciousAreaSerializer(AreaSerializer):
+    high_grade = serializers.BooleanField()
+    cells = serializers.IntegerField(help_text="How many look abnormal on good evidence.")
+    x = serializers.IntegerField(help_text="The worst one's place.")
+    y = serializers.IntegerField()
+
+
+class SlideMapSerializer(SlideFiguresSerializer):
+    waiting = AreaSerializer(many=True)
+    unreadable = UnreadableAreaSerializer(many=True)
+    suspicious = SuspiciousAreaSerializer(many=True, help_text="The worst, in order.")
+    suspicious_areas = serializers.IntegerField(allow_null=True, help_text="In all. Null if read blind.")
+
+
 class ImageResultSerializer(ImageRowSerializer):
     """What the model made of an image. To someone who reads its case blind, it shows no findings."""
 
@@ -85,11 +144,13 @@ class ImageResultSerializer(ImageRowSerializer):
     note = serializers.CharField(
         allow_null=True, help_text="How the file was read, such as which focal plane."
     )
-    cells = ScoredCellSerializer(many=True)
+    whole_slide = SlideFiguresSerializer(allow_null=True, help_text="Null for a field or a cell.")
+    cells = ScoredCellSerializer(many=True, help_text="Empty for a whole slide.")
+    cells_url = serializers.CharField(help_text="The same cells in pages, for a whole slide too.")
 
     class Meta(ImageRowSerializer.Meta):
         fields = [
             *ImageRowSerializer.Meta.fields,
             *("reason", "model", "seconds", "width", "height", "microns_per_pixel", "scale_from"),
-            *("suggestion", "abnormal", "note", "cells"),
+            *("suggestion", "abnormal", "note", "whole_slide", "cells", "cells_url"),
         ]

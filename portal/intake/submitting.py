@@ -1,15 +1,23 @@
 """An image's way in: read it, find its case, store it, and wake a worker."""
 
 import hashlib
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from django.db import connection, transaction
 from django.db.models import QuerySet
 
-from annotations.images import add_image
+from annotations import storage
+from annotations.analysing import check_scale
+from annotations.images import add_image, add_original, keep_whole_slide
 from annotations.models import Image
-from diagnosis.reading import RefusedImage, read_image
+from annotations.storage.disk import draft_of
+from diagnosis.reading import MAX_BYTES, RefusedImage, read_image
 from diagnosis.results import Scale
+from diagnosis.slides.files import is_slide, may_be_slide
 from portal.accounts.models import Device
 from portal.accounts.roles import EVERYONE, Actor, require
 from portal.audit.trail import record
@@ -30,54 +38,88 @@ class Submitted(NamedTuple):
     created: bool
 
 
-def submit(
+def submit(actor: Actor, *, data: bytes, kind: str = "", **details: Any) -> Submitted:
+    """The `details` are those of `_file`. A refusal leaves nothing behind: no patient, case or file."""
+    require(actor, *EVERYONE)
+    if kind != Image.Kind.SLIDE and not may_be_slide(data):
+        return _submit_picture(actor, data, kind, details)
+    with draft_of([data], storage.backend().drafts) as path:
+        return submit_file(actor, path, kind=kind, **details)
+
+
+def submit_file(actor: Actor, path: Path, *, kind: str = "", **details: Any) -> Submitted:
+    """`submit` for a file on this machine, which may be a whole slide of many gigabytes."""
+    require(actor, *EVERYONE)
+    with _refusing_unreadable():
+        if not is_slide(path, kind):
+            with path.open("rb") as file:
+                return _submit_picture(actor, file.read(MAX_BYTES + 1), kind, details)
+        check_scale(_scale(details.get("microns_per_pixel"), None))
+        check_case(actor, details["accession"], details["patient_id"], details.get("issuer"))
+        original = keep_whole_slide(path)
+    add = partial(add_original, original=original, kind=Image.Kind.SLIDE)
+    return _file(actor, original.sha256, add, **details)
+
+
+def check_case(actor: Actor, accession: str, patient_id: str, issuer: str | None) -> None:
+    """Refuse another patient's accession now, and not after gigabytes have been moved."""
+    with transaction.atomic():
+        _open(actor, accession, patient_id, issuer)
+        transaction.set_rollback(True)
+
+
+def _submit_picture(actor: Actor, data: bytes, kind: str, details: dict[str, Any]) -> Submitted:
+    with _refusing_unreadable():
+        add = partial(add_image, data=data, picture=read_image(data), kind=kind)
+    return _file(actor, hashlib.sha256(data).hexdigest(), add, **details)
+
+
+@contextmanager
+def _refusing_unreadable() -> Iterator[None]:
+    try:
+        yield
+    except RefusedImage as error:
+        raise Refused(str(error), code="unreadable_image") from error
+
+
+def _open(actor: Actor, accession: str, patient_id: str, issuer: str | None) -> Case:
+    issuer = issuer or (actor.issuer if isinstance(actor, Device) else "")
+    return open_case(actor, accession, find_or_add_patient(actor, patient_id=patient_id, issuer=issuer)).case
+
+
+@transaction.atomic
+def _file(
     actor: Actor,
+    sha256: str,
+    add: Callable[..., tuple[Image, bool]],
     *,
-    data: bytes,
     name: str,
     accession: str,
     patient_id: str,
     issuer: str | None = None,
     slide: str = "",
     microns_per_pixel: float | None = None,
-    kind: str = "",
 ) -> Submitted:
-    """A refusal leaves nothing behind: no patient, no case and no file."""
-    require(actor, *EVERYONE)
-    if kind == "slide":
-        raise Refused("Whole slides are not supported yet. Send fields or single cells.", code="whole_slide")
-    try:
-        picture = read_image(data)
-    except RefusedImage as error:
-        raise Refused(str(error), code="unreadable_image") from error
     device = actor if isinstance(actor, Device) else None
-    issuer = issuer or (device.issuer if device else "")
     scale = _scale(microns_per_pixel, device)
-    sha256 = hashlib.sha256(data).hexdigest()
-
-    with transaction.atomic():
-        _wait_for_twins(sha256)
-        patient = find_or_add_patient(actor, patient_id=patient_id, issuer=issuer)
-        case, _ = open_case(actor, accession, patient)
-        image, created = case.images().filter(sha256=sha256).first(), False
-        if image is None:
-            image, created = add_image(
-                slide_of(case, slide),
-                data,
-                name=name,
-                picture=picture,
-                scale=scale,
-                kind=kind,
-                device=device.name if device else "",
-                held=not case.is_demo and twins(sha256, case).exists(),
-            )
-            note_images_changed(case)
-            record(actor, "image.held" if image.held else "image.submitted", image, case=case)
-            wake_worker(image)
-        elif microns_per_pixel not in (None, image.microns_per_pixel) and not image.held:
-            analyse_again(actor, image, case, scale)
-        if device:
-            Submission.objects.get_or_create(image=image, device=device)
+    _wait_for_twins(sha256)
+    case = _open(actor, accession, patient_id, issuer)
+    image, created = case.images().filter(sha256=sha256).first(), False
+    if image is None:
+        image, created = add(
+            slide_of(case, slide),
+            name=name,
+            scale=scale,
+            device=device.name if device else "",
+            held=not case.is_demo and twins(sha256, case).exists(),
+        )
+        note_images_changed(case)
+        record(actor, "image.held" if image.held else "image.submitted", image, case=case)
+        wake_worker(image)
+    elif microns_per_pixel not in (None, image.microns_per_pixel) and not image.held:
+        analyse_again(actor, image, case, scale)
+    if device:
+        Submission.objects.get_or_create(image=image, device=device)
     return Submitted(image, case, created)
 
 

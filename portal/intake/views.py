@@ -13,8 +13,9 @@ from portal.cases import moving
 from portal.cases.forms import reason_field
 from portal.cases.models import Case
 from portal.cases.orders import case_numbered
-from portal.forms import form_page, page_of, posted
+from portal.forms import form_page, posted
 from portal.intake import corrections
+from portal.paging import page_of
 
 
 class MoveForm(forms.Form):

@@ -14,6 +14,7 @@ from annotations.counting import Total, up_to
 from annotations.gallery import COUNTED, MUST_REVIEW, confirmed_abnormal, gallery, reviewed_cells
 from annotations.models import Analysis, Cell, Prediction
 from annotations.ranked import Ranking
+from annotations.slide_map import is_partly_read
 from diagnosis.labels import HIGH_GRADE
 from portal.cases.models import Case
 from portal.reports.bethesda import Adequacy
@@ -34,6 +35,7 @@ SENTENCES = {
     "queued_images": "{} still waiting for the model",
     "failed_images": "{} that the model failed on",
     "not_assessable_images": "{} not assessable",
+    "partly_read_images": "{} of a whole slide that was only partly read",
     "held_images": "{} held for an admin",
     "second_opinions": "{} still awaited",
     "abnormal_opinions": "{} that found an abnormality",
@@ -128,6 +130,7 @@ def _candidates(
         unjudged = list(images.filter(held=False).exclude(pk__in=judged).select_related("analysis"))
         for status in (Analysis.Status.QUEUED, Analysis.Status.FAILED, Analysis.Status.NOT_ASSESSABLE):
             yield f"{status.value}_images", (image.pk for image in unjudged if image.status == status)
+        yield "partly_read_images", (image.pk for image in unjudged if is_partly_read(image))
 
     yield "held_images", images.filter(held=True).values_list("pk", flat=True)
     if not blind_reader:

@@ -9,7 +9,8 @@ from django.core.files.base import ContentFile
 from django.utils import timezone
 
 from annotations.labels import title
-from annotations.models import Analysis, Cell
+from annotations.models import Analysis, Cell, Image
+from annotations.slide_map import slide_figures
 from portal import __version__
 from portal.accounts.models import Lab
 from portal.cases.models import Case
@@ -119,15 +120,27 @@ def _method(case: Case, findings: Findings) -> str:
     software = f"Cytodesk {__version__}"
     if assessed:
         models = " and ".join(sorted({run.model.name for _, run in assessed if run.model}))
-        area = (
-            sum(image.width * image.height * (run.microns_per_pixel or 0) ** 2 for image, run in assessed)
-            / 1e6
-        )
         looked = (
-            f"{software}, with model {models}, assessed {len(assessed)} of {len(images)} photographed "
-            f"{'image' if len(images) == 1 else 'images'} (about {area:.2g} mm²), not the whole slide. "
+            f"{software}, with model {models}, assessed {_how_much(images, [image for image, _ in assessed])}. "
             "The model only suggests, and was not built to find glandular lesions or organisms."
         )
     else:
         looked = f"Written in {software}. No model assessed any part of this slide."
     return f"{looked} The glass slide was screened by a person." if findings.glass_screened else looked
+
+
+def _how_much(images: list[Image], assessed: list[Image]) -> str:
+    parts = [
+        f"a whole-slide scan ({figures['squamous_cells']:,} squamous cells counted, "
+        f"{figures['unreadable_share']:.0%} of the stained surface unreadable)"
+        for figures in (slide_figures(image) for image in assessed if image.is_slide)
+    ]
+    if missed := sum(image.is_slide for image in images) - len(parts):
+        parts.append(f"none of {missed} {'other ' if parts else ''}whole-slide scan{'s' * (missed > 1)}")
+    if photos := [image for image in images if not image.is_slide]:
+        seen = [image for image in photos if image in assessed]
+        area = sum(image.width * image.height * (image.microns_per_pixel or 0) ** 2 for image in seen) / 1e6
+        noun = "image" if len(photos) == 1 else "images"
+        parts.append(f"{len(seen)} of {len(photos)} photographed {noun} (about {area:.2g} mm²)")
+    whole = any(image.is_slide for image in assessed)
+    return " and ".join(parts) + ("" if whole else ", not the whole slide")

@@ -9,7 +9,9 @@ from PIL import Image as Pillow
 
 from annotations.images import picture_of
 from annotations.models import Cell, Image
+from annotations.scans import scan_of
 from diagnosis.reading import MAX_PIXELS
+from diagnosis.slides.scan import Box, DamagedSlide
 
 CELL_TILE_MICRONS = 56  # a superficial cell just fits
 CELL_TILE_PIXELS = 224
@@ -41,7 +43,9 @@ def tile_around(image: Image, x: int, y: int) -> bytes:
         raise NoSuchTile
     side = round(CELL_TILE_MICRONS / (scale_of(image)[0] or USUAL_MICRONS_PER_PIXEL))
     square = Pillow.new("RGB", (side, side), BEYOND_THE_EDGE)
-    square.paste(_decoded(image), (side // 2 - x, side // 2 - y))
+    around = Box(x - side // 2, y - side // 2, side, side)
+    inside = around.within(Box(0, 0, image.width, image.height))
+    square.paste(_reduced(image, inside, 1), (inside.left - around.left, inside.top - around.top))
     return _jpeg(square.resize((CELL_TILE_PIXELS, CELL_TILE_PIXELS), Pillow.Resampling.LANCZOS))
 
 
@@ -53,11 +57,24 @@ def viewer_tile(image: Image, level: int, column: int, row: int) -> bytes:
     step = 2 ** (last_level - level)
     left, right = _span(column, step, image.width)
     top, bottom = _span(row, step, image.height)
-    return _jpeg(_decoded(image).reduce(step, (left, top, right, bottom)))
+    return _jpeg(_reduced(image, Box(left, top, right - left, bottom - top), step))
 
 
 def thumbnail(image: Image) -> bytes:
-    return _jpeg(_decoded(image).reduce(math.ceil(max(image.width, image.height) / THUMBNAIL_PIXELS)))
+    step = math.ceil(max(image.width, image.height) / THUMBNAIL_PIXELS)
+    return _jpeg(_reduced(image, Box(0, 0, image.width, image.height), step))
+
+
+def _reduced(image: Image, box: Box, step: int) -> Pillow.Image:
+    if not image.is_slide:
+        return _decoded(image).reduce(step, (box.left, box.top, box.right, box.bottom))
+    # Deep Zoom rounds a level's size up.
+    box = box._replace(width=math.ceil(box.width / step) * step, height=math.ceil(box.height / step) * step)
+    try:
+        with scan_of(image) as scan:
+            return Pillow.fromarray(scan.read(box, step))
+    except DamagedSlide:
+        raise NoSuchTile from None
 
 
 def _span(index: int, step: int, length: int) -> tuple[int, int]:

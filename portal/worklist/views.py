@@ -5,6 +5,7 @@ from django.views.decorators.http import require_POST, require_safe
 
 from diagnosis.reading import MAX_BYTES
 from diagnosis.results import MAX_MICRONS_PER_PIXEL, MIN_MICRONS_PER_PIXEL
+from diagnosis.slides.files import MAX_SLIDE_BYTES
 from portal.accounts.requests import UserRequest
 from portal.accounts.roles import READERS, STAFF, allow
 from portal.audit.trail import record
@@ -67,6 +68,7 @@ def upload(request: UserRequest, pk: int | None = None) -> HttpResponse:
         record(request.user, "case.viewed", case)
     limits = {
         "max_bytes": MAX_BYTES,
+        "max_slide_bytes": MAX_SLIDE_BYTES,
         "least_scale": MIN_MICRONS_PER_PIXEL,
         "most_scale": MAX_MICRONS_PER_PIXEL,
     }

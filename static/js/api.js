@@ -33,7 +33,7 @@ export function csrfToken() {
  * Sends `body` (an object or FormData) and gives the JSON answer, or throws an ApiError.
  * A `background` call is none of the user's doing, so it does not keep their login alive.
  */
-export async function api(method, url, body, { background = false } = {}) {
+export async function api(method, url, body, { background = false, timeout = 60_000 } = {}) {
   const headers = { Accept: "application/json", "X-CSRFToken": csrfToken() };
   if (background) headers["X-Background"] = "1";
   if (body !== undefined && !(body instanceof FormData)) {
@@ -42,7 +42,7 @@ export async function api(method, url, body, { background = false } = {}) {
   }
   let response, answer;
   try {
-    response = await fetch(url, { method, headers, body, keepalive: background, signal: AbortSignal.timeout(60_000) });
+    response = await fetch(url, { method, headers, body, keepalive: background, signal: AbortSignal.timeout(timeout) });
     answer = response.headers.get("Content-Type")?.includes("json") ? await response.json() : null;
   } catch {
     throw new ApiError(0, null);

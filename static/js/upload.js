@@ -2,10 +2,13 @@
 
 import { ApiError, api, csrfToken } from "./api.js";
 import { byId, counted, element } from "./dom.js";
+import { forget, keyOf, sendInPieces, unfinishedUploads } from "./resumable.js";
 import { suggested } from "./review/labels.js";
 
 const POLL_MS = 1000;
+const LARGEST_IN_ONE_PIECE = 16e6;
 const STAGES = {
+  paused: ["Interrupted", "warning"],
   chosen: ["Ready", ""],
   waiting: ["Waiting", ""],
   sending: ["Sending", "info"],
@@ -26,7 +29,7 @@ class Upload {
     this.file = file;
     this.badge = element("span");
     this.why = element("span", { class: "why muted" });
-    this.bar = element("progress", { "aria-label": `Sending ${file.name}` });
+    this.bar = element("progress", { "aria-label": `Progress of ${file.name}` });
     const attributes = { type: "button", class: "button small quiet", "aria-label": `Remove ${file.name}` };
     this.remover = element("button", { ...attributes, onclick: () => this.remove() }, "Remove");
     const name = element("span", { class: "name" }, file.name);
@@ -37,6 +40,7 @@ class Upload {
   }
 
   remove() {
+    if (this.unfinished) forget(this.unfinished).catch(() => {});
     this.node.remove();
     uploads.delete(this);
     drawSummary();
@@ -48,16 +52,21 @@ class Upload {
     this.badge.replaceChildren(suggestion ? suggested(suggestion) : element("span", { class: `badge ${tone}` }, text));
     this.why.textContent = why;
     this.bar.hidden = stage !== "sending";
-    this.remover.hidden = !["chosen", "unsent"].includes(stage);
+    this.remover.hidden = !["chosen", "unsent", "paused"].includes(stage);
     drawSummary();
   }
 
   async send() {
     const limit = Number(form.dataset.maxBytes);
-    if (this.file.size > limit) return this.enter("unsent", `The file is larger than ${limit / 1e6} MB.`);
+    if (this.file.size > limit) return this.enter("unsent", `The file is larger than ${limit / 1e9} GB.`);
     this.enter("sending");
     try {
-      const image = await post(this.details, this.file, (share) => (this.bar.value = share));
+      const send = this.large ? sendInPieces : post;
+      const image = await send(this.file, this.details, (share, why = "") => {
+        this.bar.value = share;
+        this.why.textContent = why;
+      });
+      this.unfinished = null;
       Object.assign(byId("open-case"), { hidden: false, href: `/cases/${image.case}/review/` });
       this.take(image);
     } catch (error) {
@@ -65,17 +74,24 @@ class Upload {
     }
   }
 
-  take({ id, held, status, reason, suggestion, note, cells }) {
-    this.id = id;
-    const found = status === "assessed" && `${counted(cells.length, "cell")} found.`;
-    this.enter(held ? "held" : status, [found, reason, note].filter(Boolean).join(" "), suggestion);
+  get large() {
+    return this.file.size > LARGEST_IN_ONE_PIECE;
+  }
+
+  take({ id, held, status, reason, suggestion, note, cells, whole_slide: slide }) {
+    Object.assign(this, { id, slide });
+    const busy = status === "queued" && slide?.regions > 0;
+    const count = slide ? `${slide.squamous_cells.toLocaleString("en")} squamous cells` : counted(cells.length, "cell");
+    const said = busy ? [`${slide.regions_done} of ${counted(slide.regions, "region")} done.`] : [status === "assessed" && `${count} found.`, reason, note];
+    this.enter(held ? "held" : status, said.filter(Boolean).join(" "), suggestion);
+    if (busy) Object.assign(this.bar, { hidden: false, value: slide.regions_done / slide.regions });
   }
 }
 
 /** fetch() cannot report how much of a file has gone. */
-function post(details, file, onProgress) {
+function post(file, details, onProgress) {
   const body = new FormData();
-  for (const [name, value] of details) if (value.trim()) body.append(name, value);
+  for (const [name, value] of Object.entries(details)) body.append(name, value);
   body.append("file", file);
   return new Promise((resolve, reject) => {
     const request = Object.assign(new XMLHttpRequest(), { responseType: "json" });
@@ -108,20 +124,31 @@ function drawSummary() {
   byId("open-case").classList.toggle("primary", retrying || !sendable);
 }
 
-function choose(files) {
-  for (const file of files) new Upload(file);
+async function choose(files) {
+  for (const file of [...files]) {
+    const same = async ({ unfinished: { name, size, key } }) => name === file.name && size === file.size && key === (await keyOf(file));
+    let upload;
+    for (const paused of inStage("paused")) if (await same(paused)) upload ??= paused;
+    if (!upload) new Upload(file);
+    else queue(Object.assign(upload, { file }), upload.unfinished.details);
+  }
 }
 
-form.addEventListener("submit", async (event) => {
+/** Large files have a line of their own, so that a photo never waits behind a slide. */
+async function queue(upload, details) {
+  const inLine = (...stages) => inStage(...stages).filter(({ large }) => large === upload.large);
+  const busy = inLine("waiting", "sending").length > 0;
+  upload.details = details;
+  upload.enter("waiting");
+  if (!busy) for (let next; (next = inLine("waiting")[0]); ) await next.send();
+}
+
+form.addEventListener("submit", (event) => {
   event.preventDefault();
-  const busy = inStage("waiting", "sending").length > 0;
+  const details = Object.fromEntries([...new FormData(form)].filter(([, value]) => value.trim()));
   // Files that failed for the last patient must not ride along with the next one's.
   const batch = inStage("chosen").length ? inStage("chosen") : inStage("unsent");
-  for (const upload of batch) {
-    upload.details = [...new FormData(form)];
-    upload.enter("waiting");
-  }
-  if (!busy) for (let next; (next = inStage("waiting")[0]); ) await next.send();
+  for (const upload of batch) queue(upload, upload.unfinished?.details ?? details);
 });
 form.addEventListener("invalid", ({ target }) => target.closest("details")?.setAttribute("open", ""), true);
 
@@ -146,11 +173,18 @@ for (const name of ["dragover", "dragleave", "drop"]) {
 
 addEventListener("beforeunload", (event) => inStage("chosen", "waiting", "sending").length && event.preventDefault());
 
+// A page cannot open a file by itself, so after a reload the sender picks it again.
+for (const unfinished of await unfinishedUploads().catch(() => [])) {
+  const { size, received, details } = unfinished;
+  const why = `${Math.floor((100 * received) / size)}% has arrived, for accession ${details.accession}. Choose the same file again to go on.`;
+  Object.assign(new Upload(unfinished), { unfinished }).enter("paused", why);
+}
+
 for (;;) {
   await new Promise((resolve) => setTimeout(resolve, POLL_MS));
   // Images are analysed in order, so there is no use in asking beyond the first few that still wait.
   let stillQueued = 0;
-  for (const upload of inStage("queued")) {
+  for (const upload of inStage("queued").sort((a, b) => Boolean(a.slide) - Boolean(b.slide))) {
     const image = await api("GET", `/api/v1/images/${upload.id}/`, undefined, { background: true }).catch(() => null);
     if (image) upload.take(image);
     if (upload.stage === "queued" && ++stillQueued === 3) break;

@@ -1,17 +1,29 @@
 // The selected cell in its field: pan, zoom, overview and scale bar. Places are in the image's pixels.
 
 import { byId } from "../dom.js";
+import { SlideMap } from "./slide.js";
 
 const OPENING_VIEW_MICRONS = 110;
 const OPENING_VIEW_PIXELS = 480; // for an image with no scale
 const SCALE_BAR_PIXELS = 110;
 const SMALLEST_BOX_PIXELS = 8;
+const LEAST_FROM_EDGE = 0.3; // of the view, which keeps a cell clear of the overview and the scale bar
+const WIDEST_VIEW_MICRONS = 600;
+
+/** Centred on the place, but near the image's edge it shows more of the image and less of what is beyond. */
+function startOfView(place, size, view, image) {
+  const centred = place - view / 2;
+  const wanted = view < image ? Math.min(Math.max(centred, 0), image - view) : (image - view) / 2;
+  const slack = Math.max(view * (0.5 - LEAST_FROM_EDGE) - size / 2, 0);
+  return Math.min(Math.max(wanted, centred - slack), centred + slack);
+}
 
 export class Viewer {
   image = null;
   boxing = false;
   #target = null;
   #corner = null;
+  #slide = new SlideMap(this);
   /** The height of the view that the reader last zoomed to, which then holds from cell to cell. */
   #viewMicrons = OPENING_VIEW_MICRONS;
 
@@ -58,6 +70,7 @@ export class Viewer {
   /** Shows the image, centred on the cell. With `stay`, an image that is open already does not move. */
   show(image, cell, stay = false) {
     this.#target = cell;
+    this.#slide.show(image);
     if (image === this.image) return stay || this.#frame(false);
     if (!this.osd) this.#start();
     this.image = image;
@@ -95,37 +108,43 @@ export class Viewer {
     return this.#inside(this.osd.viewport.viewportToImageCoordinates(this.osd.viewport.getCenter()));
   }
 
-  #frame(immediately) {
+  /** Brings a place or a box into view, at the reader's zoom. */
+  goTo({ x, y, width = 0, height = 0 }, immediately = false) {
     if (!this.ready) return;
     const { viewport } = this.osd;
-    const cell = this.#target;
-    if (cell.shape === "image") {
-      viewport.goHome(immediately);
-    } else {
-      const scale = this.image.microns_per_pixel;
-      const usual = scale ? this.#viewMicrons / scale : OPENING_VIEW_PIXELS;
-      const aspect = viewport.getAspectRatio();
-      const height = Math.max(usual, cell.height * 1.3, (cell.width * 1.3) / aspect);
-      const width = height * aspect;
-      const bounds = viewport.imageToViewportRectangle(cell.x - width / 2, cell.y - height / 2, width, height);
-      viewport.fitBounds(bounds, immediately);
-    }
+    const scale = this.image.microns_per_pixel;
+    const aspect = viewport.getAspectRatio();
+    const down = Math.max(scale ? this.#viewMicrons / scale : OPENING_VIEW_PIXELS, height * 1.3, (width * 1.3) / aspect);
+    const across = down * aspect;
+    const [left, top] = [startOfView(x, width, across, this.image.width), startOfView(y, height, down, this.image.height)];
+    viewport.fitBounds(viewport.imageToViewportRectangle(left, top, across, down), immediately);
+  }
+
+  #frame(immediately) {
+    if (!this.ready) return;
+    if (this.#target.shape === "image") this.osd.viewport.goHome(immediately);
+    else this.goTo(this.#target, immediately);
     this.#moved();
   }
 
   #rememberZoom() {
     const scale = this.image?.microns_per_pixel;
     if (!scale || this.#target.shape === "image") return;
-    this.#viewMicrons = this.osd.viewport.getBounds().height * this.image.width * scale;
+    const microns = this.osd.viewport.getBounds().height * this.image.width * scale;
+    // A look at the whole slide is not a zoom to judge cells at.
+    if (microns <= WIDEST_VIEW_MICRONS) this.#viewMicrons = microns;
   }
 
   #moved() {
     if (!this.ready) return;
     this.drawScaleBar();
+    this.#slide.move();
     this.onMove();
   }
 
+  /** Draws whatever depends on the view or on the image's state. */
   drawScaleBar() {
+    if (this.image) this.#slide.show(this.image);
     const bar = byId("scale-bar");
     bar.hidden = !this.ready || !this.image.microns_per_pixel;
     if (bar.hidden) return;
@@ -150,7 +169,8 @@ export class Viewer {
     if (!quick || !this.ready || this.boxing) return;
     const place = this.#place(position);
     const inside = this.#inside(place);
-    if (Math.hypot(place.x - inside.x, place.y - inside.y) < 2) this.onClick(inside, originalEvent);
+    if (this.#slide.far) this.goTo(this.#slide.aim(inside));
+    else if (Math.hypot(place.x - inside.x, place.y - inside.y) < 2) this.onClick(inside, originalEvent);
   }
 
   #box(position) {

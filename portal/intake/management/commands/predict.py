@@ -3,6 +3,7 @@ import json
 import time
 from argparse import ArgumentParser
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError
@@ -10,16 +11,21 @@ from django.core.management.base import BaseCommand, CommandError
 from diagnosis.labels import NORMAL
 from diagnosis.model import STARTER, Model, UnreadableModel
 from diagnosis.pipeline import assess
+from diagnosis.progress import ProgressBars
 from diagnosis.reading import MAX_BYTES, RefusedImage, read_image
 from diagnosis.result_json import result_json
-from diagnosis.results import MAX_MICRONS_PER_PIXEL, MIN_MICRONS_PER_PIXEL, Scale
+from diagnosis.results import MAX_MICRONS_PER_PIXEL, MIN_MICRONS_PER_PIXEL, Assessment, Scale
+from diagnosis.slides.files import is_packed, is_slide, unpack
+from diagnosis.slides.scan import Scan
+from diagnosis.slides.tally import slide_json
+from diagnosis.slides.whole import SlideAssessment, assess_slide
 
 COLUMNS = "{:<{width}}  {:<14}  {:>5}  {:>5}  {:>7}  {:>9}  {}"
 WORST_SHOWN = 3
 
 
 class Command(BaseCommand):
-    help = "Find and rank the cells in image files. Needs no server, and stores nothing."
+    help = "Find and rank the cells in image files and whole slides. Needs no server, and stores nothing."
     requires_system_checks = ()
 
     def add_arguments(self, parser: ArgumentParser) -> None:
@@ -59,33 +65,55 @@ def predict(model: Model, path: Path, mpp: float | None) -> dict[str, Any]:
     started = time.perf_counter()
     known: dict[str, Any] = {"model": model.name}
     try:
-        with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
-        if len(data) <= MAX_BYTES:
-            known["sha256"] = hashlib.sha256(data).hexdigest()
-        picture = read_image(data)
+        analyse = _slide if is_slide(path) else _picture
+        found = analyse(model, path, Scale(mpp, "request") if mpp else None, known)
     except OSError as error:
         return result_json(status="refused", reason=f"The file cannot be opened: {error.strerror}.", **known)
     except RefusedImage as refusal:
         return result_json(status="refused", reason=str(refusal), **known)
-
-    known |= {"height": picture.pixels.shape[0], "width": picture.pixels.shape[1], "note": picture.note}
-    scale = Scale(picture.microns_per_pixel, "file") if picture.microns_per_pixel else None
-    try:
-        found = assess(model, picture.pixels, Scale(mpp, "request") if mpp else scale)
     except Exception as error:  # one file must not cost the rest of a batch their results
         return result_json(status="failed", reason=f"The analysis failed: {error!r}.", **known)
+    outcome = found.outcome if isinstance(found, SlideAssessment) else found
     return result_json(
-        status=found.status,
-        reason=found.reason,
+        status=outcome.status,
+        reason=outcome.reason,
         seconds=time.perf_counter() - started,
         microns_per_pixel=found.scale.microns_per_pixel if found.scale else None,
         scale_from=found.scale.source if found.scale else None,
-        suggestion=found.suggestion,
-        abnormal=found.abnormal,
+        suggestion=outcome.suggestion,
+        abnormal=outcome.abnormal,
         cells=found.cells,
         **known,
     )
+
+
+def _picture(model: Model, path: Path, scale: Scale | None, known: dict[str, Any]) -> Assessment:
+    with path.open("rb") as file:
+        data = file.read(MAX_BYTES + 1)
+    if len(data) <= MAX_BYTES:
+        known["sha256"] = hashlib.sha256(data).hexdigest()
+    picture = read_image(data)
+    known |= {"height": picture.pixels.shape[0], "width": picture.pixels.shape[1], "note": picture.note}
+    return assess(model, picture.pixels, scale or _in_file(picture.microns_per_pixel))
+
+
+def _slide(model: Model, path: Path, scale: Scale | None, known: dict[str, Any]) -> SlideAssessment:
+    with TemporaryDirectory(prefix="cytodesk-slide-") as folder:
+        with path.open("rb") as file:
+            known["sha256"] = hashlib.file_digest(file, "sha256").hexdigest()
+        if packed := is_packed(path):
+            unpack(path, Path(folder))
+        scan = Scan(Path(folder) if packed else path)
+        known |= {"height": scan.whole.height, "width": scan.whole.width, "note": scan.note}
+        bars = ProgressBars()
+        found = assess_slide(model, scan, scale or _in_file(scan.microns_per_pixel), bars)
+        bars.finish()
+    known["whole_slide"] = slide_json(len(found.tallies), found.tallies)
+    return found
+
+
+def _in_file(microns_per_pixel: float | None) -> Scale | None:
+    return Scale(microns_per_pixel, "file") if microns_per_pixel else None
 
 
 def _printable(name: str) -> str:

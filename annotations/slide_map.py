@@ -1,0 +1,68 @@
+"""How far a whole slide's analysis has come, and what it has found where."""
+
+from typing import Any
+
+from django.db.models import Exists, OuterRef
+
+from annotations.models import Analysis, Image, Region
+from diagnosis.slides.concluding import MOST_UNREADABLE
+from diagnosis.slides.tally import Tally, slide_json
+
+MOST_SUSPICIOUS_AREAS = 200
+
+
+def has_failed_regions() -> Exists:
+    """A condition on images."""
+    return Exists(Region.objects.filter(analysis=OuterRef("analysis"), status=Region.Status.FAILED))
+
+
+def is_partly_read(image: Image) -> bool:
+    """Whether a whole slide was assessed with so much left out that it could hide a lesion."""
+    if not image.is_slide or image.status != Analysis.Status.ASSESSED:
+        return False
+    figures = slide_figures(image)
+    return bool(figures["regions_failed"] or figures["unreadable_share"] > MOST_UNREADABLE)
+
+
+def slide_figures(image: Image) -> dict[str, Any]:
+    return _figures(_regions(image))
+
+
+def slide_map(image: Image) -> dict[str, Any]:
+    regions = _regions(image)
+    tallies = _tallies(regions)
+    spots = [spot for tally in tallies for spot in tally.spots]
+    spots.sort(key=lambda spot: (spot.high_grade, spot.support), reverse=True)
+    return {
+        **_figures(regions),
+        "waiting": [region.box._asdict() for region in regions if region.status == Region.Status.QUEUED],
+        "unreadable": [
+            {**area.box._asdict(), "fault": area.fault}
+            for tally in tallies
+            for area in tally.areas
+            if area.fault
+        ],
+        "suspicious": [
+            {
+                **spot.box._asdict(),
+                "high_grade": spot.high_grade,
+                "cells": spot.cells,
+                "x": spot.x,
+                "y": spot.y,
+            }
+            for spot in spots[:MOST_SUSPICIOUS_AREAS]
+        ],
+        "suspicious_areas": len(spots),
+    }
+
+
+def _regions(image: Image) -> list[Region]:
+    return list(Region.objects.filter(analysis=image.analysis_id).defer("votes").order_by("top", "left"))
+
+
+def _tallies(regions: list[Region]) -> list[Tally]:
+    return [region.tally() for region in regions if region.status != Region.Status.QUEUED]
+
+
+def _figures(regions: list[Region]) -> dict[str, Any]:
+    return slide_json(len(regions), _tallies(regions))

@@ -1,0 +1,125 @@
+"""From all its regions to a slide's own score and suggestion.
+
+Among 60,000 normal cells some look abnormal by chance, so the question is whether there are more than that.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from scipy.special import expit, logit, logsumexp
+
+from diagnosis import quality
+from diagnosis.labels import BETHESDA, HIGH_GRADE, NORMAL
+from diagnosis.model import Thresholds, Verdicts
+from diagnosis.results import Array
+from diagnosis.slides.regions import FAILED, FAULTS, FOREIGN
+from diagnosis.slides.tally import Tally, Vote, unreadable_shares
+from diagnosis.suggestion import CLEAR, UNFAMILIAR_SHARE, cell_chance, cell_evidence, field_grade
+
+ENOUGH_EVIDENCE = np.log(3)
+LARGEST_ABNORMAL_SHARE = 0.3
+MOST_UNREADABLE = 0.1
+MOST_FOREIGN = 0.75
+FEWEST_SQUAMOUS = 5_000  # Bethesda's least, which is for a liquid-based slide
+
+
+@dataclass(frozen=True)
+class Outcome:
+    status: Literal["assessed", "not_assessable", "failed"]
+    reason: str | None = None
+    suggestion: str | None = None
+    abnormal: float | None = None
+
+
+def slide_evidence(evidence: Array) -> float:
+    """The log odds of "some share of these cells is abnormal", from one cell up, against "none is"."""
+    least = 1 / (len(evidence) + 1)
+    shares = np.geomspace(least, max(least, LARGEST_ABNORMAL_SHARE), 12)
+    each = [np.log1p(share * np.expm1(evidence)).sum() for share in shares]
+    return float(logsumexp(each) - np.log(len(shares)))
+
+
+def conclude_slide(tallies: Sequence[Tally], thresholds: Thresholds) -> Outcome:
+    unreadable = unreadable_shares([area for tally in tallies for area in tally.areas])
+    squamous = sum(tally.squamous for tally in tallies)
+    if unreadable.get(FOREIGN, 0) > MOST_FOREIGN:
+        return Outcome("not_assessable", "The slide does not look like a Pap smear. It may be histology.")
+    if not any(tally.votes for tally in tallies):
+        return _without_cells(tallies, unreadable)
+    verdicts, credibility = _verdicts([vote for tally in tallies for vote in tally.votes])
+    evidence = cell_evidence(verdicts, credibility)
+    flagged, is_high = np.isin(verdicts.labels, BETHESDA[1:]), np.isin(verdicts.labels, HIGH_GRADE)
+    clear = flagged & (verdicts.abnormal * cell_chance(credibility) >= CLEAR)
+    excess = slide_evidence(evidence) - ENOUGH_EVIDENCE
+    # On a field's scale, so that the worklist can rank the two together.
+    score = float(expit(logit(thresholds.image) + 2 * np.arcsinh(excess)))
+    if excess >= 0 and flagged.any():
+        # Nor may a few high-grade lookalikes turn a slide full of low-grade cells into HSIL.
+        only_high = np.where(flagged & ~is_high, np.minimum(evidence, 0), evidence)
+        if slide_evidence(only_high) >= ENOUGH_EVIDENCE or not (flagged & ~is_high).any():
+            return Outcome("assessed", None, field_grade(verdicts, credibility, flagged), score)
+        low = field_grade(verdicts, credibility, flagged & ~is_high)
+        return Outcome("assessed", None, "ASC-H" if (clear & is_high).any() else low, score)
+    if (clear & is_high).any():
+        score = max(score, thresholds.image)
+    doubt = (
+        _doubt_about_cells(verdicts, int((clear & is_high).sum()), excess)
+        or _doubt_about_scan(tallies, unreadable)
+        or _doubt_about_adequacy(squamous)
+    )
+    return Outcome("assessed", doubt, None if doubt else NORMAL, score)
+
+
+def _verdicts(votes: list[Vote]) -> tuple[Verdicts, Array]:
+    labels, abnormal, credibility, novelty, scores = map(np.array, zip(*votes, strict=True))
+    return Verdicts(scores, abnormal, labels, novelty > 1, novelty), credibility
+
+
+def _without_cells(tallies: Sequence[Tally], unreadable: dict[str, float]) -> Outcome:
+    if not any(tally.areas for tally in tallies):
+        return Outcome("not_assessable", "The slide is blank: it shows no cells.")
+    if FAILED in unreadable:
+        return Outcome(
+            "failed", "The slide's file is damaged, or its analysis kept failing. No cell was read."
+        )
+    if sum(unreadable.values()) > MOST_UNREADABLE:
+        return Outcome("not_assessable", f"No cell could be judged: {_shares(unreadable)}.")
+    return Outcome("not_assessable", quality.NO_CELLS)
+
+
+def _doubt_about_cells(verdicts: Verdicts, clear_high: int, excess: float) -> str | None:
+    if clear_high:
+        return (
+            f"{clear_high} of {len(verdicts.labels):,} cells look high grade. Among so many that may be "
+            "chance, so a reader must decide."
+        )
+    if np.mean(verdicts.novelty > 1) >= UNFAMILIAR_SHARE:
+        return "Most of the cells are unlike any that the model was trained on."
+    if not np.isin(verdicts.labels, BETHESDA).all():
+        return "Some cells have one of the lab's own labels, which needs a reader."
+    return (
+        "No cell is clearly abnormal, but the model is too unsure to suggest NILM." if excess >= 0 else None
+    )
+
+
+def _doubt_about_scan(tallies: Sequence[Tally], unreadable: dict[str, float]) -> str | None:
+    if FAILED in unreadable or sum(unreadable.values()) > MOST_UNREADABLE:
+        return f"NILM is not suggested, as part of the slide was not read: {_shares(unreadable)}."
+    misfits = [tally.misfit for tally in tallies for _ in tally.votes]
+    return quality.doubt_about_normal(0, float(np.median(misfits)))
+
+
+def _doubt_about_adequacy(squamous: int) -> str | None:
+    if squamous >= FEWEST_SQUAMOUS:
+        return None
+    return (
+        f"The cells look normal, but only {squamous:,} were counted, so NILM is not suggested. "
+        f"Bethesda asks for at least {FEWEST_SQUAMOUS:,}."
+    )
+
+
+def _shares(unreadable: dict[str, float]) -> str:
+    worst_first = sorted(unreadable, key=lambda fault: -unreadable[fault])
+    return ", ".join(f"{max(unreadable[fault], 0.01):.0%} is {FAULTS[fault]}" for fault in worst_first)

@@ -1,0 +1,165 @@
+"""Which files are whole slides, and the zip that carries one that is made of many files."""
+
+import configparser
+import re
+import shutil
+import zipfile
+import zlib
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from openslide import OpenSlide, OpenSlideError
+
+from diagnosis.reading import MAX_BYTES, MAX_PIXELS, MAX_SIDE, RefusedImage
+
+MAX_SLIDE_BYTES = 20 * 10**9
+MAX_FILES_IN_ZIP = 5_000
+MAX_SWELLING = 50  # a slide's tiles are compressed already, so a zip that grows more is something else
+FORMATS = "SVS, NDPI, tiled TIFF or DICOM, or a zip of one MRXS or DICOM slide with all its files"
+TOO_LARGE = f"The slide is over the limit of {MAX_SLIDE_BYTES // 10**9} GB."
+
+# OpenSlide knows more, but some of those are lists of other files, which could name any on this machine.
+TIFFS = ("aperio", "hamamatsu", "generic-tiff", "leica", "philips", "ventana")
+TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+ZIP_START = b"PK\x03\x04"
+HEAD_BYTES = 132
+
+
+def may_be_slide(head: bytes) -> bool:
+    return head.startswith((*TIFF_STARTS, ZIP_START)) or head[128:HEAD_BYTES] == b"DICM"
+
+
+def is_packed(path: Path) -> bool:
+    return _head(path).startswith(ZIP_START)
+
+
+def format_of(path: Path) -> str | None:
+    found = OpenSlide.detect_format(path)
+    is_tiff = found in TIFFS and _head(path).startswith(TIFF_STARTS)
+    return found if is_tiff or found in ("dicom", "mirax") else None
+
+
+def is_slide(path: Path, kind: str = "") -> bool:
+    """By its content. Only a plain tiled TIFF can be either, and then `kind` decides if it is given."""
+    found = format_of(path)
+    if kind == "slide":
+        return True
+    if found == "generic-tiff":
+        return not kind and _is_more_than_a_field(path)
+    if found and kind:
+        raise RefusedImage(f"The file is a whole slide, not a {kind}. Leave the kind out.")
+    return bool(found) or is_packed(path) or _head(path)[128:] == b"DICM"
+
+
+def _is_more_than_a_field(path: Path) -> bool:
+    with suppress(OpenSlideError), OpenSlide(path) as slide:
+        width, height = slide.dimensions
+        too_large = width * height > MAX_PIXELS or max(width, height) > MAX_SIDE
+        return slide.level_count > 1 or too_large or path.stat().st_size > MAX_BYTES
+    return False
+
+
+def _head(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(HEAD_BYTES)
+
+
+def slides_in(folder: Path) -> list[list[Path]]:
+    """Each slide's files, starting with the one that OpenSlide opens."""
+    slides: dict[object, list[Path]] = {}
+    parts: set[Path] = set()
+    for path in sorted(_files(folder), key=lambda path: (path.suffix != ".mrxs", path)):
+        found = None if path in parts else format_of(path)
+        if found == "mirax":
+            slides[path] = [path, *_files(path.with_suffix(""))]
+            parts.update(slides[path])
+        elif found:
+            series = _series(path) if found == "dicom" else None
+            slides.setdefault((path.parent, series) if series else path, []).append(path)
+    return sorted(slides.values())
+
+
+def _files(folder: Path) -> list[Path]:
+    """Without the hidden ones, such as the `._` twins that a Mac adds."""
+    return sorted(path for path in folder.rglob("[!.]*") if path.is_file())
+
+
+def _series(path: Path) -> str | None:
+    with suppress(OpenSlideError), OpenSlide(path) as slide:
+        return slide.properties.get("dicom.SeriesInstanceUID")
+    return None
+
+
+def slide_in(folder: Path) -> Path:
+    slides = slides_in(folder)
+    if not slides:
+        raise RefusedImage(f"The zip holds no whole slide. Send {FORMATS}.")
+    if len(slides) > 1:
+        raise RefusedImage(f"The zip holds {len(slides)} slides, or a damaged one. Send one slide a zip.")
+    return slides[0][0]
+
+
+def pack(files: Mapping[str, Path], target: Path) -> None:
+    """The same files always give the same bytes, so that sending a slide twice adds it once."""
+    with zipfile.ZipFile(target, "w") as archive:
+        for name, path in sorted(files.items()):
+            with (
+                path.open("rb") as source,
+                archive.open(zipfile.ZipInfo(name), "w", force_zip64=True) as copy,
+            ):
+                shutil.copyfileobj(source, copy)
+
+
+def unpack(path: Path, folder: Path) -> None:
+    """Every limit is checked before anything is written. No file may reach outside the folder."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            members = [member for member in archive.infolist() if not member.is_dir()]
+            _check(members, path.stat().st_size)
+            folder.mkdir(exist_ok=True)
+            for member in members:
+                member.filename = member.filename.replace("\\", "/")  # as some Windows tools write them
+                archive.extract(member, folder)
+    except (zipfile.BadZipFile, zlib.error, EOFError, UnicodeDecodeError) as error:
+        raise RefusedImage("The zip is cut short or damaged. Make it again.") from error
+    except (NotImplementedError, RuntimeError) as error:
+        raise RefusedImage("The zip has a password or a rare compression. Make a plain one.") from error
+    except (FileExistsError, NotADirectoryError, IsADirectoryError) as error:
+        raise RefusedImage("The zip has a file and a folder of one name. Make it again.") from error
+    for index in folder.rglob("Slidedat.ini"):
+        _check_mirax(index)
+    slide_in(folder)
+
+
+def _check(members: list[zipfile.ZipInfo], packed_size: int) -> None:
+    if len(members) > MAX_FILES_IN_ZIP:
+        raise RefusedImage(f"The zip is over the limit of {MAX_FILES_IN_ZIP:,} files.")
+    size = sum(member.file_size for member in members)
+    if size > MAX_SLIDE_BYTES:
+        raise RefusedImage(TOO_LARGE)
+    if size > max(MAX_BYTES, MAX_SWELLING * packed_size):
+        raise RefusedImage(f"The zip would unpack to more than {MAX_SWELLING} times its size.")
+    for member in members:
+        steps = re.split(r"[/\\]", member.filename)
+        if ".." in steps or not steps[0] or len(steps) > 10 or any(len(s.encode()) > 250 for s in steps):
+            raise RefusedImage("A file's name in the zip leads outside it, or is too long. Make it again.")
+
+
+def _check_mirax(index: Path) -> None:
+    """An MRXS slide's index names its data files, which OpenSlide would fetch from anywhere."""
+    parser = configparser.RawConfigParser(strict=False, delimiters=("=",))
+    try:
+        with index.open(encoding="utf-8-sig", errors="replace") as file:
+            text = file.read(10**7)
+        parser.read_string(re.sub(r"(?m)^[ \t]+", "", text))
+    except configparser.Error as error:
+        raise RefusedImage("The MRXS slide's Slidedat.ini is damaged. Copy the slide again.") from error
+    names = [
+        value
+        for section in parser.values()
+        for key, value in section.items()
+        if key == "indexfile" or re.fullmatch(r"file_\d+", key)
+    ]
+    if len(text) == 10**7 or any("/" in name or "\\" in name for name in names):
+        raise RefusedImage("The MRXS slide's Slidedat.ini names files outside its own folder.")

@@ -1,0 +1,170 @@
+"""A scanner's pyramid, through OpenSlide. Only the specimen is ever read, not the label or macro photo."""
+
+import threading
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from openslide import OpenSlide, OpenSlideError
+from PIL import Image, ImageCms
+
+from diagnosis.reading import RefusedImage
+from diagnosis.results import MAX_MICRONS_PER_PIXEL, MIN_MICRONS_PER_PIXEL, Pixels
+from diagnosis.slides.files import FORMATS, format_of, slide_in
+
+MAX_PIXELS = 100 * 10**9
+MAX_PIXELS_IN_SMALLEST_LEVEL = 256 * 10**6
+MOST_PIXELS_AT_ONCE = 4400**2
+NEAR_ENOUGH = 1.05  # a level this much coarser than was asked for still serves
+
+
+class DamagedSlide(RefusedImage):
+    """OpenSlide cannot decode the file, or this part of it."""
+
+
+class Box(NamedTuple):
+    """In the slide's full-size pixels."""
+
+    left: int
+    top: int
+    width: int
+    height: int
+
+    @property
+    def right(self) -> int:
+        return self.left + self.width
+
+    @property
+    def bottom(self) -> int:
+        return self.top + self.height
+
+    def holds(self, x: float, y: float) -> bool:
+        return self.left <= x < self.right and self.top <= y < self.bottom
+
+    def grown(self, margin: int) -> "Box":
+        return Box(self.left - margin, self.top - margin, self.width + 2 * margin, self.height + 2 * margin)
+
+    def within(self, other: "Box") -> "Box":
+        left, top = max(self.left, other.left), max(self.top, other.top)
+        return Box(left, top, min(self.right, other.right) - left, min(self.bottom, other.bottom) - top)
+
+    def split(self, side: int) -> list["Box"]:
+        return [
+            Box(left, top, side, side).within(self)
+            for top in range(self.top, self.bottom, side)
+            for left in range(self.left, self.right, side)
+        ]
+
+
+class Scan:
+    """A slide's file, or a folder with its files. Positions count from the corner of what was scanned."""
+
+    def __init__(self, path: Path) -> None:
+        if path.is_dir():
+            path = slide_in(path)
+        elif format_of(path) == "dicom":
+            # OpenSlide would add the levels of any file beside it that claims the same series.
+            self._alone = TemporaryDirectory(prefix="cytodesk-slide-")
+            (link := Path(self._alone.name, "slide.dcm")).symlink_to(path.resolve())
+            path = link
+        if format_of(path) is None:
+            raise RefusedImage(f"The file is not a whole slide, or is cut short. Send {FORMATS}.")
+        self.path, self._colours = path, threading.Lock()
+        self._slide = self._open()
+        self.downsamples = self._slide.level_downsamples
+        self.properties = dict(self._slide.properties)
+        scanned = zip(("x", "y", "width", "height"), (0, 0, *self._slide.dimensions), strict=True)
+        self._bounds = Box(*(int(self.properties.get(f"openslide.bounds-{k}", all_)) for k, all_ in scanned))
+        self.whole = Box(0, 0, self._bounds.width, self._bounds.height)
+        pixels = self.whole.width * self.whole.height
+        if not 0 < pixels <= MAX_PIXELS:
+            raise RefusedImage(f"The slide is empty, or over the limit of {MAX_PIXELS // 10**9} gigapixels.")
+        if pixels / self.downsamples[-1] ** 2 > MAX_PIXELS_IN_SMALLEST_LEVEL:
+            raise RefusedImage("The slide has no reduced levels to zoom out on. Export it as a pyramid.")
+
+    @property
+    def microns_per_pixel(self) -> float | None:
+        with suppress(KeyError, ValueError):
+            across, down = (float(self.properties[f"openslide.mpp-{axis}"]) for axis in "xy")
+            if MIN_MICRONS_PER_PIXEL <= across <= MAX_MICRONS_PER_PIXEL and abs(down / across - 1) < 0.02:
+                return round(across, 5)
+        return None
+
+    @property
+    def note(self) -> str:
+        return "A whole slide is read in one focal plane, the scanner's default."
+
+    def read(self, box: Box, downsample: float = 1) -> Pixels:
+        """The box in sRGB, this many times smaller. What was not scanned is white."""
+        width, height = (max(1, round(side / downsample)) for side in (box.width, box.height))
+        return self._read(box, width, height, self._level_for(downsample))
+
+    def _level_for(self, downsample: float) -> int:
+        return max(0, sum(own <= downsample * NEAR_ENOUGH for own in self.downsamples) - 1)
+
+    def _read(self, box: Box, width: int, height: int, level: int) -> Pixels:
+        step = self.downsamples[level]
+        size = (max(1, round(box.width / step)), max(1, round(box.height / step)))
+        if size[0] * size[1] > MOST_PIXELS_AT_ONCE and height > 1:
+            upper = box._replace(height=round(box.height * (height // 2) / height))
+            lower = box._replace(top=upper.bottom, height=box.height - upper.height)
+            halves = ((upper, height // 2), (lower, height - height // 2))
+            return np.concatenate([self._read(half, width, rows, level) for half, rows in halves])
+        # On the level's own grid, or OpenSlide would blur the pixels to shift them by a fraction.
+        places = (box.left + self._bounds.left, box.top + self._bounds.top)
+        left, top = (round(round(place / step) * step) for place in places)
+        layer = np.asarray(self._decode((left, top), level, size))
+        pixels = cv2.cvtColor(layer, cv2.COLOR_RGBA2RGB)
+        if size != (width, height):
+            pixels = cv2.resize(pixels, (width, height), interpolation=_resampling(width / size[0]))
+        return pixels.astype(np.uint8, copy=False)
+
+    def _decode(self, corner: tuple[int, int], level: int, size: tuple[int, int]) -> Image.Image:
+        try:
+            layer = self._slide.read_region(corner, level, size)
+        except OpenSlideError:
+            # After one bad tile a handle refuses everything, to every thread that shares it.
+            fresh = self._open()
+            try:
+                layer = fresh.read_region(corner, level, size)
+            except OpenSlideError as error:
+                self._slide = self._open()
+                raise DamagedSlide("This part of the slide's file is damaged.") from error
+            self._slide = fresh
+        if self._to_srgb:
+            with self._colours:
+                layer = self._to_srgb.apply(layer)
+        if layer.getchannel("A").getextrema() != (255, 255):
+            layer = Image.alpha_composite(Image.new("RGBA", size, "white"), layer)
+        return layer
+
+    @cached_property
+    def _to_srgb(self) -> ImageCms.ImageCmsTransform | None:
+        try:
+            profile = self._slide.color_profile
+            return profile and ImageCms.buildTransform(
+                profile, ImageCms.createProfile("sRGB"), "RGBA", "RGBA"
+            )
+        except ImageCms.PyCMSError as error:
+            raise DamagedSlide("The slide's colour profile is damaged. Export it again as sRGB.") from error
+
+    def _open(self) -> OpenSlide:
+        try:
+            return OpenSlide(self.path)
+        except OpenSlideError as error:
+            # OpenSlide's own words may quote a file's name, which may be a patient's.
+            if "nsupported transfer syntax" in str(error) or "nsupported TIFF compression" in str(error):
+                raise DamagedSlide(
+                    "The slide's compression cannot be read. Export it as JPEG, JPEG 2000 or uncompressed."
+                ) from None
+            raise DamagedSlide(
+                "The slide is cut short, damaged, or lacks some of its files. Copy or export it again."
+            ) from None
+
+
+def _resampling(factor: float) -> int:
+    return cv2.INTER_AREA if factor < 1 else cv2.INTER_CUBIC
