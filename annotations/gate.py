@@ -32,13 +32,18 @@ class Validation:
 
 
 def compare(
-    validation: Validation, live: Calls, candidate: Calls, abnormal: Collection[str]
+    validation: Validation,
+    live: Calls,
+    candidate: Calls,
+    abnormal: Collection[str],
+    unlearnt: Sequence[str] = (),
 ) -> dict[str, Any]:
     labels, patients = validation.labels, validation.patients
     high = [patient for patient, label in zip(patients, labels, strict=True) if label in HIGH_GRADE]
     differing = _differing(validation, live, candidate, abnormal)
     comparison = {
         "drawn": validation.drawn,
+        "unlearnt": list(unlearnt),
         "cells": len(labels),
         "patients": len(set(patients)),
         "normal_cells": sum(label == NORMAL for label in labels),
@@ -73,6 +78,11 @@ def _cautions(comparison: dict[str, Any]) -> Iterator[str]:
     """What a pathologist may overrule, with a reason on record."""
     if comparison["drawn"]:
         yield "It has learnt from drawn demo cells. Roll it back before you read real images."
+    if "HSIL" in comparison["unlearnt"]:
+        yield (
+            "The method has not learnt HSIL from these cells. So the default classifier does all grading, "
+            "and the method can only add to the cells that it flags."
+        )
     cells, patients = comparison["high_grade_cells"], comparison["high_grade_patients"]
     if cells < ENOUGH_HIGH_GRADE_CELLS or patients < ENOUGH_HIGH_GRADE_PATIENTS:
         yield (

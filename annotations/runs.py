@@ -16,6 +16,7 @@ from annotations.leases import lease_end, renewing, unleased
 from annotations.models import TrainingRun
 from annotations.snapshots import learnable_cells, take_snapshot
 from annotations.training import train_candidate
+from diagnosis import methods
 from diagnosis.datasets import Specimen
 from diagnosis.progress import Progress
 
@@ -41,14 +42,20 @@ def newly_confirmed() -> int:
     return learnable_cells().filter(reviews__id__gt=last or 0).distinct().count()
 
 
-def queue_run(kind: str) -> TrainingRun:
-    """Freeze the labels and queue a run on them. The caller wakes a worker, or executes it."""
+def queue_run(kind: str, method: str | None = None) -> TrainingRun:
+    """Freeze the labels and queue a run on them. The caller wakes a worker, or executes it.
+
+    The method is the live model's unless one is named.
+    """
     if TrainingRun.objects.filter(active=True).exists():
         raise Refused(BUSY)
     snapshot, baseline = take_snapshot(), versions.live_version()
+    method = method or baseline.method
+    if method not in (baseline.method, methods.DEFAULT):  # no stored features are of use to it
+        kind = TrainingRun.Kind.FULL
     try:
         with transaction.atomic():
-            return TrainingRun.objects.create(kind=kind, snapshot=snapshot, baseline=baseline)
+            return TrainingRun.objects.create(kind=kind, method=method, snapshot=snapshot, baseline=baseline)
     except IntegrityError as error:
         raise Refused(BUSY) from error
 
@@ -108,16 +115,17 @@ def _end(runs: QuerySet[TrainingRun], status: str, **fields: Any) -> bool:
 
 
 def _reporter(claim: QuerySet[TrainingRun], watch: Progress | None) -> Progress:
-    last_stage, last_time = "", 0.0
+    last_stage, last_time, furthest = "", 0.0, 0.0
 
     def report(stage: str, fraction: float) -> None:
-        nonlocal last_stage, last_time
+        nonlocal last_stage, last_time, furthest
         if stage == last_stage and time.monotonic() - last_time < SECONDS_BETWEEN_UPDATES:
             return
         last_stage, last_time = stage, time.monotonic()
-        if not claim.update(stage=stage, progress=fraction):
+        furthest = max(furthest, fraction)  # each network of a method counts from 0 again
+        if not claim.update(stage=stage, progress=furthest):
             raise _Stopped
         if watch:
-            watch(stage, fraction)
+            watch(stage, furthest)
 
     return report

@@ -7,13 +7,16 @@ from typing import Any
 
 from annotations import versions
 from annotations.errors import Refused
-from annotations.examples import examples, features_of, specimens
+from annotations.examples import Example, examples, features_of, specimens
 from annotations.models import ModelVersion, TrainingRun
 from annotations.models.learning import Split
 from annotations.snapshots import entries_of
 from annotations.trial import try_both
+from diagnosis import features, methods
 from diagnosis.datasets import Specimen
-from diagnosis.progress import Progress
+from diagnosis.methods.training import refit_method, train_method
+from diagnosis.model import Model
+from diagnosis.progress import Progress, between
 from diagnosis.refit import TooLittleData, refit
 
 
@@ -27,29 +30,45 @@ def train_candidate(
         raise Refused("No training patient has a confirmed cell that can be measured. Review more cells.")
     live = versions.load(run.baseline)
     with TemporaryDirectory(prefix="cytodesk-training-") as scratch:
-        folder = Path(scratch, "model")
         try:
-            if run.kind == TrainingRun.Kind.REFIT:
-                progress("Refitting the classifier", 0.1)
-                labels = [example.entry.label for example in learnt]
-                groups = [str(example.entry.subject) for example in learnt]
-                model = refit(live, features_of(learnt), labels, groups, folder)
-            else:
-                from diagnosis.training.retrain import retrain  # torch, which only this worker may load
-
-                model = retrain(
-                    live,
-                    specimens(learnt),
-                    folder,
-                    public=public(),
-                    effort=effort,
-                    progress=lambda stage, done: progress(stage, 0.1 + 0.8 * done),
-                )
+            model = _train(
+                run, live, learnt, Path(scratch, "model"), public, effort, between(progress, 0.1, 0.8)
+            )
         except TooLittleData as error:
             raise Refused(str(error)) from error
         if model.name == live.name:
             raise Refused("The live model has already learnt from exactly these cells. Review more cells.")
-        progress("Saving the model", 0.9)
+        progress("Saving the model", 0.8)
         candidate = versions.register(model, run.kind, parent=run.baseline, snapshot=run.snapshot)
+    if candidate.feature_space != run.baseline.feature_space:
+        # Stored now, so that similar cells and the next refit have them from the moment it is promoted.
+        examples(training, candidate, lambda done: progress("Measuring the cells again", 0.8 + 0.1 * done))
     stage = "Comparing with the live model"
     return candidate, try_both(run, entries, candidate, lambda done: progress(stage, 0.9 + 0.1 * done))
+
+
+def _train(
+    run: TrainingRun,
+    live: Model,
+    learnt: list[Example],
+    folder: Path,
+    public: Callable[[], Sequence[Specimen]],
+    effort: float,
+    progress: Progress,
+) -> Model:
+    if run.kind == TrainingRun.Kind.REFIT:
+        progress("Refitting the classifier", 0)
+        labels = [example.entry.label for example in learnt]
+        groups = [str(example.entry.subject) for example in learnt]
+        if run.method != methods.DEFAULT:
+            return refit_method(live, features_of(learnt), labels, groups, folder, progress)
+        return refit(live.without_method(), features_of(learnt)[:, : features.COUNT], labels, groups, folder)
+    if run.method != methods.DEFAULT:
+        return train_method(
+            live, run.method, specimens(learnt), folder, public=public(), effort=effort, progress=progress
+        )
+    from diagnosis.training.retrain import retrain  # torch, which only a worker may load
+
+    return retrain(
+        live.without_method(), specimens(learnt), folder, public=public(), effort=effort, progress=progress
+    )

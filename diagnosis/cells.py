@@ -14,13 +14,14 @@ from diagnosis.runtime import Networks
 
 CHUNK = 128  # cells in memory at a time
 SECOND_LOOK = 0.5  # the backbones' say in whether a candidate is a cell, against the detector's 1
-BENEFIT_OF_DOUBT = 2.0  # log odds granted to one that looks abnormal, since dropping it costs most
+BENEFIT_OF_DOUBT = 2.0  # log odds granted to one that looks high grade, since dropping it costs most
 
 
 @dataclass(frozen=True)
 class Sighting:
     point: Array
-    credibility: float
+    credibility: float  # that it is a cell, on the networks' word alone
+    standing: float  # the same with the benefit of the doubt, which decides whether it is shown
     features: Array
     outlined: Outlined
 
@@ -46,15 +47,18 @@ def sight_points(
         chunk = points[start : start + CHUNK]
         windows = cut_windows(working, chunk, OUTLINE_WINDOW)
         logits, pooled = features.run_backbones(networks, windows)
-        credibility = np.ones(len(chunk))
+        credibility = standing = np.ones(len(chunk))
         if heats is not None:
             odds = logit(heats[start : start + CHUNK]) + SECOND_LOOK * features.cell_odds(logits)
-            credibility = expit(odds + BENEFIT_OF_DOUBT * features.suspicion(logits))
-        if (kept := credibility >= least).any():
+            credibility = expit(odds)
+            standing = expit(odds + BENEFIT_OF_DOUBT * features.high_grade_chance(logits))
+        if (kept := standing >= least).any():
             rows, outlined = features.fuse(networks, projection, windows[kept], logits[kept], pooled[kept])
-            sightings += list(map(Sighting, chunk[kept], credibility[kept].tolist(), rows, outlined))
+            sightings += map(
+                Sighting, chunk[kept], credibility[kept].tolist(), standing[kept].tolist(), rows, outlined
+            )
     return sightings
 
 
 def feature_rows(sightings: list[Sighting]) -> Array:
-    return np.array([cell.features for cell in sightings]).reshape(-1, features.COUNT)
+    return np.array([cell.features for cell in sightings]) if sightings else np.empty((0, features.COUNT))

@@ -1,12 +1,13 @@
 """One row of numbers for each cell: what is stored with it, and what the classifier reads."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import logsumexp
 
 from diagnosis import descriptors
-from diagnosis.labels import NETWORK_CLASSES
+from diagnosis.labels import HIGH_GRADE, NETWORK_CLASSES
 from diagnosis.outlines import COLOUR_COUNT, SHAPE_COUNT, Outlined, outline
 from diagnosis.preparation import CELL_WINDOW, OUTLINE_WINDOW
 from diagnosis.results import Array, Pixels
@@ -29,6 +30,8 @@ COUNT = len(BLOCK_OF_COLUMN)
 class Projection:
     mean: Array
     axes: Array
+    # Another method's features of the same cells, which follow the COUNT columns that all models share.
+    further: Callable[[Pixels, list[Outlined]], Array] | None = None
 
 
 def middles(windows: Pixels) -> Pixels:
@@ -47,9 +50,8 @@ def cell_odds(logits: Array) -> Array:
     return (logsumexp(logits[..., :-1], axis=2) - logits[..., -1]).mean(axis=1)
 
 
-def suspicion(logits: Array) -> Array:
-    """The backbones' chance that this is an abnormal cell."""
-    return np.exp(logits[..., 1:-1]).sum(axis=2).mean(axis=1)
+def high_grade_chance(logits: Array) -> Array:
+    return np.exp(logits[..., np.isin(NETWORK_CLASSES, HIGH_GRADE)]).sum(axis=2).mean(axis=1)
 
 
 def fuse(
@@ -62,6 +64,8 @@ def fuse(
         np.array([cell.shape for cell in outlined]),
         np.array([cell.colour for cell in outlined]),
     ]
+    if projection.further:
+        blocks.append(projection.further(windows, outlined))
     return np.hstack(blocks).astype(np.float16), outlined
 
 

@@ -8,6 +8,11 @@ from tqdm import tqdm
 Progress = Callable[[str, float], None]
 
 
+def between(progress: Progress, start: float, end: float) -> Progress:
+    """For a step that makes up this stretch of the whole."""
+    return lambda stage, done: progress(stage, start + (end - start) * done)
+
+
 class ProgressBars:
     """A `Progress` that gives each stage a bar of its own."""
 

@@ -37,9 +37,9 @@ class TooLittleData(ValueError):
 
 def refit(model: Model, features: Array, labels: Sequence[str], groups: Sequence[str], folder: Path) -> Model:
     """Starts from what the starter knew, so give it all the lab's cells each time, not just the new ones."""
-    local, own_labels = _usable(features, labels, groups)
+    local, own_labels = usable(features, labels, groups)
     remembered = model.memory[~model.memory.held_out]
-    seen = _sample(remembered, MOST_REMEMBERED) + local
+    seen = sample(remembered, MOST_REMEMBERED) + local
     is_local = np.arange(len(seen)) >= len(seen) - len(local)
     weight = np.clip(LOCAL_SHARE * (len(seen) - len(local)) / len(local), 1, HEAVIEST_CELL)
     weights = np.where(is_local, weight, 1.0)
@@ -70,20 +70,20 @@ def refit(model: Model, features: Array, labels: Sequence[str], groups: Sequence
     ).save(folder)
 
 
-def _usable(features: Array, labels: Sequence[str], groups: Sequence[str]) -> tuple[Examples, list[str]]:
+def usable(features: Array, labels: Sequence[str], groups: Sequence[str]) -> tuple[Examples, list[str]]:
     counts = Counter(labels)
     known = {*BETHESDA, UNGRADED}
     own = sorted(
         label for label in counts.keys() - known - {NOT_A_CELL} if counts[label] >= MIN_CELLS_PER_LABEL
     )
-    usable = np.array([label in known or label in own for label in labels], bool)
-    if usable.sum() < MIN_CELLS:
-        raise TooLittleData(f"Training needs at least {MIN_CELLS} reviewed cells, and has {usable.sum()}.")
+    kept = np.array([label in known or label in own for label in labels], bool)
+    if kept.sum() < MIN_CELLS:
+        raise TooLittleData(f"Training needs at least {MIN_CELLS} reviewed cells, and has {kept.sum()}.")
     columns = (np.asarray(features), np.array(labels), np.array(groups), np.zeros(len(labels), bool))
-    return _sample(Examples(*columns)[usable], MOST_LOCAL), own
+    return sample(Examples(*columns)[kept], MOST_LOCAL), own
 
 
-def _sample(examples: Examples, most: int) -> Examples:
+def sample(examples: Examples, most: int) -> Examples:
     """Thins the common labels first, so that rare ones stay whole."""
     _, kinds, counts = np.unique(examples.labels, return_inverse=True, return_counts=True)
     priority = np.random.default_rng(0).random(len(examples)) * np.sqrt(counts[kinds])

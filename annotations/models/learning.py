@@ -3,6 +3,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 from annotations.models.added_only import AddedOnly
+from diagnosis import methods
 
 
 class Split(models.TextChoices):
@@ -88,6 +89,15 @@ class ModelVersion(models.Model):
     def __str__(self) -> str:
         return self.name
 
+    @property
+    def method(self) -> str:
+        return self.card.get("method", {}).get("name", methods.DEFAULT)
+
+    @property
+    def unlearnt(self) -> list[str]:
+        """The grades for which the default classifier still answers, since the method has not learnt them."""
+        return self.card.get("method", {}).get("unlearnt", [])
+
 
 class Promotion(AddedOnly):
     model = models.ForeignKey(ModelVersion, models.PROTECT, related_name="promotions")
@@ -117,6 +127,9 @@ class TrainingRun(models.Model):
         CANCELLED = "cancelled"
 
     kind = models.CharField(max_length=10, choices=Kind)
+    method = models.CharField(
+        max_length=40, choices={name: name for name in methods.TITLES}, default=methods.DEFAULT
+    )
     status = models.CharField(max_length=10, choices=Status, default=Status.QUEUED)
     active = models.BooleanField(default=True, help_text="Queued or running. Only one run is, at any time.")
     stage = models.CharField(max_length=200, blank=True)

@@ -1,8 +1,10 @@
 """The four papers' methods, by name. docs/methods.md describes them."""
 
 from importlib import import_module
+from typing import TYPE_CHECKING
 
-from diagnosis.methods.parts import Method
+if TYPE_CHECKING:
+    from diagnosis.methods.parts import Method
 
 DEFAULT = "fusion-svm"
 # Each has a module here with OPTIONS and build(), imported on demand because some need torch.
@@ -21,8 +23,10 @@ def options_of(name: str) -> dict[str, tuple[str, ...]]:
     return dict(import_module(_module(name)).OPTIONS)
 
 
-def build(name: str, *, seed: int = 0, effort: float = 1.0, **chosen: str) -> Method:
+def build(name: str, *, seed: int = 0, effort: float = 1.0, **chosen: str) -> "Method":
     """An unfitted method. An effort under 1 shortens its searches and training schedules."""
+    from diagnosis.methods.parts import Method  # the default model starts without scikit-learn
+
     options = options_of(name)
     for option, choice in chosen.items():
         if option not in options:

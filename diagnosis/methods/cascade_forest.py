@@ -6,9 +6,9 @@ from typing import Self
 
 import cv2
 import numpy as np
-import timm
 import torch
 
+from diagnosis.methods import pretrained
 from diagnosis.methods.cascade import Cascade
 from diagnosis.methods.denoising import adaptive_weighted_mean
 from diagnosis.methods.parts import Cell, Describer, Estimator, quietly
@@ -18,7 +18,6 @@ from diagnosis.progress import Progress
 from diagnosis.results import Array, Pixels
 
 OPTIONS = {"picture": ("glass-removed", "levels", "filtered")}
-BACKBONE = "resnet50.a1_in1k"
 SIDE, THRESHOLDS, BATCH, TREES = 112, 3, 16, 50
 
 
@@ -51,24 +50,18 @@ class SegmentedResNet(Describer):
         self.picture = picture
 
     def fit(self, cells: Sequence[Cell], labels: Array, progress: Progress = quietly) -> Self:
-        weights = timm.create_model(BACKBONE, pretrained=True, num_classes=0).state_dict()
-        self.weights_ = {name: values.half().numpy() for name, values in weights.items() if values.ndim}
+        self.weights_ = pretrained.to_arrays(pretrained.halves("resnet50", pretrained=True))
         return self
 
     def transform(self, cells: Sequence[Cell], progress: Progress = quietly) -> Array:
-        config, rows = self._network.pretrained_cfg, []
+        rows = []
         for start in range(0, len(cells), BATCH):
             progress("Segmenting and describing cells", start / len(cells))
             pictures = np.stack([segmented(cell, self.picture) for cell in cells[start : start + BATCH]])
-            batch = ((pictures / 255 - config["mean"]) / config["std"]).astype(np.float32)
             with torch.inference_mode():
-                rows.append(self._network(torch.from_numpy(batch).permute(0, 3, 1, 2)).numpy())
+                rows.append(self._network(pretrained.as_input(pictures)).mean(dim=(2, 3)).numpy())
         return np.vstack(rows)
 
     @cached_property
     def _network(self) -> torch.nn.Module:
-        with torch.device("meta"):  # random weights would take longer to draw than the real ones to load
-            network = timm.create_model(BACKBONE, pretrained=False, num_classes=0)
-        weights = {name: torch.from_numpy(values).float() for name, values in self.weights_.items()}
-        network.load_state_dict(weights, assign=True)
-        return network.eval().to(memory_format=torch.channels_last)
+        return pretrained.with_arrays(pretrained.halves("resnet50", pretrained=False), self.weights_)

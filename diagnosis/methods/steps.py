@@ -42,7 +42,7 @@ class Chain(Estimator):
 
 def deal_folds(labels: Array, groups: Array | None, count: int, seed: int) -> Array:
     """Each row's fold. Groups stay whole, and each goes where its classes are scarcest."""
-    if groups is None or len(set(groups)) < 2:
+    if groups is None or (count > 1 and len(set(groups)) < 2):
         groups = np.arange(len(labels))
     kinds, members = (np.unique(column, return_inverse=True)[1] for column in (labels, groups))
     shares = np.zeros((members.max() + 1, kinds.max() + 1))

@@ -13,7 +13,7 @@ from diagnosis.datasets import Specimen
 from diagnosis.examples import Examples
 from diagnosis.labels import NOT_A_CELL
 from diagnosis.model import Model
-from diagnosis.progress import Progress
+from diagnosis.progress import Progress, between
 from diagnosis.refit import MIN_CELLS, TooLittleData, refit
 from diagnosis.results import Array
 from diagnosis.runtime import Networks
@@ -47,7 +47,7 @@ def retrain(
     everything = [*chosen, *(each for each in public if each.group not in calibration)]
     scenes: list[Scene] = []
     for specimen in everything:
-        _between(progress, 0, 0.05)("Reading images", len(scenes) / len(everything))
+        between(progress, 0, 0.05)("Reading images", len(scenes) / len(everything))
         scenes.append(Scene.of(specimen))
     local = scenes[: len(chosen)]
 
@@ -57,26 +57,22 @@ def retrain(
     tune(
         networks["detector"],
         NucleusLesson(scenes, teachers["detector"]),
-        progress=_between(progress, 0.05, 0.4),
+        progress=between(progress, 0.05, 0.4),
     )
     tune(
         networks["backbones"],
         GradeLesson(scenes, teachers["backbones"]),
-        progress=_between(progress, 0.4, 0.8),
+        progress=between(progress, 0.4, 0.8),
     )
-    save_networks(networks, folder)
+    save_networks(networks, folder, scenes)
 
     tuned = replace(model, folder=folder)
-    examples, _ = extract(tuned.networks, model.projection, local, progress=_between(progress, 0.8, 0.9))
+    examples, _ = extract(tuned.networks, model.projection, local, progress=between(progress, 0.8, 0.9))
     progress("Carrying over what the starter knew", 0.9)
     memory = _carried_over(model, tuned.networks, scenes, max(32, round(ANCHORS * min(effort, 1))))
     progress("Fitting PCA and the SVMs", 0.97)
     labels, groups = examples.labels.tolist(), examples.groups.tolist()
     return refit(replace(tuned, memory=memory), examples.features, labels, groups, folder)
-
-
-def _between(progress: Progress, start: float, end: float) -> Progress:
-    return lambda stage, done: progress(stage, start + (end - start) * done)
 
 
 def _carried_over(model: Model, tuned: Networks, scenes: Sequence[Scene], count: int) -> Examples:

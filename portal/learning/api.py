@@ -61,7 +61,7 @@ class TrainingRuns(mixins.CreateModelMixin, viewsets.ReadOnlyModelViewSet[Traini
     roles = STAFF
     write_roles: tuple[Role, ...] = TRAINERS
     queryset = TrainingRun.objects.all()
-    filterset_fields = ("kind", "status")
+    filterset_fields = ("kind", "method", "status")
 
     def get_serializer_class(self) -> type[shapes.TrainingRunSerializer]:
         return (
@@ -69,7 +69,7 @@ class TrainingRuns(mixins.CreateModelMixin, viewsets.ReadOnlyModelViewSet[Traini
         )
 
     def perform_create(self, serializer: serializers.BaseSerializer[TrainingRun]) -> None:
-        serializer.instance = retraining.start_training(self.request.user, serializer.validated_data["kind"])
+        serializer.instance = retraining.start_training(self.request.user, **serializer.validated_data)
 
     @extend_schema(request=None)
     @action(detail=True, methods=["post"])

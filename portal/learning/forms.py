@@ -1,7 +1,12 @@
 from django import forms
 
+from diagnosis import methods
 from diagnosis.results import MAX_MICRONS_PER_PIXEL, MIN_MICRONS_PER_PIXEL
 from portal.learning.training_data import MAX_UPLOAD_BYTES
+
+
+class MethodForm(forms.Form):
+    method = forms.ChoiceField(choices={name: name for name in methods.TITLES}, required=False)
 
 
 class ReasonForm(forms.Form):

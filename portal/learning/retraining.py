@@ -22,10 +22,12 @@ def reader_number(actor: object) -> int:
     return getattr(actor, "pk", CONSOLE_READER)
 
 
-def start_training(actor: object, kind: str, *, in_worker: bool = True) -> TrainingRun:
+def start_training(
+    actor: object, kind: str, method: str | None = None, *, in_worker: bool = True
+) -> TrainingRun:
     require(actor, *TRAINERS)
-    run = runs.queue_run(kind)
-    record(actor, "training.started", run, kind=kind, snapshot=run.snapshot.sha256)
+    run = runs.queue_run(kind, method)
+    record(actor, "training.started", run, kind=run.kind, method=run.method, snapshot=run.snapshot.sha256)
     if in_worker:
         send(train, run.pk)
     return run

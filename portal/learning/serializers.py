@@ -4,6 +4,7 @@ from rest_framework import serializers
 
 from annotations.models import Cell, ModelVersion, Promotion, Snapshot, TrainingRun
 from annotations.promotion import obstacle
+from diagnosis import methods
 from diagnosis.results import MAX_MICRONS_PER_PIXEL, MIN_MICRONS_PER_PIXEL
 from portal.learning.training_data import LAYOUTS, MAX_UPLOAD_BYTES, blind_images
 
@@ -21,7 +22,18 @@ def visible_differences(run: TrainingRun, actor: object) -> list[dict[str, Any]]
 class ModelVersionSerializer(serializers.ModelSerializer[ModelVersion]):
     class Meta:
         model = ModelVersion
-        fields = ("id", "name", "origin", "live", "parent", "snapshot", "classes", "card", "created_at")
+        fields = (
+            "id",
+            "name",
+            "method",
+            "origin",
+            "live",
+            "parent",
+            "snapshot",
+            "classes",
+            "card",
+            "created_at",
+        )
 
 
 class PromotionSerializer(serializers.ModelSerializer[Promotion]):
@@ -36,6 +48,11 @@ class ReasonSerializer(serializers.Serializer[Any]):
 
 class TrainingRunSerializer(serializers.ModelSerializer[TrainingRun]):
     verdict = serializers.SerializerMethodField(help_text="passed, needs_reason or blocked, once it is done.")
+    method = serializers.ChoiceField(
+        list(methods.TITLES),
+        required=False,
+        help_text="By default the live model's. A change to any but fusion-svm is always a full run.",
+    )
 
     class Meta:
         model = TrainingRun
@@ -50,7 +67,7 @@ class TrainingRunSerializer(serializers.ModelSerializer[TrainingRun]):
             "created_at",
             "finished_at",
         )
-        fields: tuple[str, ...] = ("id", "kind", "verdict", *read_only_fields)
+        fields: tuple[str, ...] = ("id", "kind", "method", "verdict", *read_only_fields)
 
     def get_verdict(self, run: TrainingRun) -> str | None:
         return run.comparison["verdict"] if run.comparison else None

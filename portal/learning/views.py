@@ -17,11 +17,12 @@ from annotations.models import ModelVersion, Promotion, Snapshot, TrainingRun
 from annotations.reviewing import unsettled
 from annotations.snapshots import learnable_cells
 from annotations.versions import live_version
+from diagnosis import methods
 from portal.accounts.models import User
 from portal.accounts.requests import user_of
 from portal.accounts.roles import STAFF, Role, allow, has_role
 from portal.learning import figures, retraining, training_data
-from portal.learning.forms import ImportForm, LabelForm, ReasonForm
+from portal.learning.forms import ImportForm, LabelForm, MethodForm, ReasonForm
 from portal.learning.retraining import TRAINERS
 from portal.learning.serializers import visible_differences
 from portal.review import decisions
@@ -38,6 +39,8 @@ def models_page(request: HttpRequest) -> HttpResponse:
     all_runs = TrainingRun.objects.select_related("candidate", "snapshot")
     context = {
         "live": live,
+        "live_title": methods.TITLES[live.method],
+        "other_methods": {name: title for name, title in methods.TITLES.items() if name != live.method},
         "previous": promotion.previous_version(live),
         "rolled_back": promotion.rolled_back(),
         "outdated": retraining.outdated_images().count(),
@@ -59,8 +62,12 @@ def models_page(request: HttpRequest) -> HttpResponse:
 @require_POST
 @allow(*TRAINERS)
 def start_training(request: HttpRequest, kind: str) -> HttpResponse:
+    form = MethodForm(request.POST)
     with _shown_as_message(request):
-        return redirect("training-run", retraining.start_training(request.user, kind).pk)
+        if not form.is_valid():
+            raise Refused("Choose one of the listed methods.")
+        run = retraining.start_training(request.user, kind, form.cleaned_data["method"])
+        return redirect("training-run", run.pk)
     return redirect("models")
 
 

@@ -12,6 +12,7 @@ from tqdm import tqdm
 from annotations.errors import Refused
 from annotations.models import TrainingRun
 from annotations.runs import execute_run
+from diagnosis import methods
 from diagnosis.training import command as from_public_sets
 from portal.accounts.roles import CONSOLE
 from portal.learning.public_sets import public_specimens
@@ -34,10 +35,15 @@ class Command(BaseCommand):
             "--full", action="store_true", help="tune the networks too (default: a quick refit)"
         )
         parser.add_argument(
-            "--public", type=Path, metavar="FOLDER", help="with --full: cric and herlev to mix in"
+            "--method",
+            choices=list(methods.TITLES),
+            help="default: the live model's. A change to any but fusion-svm is always a full run",
         )
         parser.add_argument(
-            "--effort", type=float, default=1.0, help="multiplies the networks' training steps"
+            "--public", type=Path, metavar="FOLDER", help="in a full run: cric and herlev to mix in"
+        )
+        parser.add_argument(
+            "--effort", type=float, default=1.0, help="multiplies training steps, search rounds and trees"
         )
         parser.add_argument("--json", action="store_true", help="print the outcome as JSON")
         from_public_sets.add_arguments(parser)
@@ -55,8 +61,10 @@ class Command(BaseCommand):
         self.stdout.write(json.dumps(outcome) if options["json"] else "\n".join(lines))
 
     def _from_public_sets(self, options: dict[str, Any]) -> dict[str, Any]:
-        if options["full"]:
-            raise CommandError("To mix public sets into this lab's model, use --full --public FOLDER.")
+        if options["full"] or options["method"] not in (None, methods.DEFAULT):
+            raise CommandError(
+                "To mix public sets into this lab's model, use --full --public FOLDER, with any --method."
+            )
         try:
             model = from_public_sets.run(options)
         except ValueError as error:
@@ -67,7 +75,7 @@ class Command(BaseCommand):
         ensure_database()
         kind = TrainingRun.Kind.FULL if options["full"] else TrainingRun.Kind.REFIT
         try:
-            run = start_training(CONSOLE, kind, in_worker=False)
+            run = start_training(CONSOLE, kind, options["method"], in_worker=False)
         except Refused as refusal:
             raise CommandError(refusal) from refusal
         public = partial(public_specimens, options["public"] or settings.PUBLIC_SETS)
