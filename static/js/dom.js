@@ -18,4 +18,7 @@ function fill(node, attributes, children) {
 
 export const byId = (id) => document.getElementById(id);
 
+/** For a count that may have stopped short of the end. */
+export const countedUpTo = (number, exact) => `${number.toLocaleString("en")}${exact ? "" : "+"}`;
+
 export const counted = (number, noun) => `${number} ${noun}${number === 1 ? "" : "s"}`;

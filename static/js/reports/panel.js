@@ -89,7 +89,7 @@ const ticked = () => [...byId("concerns").querySelectorAll(":checked")].map((inp
 
 function showConcerns(concerns, review) {
   const list = byId("concerns").querySelector("div");
-  const tokens = concerns.map((concern) => concern.token).join();
+  const tokens = concerns.map(({ token, text, ids }) => [token, text, ids[0]]).join();
   if (list.dataset.tokens === tokens) return; // Drawing them again would take the focus.
   list.dataset.tokens = tokens;
   const already = ticked();

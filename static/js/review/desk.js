@@ -89,7 +89,7 @@ export class Desk {
     const index = order.indexOf(this.selection.current);
     const flagged = new Set(this.store.flagged);
     const next = [...order.slice(index + 1), ...order].find((cell) => flagged.has(cell) && !this.#done(cell));
-    const folded = this.store.flaggedRows.find((row) => row.total > row.cells.length);
+    const folded = this.store.flaggedRows.find((row) => this.store.hasMore(row));
     if (next) this.selection.select(next);
     else if (folded) this.store.loadMore(folded).then(() => this.nextUnreviewed(), (error) => hint(error.message));
     else hint("No flagged cell is waiting for review.");
@@ -134,7 +134,7 @@ export class Desk {
     this.viewer.drawScaleBar();
     drawSaving(this.store.outbox);
     const { flagged, flaggedRows } = this.store;
-    const folded = flaggedRows.reduce((sum, row) => sum + Math.max(row.total - row.cells.length, 0), 0);
+    const folded = flaggedRows.map((row) => this.store.folded(row));
     drawProgress(flagged.filter((cell) => this.#done(cell)).length, flagged.length, folded);
     drawUnassessed(this.#unassessed());
     drawTools(this);
@@ -161,7 +161,8 @@ export class Desk {
   #decide(cells, labelFor) {
     const order = this.gallery.order();
     const { current, cells: selected } = this.selection;
-    const last = Math.max(...selected.map((cell) => order.indexOf(cell)));
+    const chosen = new Set(selected);
+    const last = order.findLastIndex((cell) => chosen.has(cell));
     if (cells.length) this.decisions.decide(cells, labelFor);
     // After a cell picked in the viewer the reader is looking at that field, so the view stays there.
     if (last < 0 || this.#viewStays) return this.#selectInPlace(current, true);
@@ -216,7 +217,6 @@ export class Desk {
   #storeChanged() {
     const { current } = this.selection;
     if (current && this.store.images.has(current.image) && (current.added || !current.retired)) {
-      this.store.loadMarkers(this.store.images.get(current.image));
       this.draw();
     } else {
       this.selection.select(this.#fallback());
@@ -230,9 +230,7 @@ export class Desk {
     byId("workspace").hidden = !current;
     byId("empty").hidden = Boolean(current);
     if (current) {
-      const image = this.store.images.get(current.image);
-      this.viewer.show(image, current, this.#viewStays);
-      this.store.loadMarkers(image);
+      this.viewer.show(this.store.images.get(current.image), current, this.#viewStays);
       if (!this.#viewStays) this.#bookmark = current;
     }
     this.draw();

@@ -25,7 +25,7 @@ export function scaleDialog({ store, viewer }) {
     const { image } = viewer;
     const alike = ({ width, height, scale_from: source }) =>
       width === image.width && height === image.height && [null, "estimate"].includes(source);
-    for (const { id } of new Set([image, ...(all?.checked ? [...store.images.values()].filter(alike) : [])])) {
+    for (const { id } of new Set([image, ...(all?.checked ? (await store.everyImage()).filter(alike) : [])])) {
       await api("PATCH", `/api/v1/images/${id}/`, { microns_per_pixel: scale.valueAsNumber });
     }
     byId("scale-dialog").close();

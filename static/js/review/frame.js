@@ -1,6 +1,6 @@
 // The counts and toggles around the gallery and the viewer.
 
-import { byId, counted } from "../dom.js";
+import { byId, counted, countedUpTo } from "../dom.js";
 
 export const STATUS = { not_assessable: "Not assessable", failed: "Failed", queued: "Waiting", assessed: "No suggestion" };
 
@@ -8,8 +8,9 @@ export const STATUS = { not_assessable: "Not assessable", failed: "Failed", queu
 export function drawProgress(done, total, folded) {
   byId("progress").hidden = !total;
   byId("progress-text").textContent = `${done} of ${total} ${byId("progress").dataset.words}`;
-  byId("progress-folded").textContent = `${folded} more not shown`;
-  byId("progress-folded").hidden = !folded;
+  const [left, exact] = [folded.reduce((sum, row) => sum + row.left, 0), folded.every((row) => row.exact)];
+  byId("progress-folded").textContent = `${left ? countedUpTo(left, exact) : "Some"} more not shown`;
+  byId("progress-folded").hidden = !left && exact;
   Object.assign(byId("progress-bar"), { max: total || 1, value: done });
 }
 

@@ -1,12 +1,14 @@
 // The rows of tiles. Tiles are kept and updated in place, so that nothing moves under the reader's hand.
 
-import { counted, element } from "../dom.js";
+import { countedUpTo, element } from "../dom.js";
 import { STATUS } from "./frame.js";
 import { verdict } from "./labels.js";
 
 export class Gallery {
   #tiles = new Map();
   #sections = new Map();
+  /** What each tile was last drawn from. A key press then touches two tiles, however many there are. */
+  #drawn = new Map();
 
   constructor(root, store, { done, onPick, onMore }) {
     Object.assign(this, { root, store, done, onPick, onMore });
@@ -16,23 +18,23 @@ export class Gallery {
     const { store } = this;
     const inRows = new Set(store.rows.flatMap((row) => row.cells));
     const added = [...store.added].filter((cell) => !inRows.has(cell));
-    const images = [...store.images.values()];
+    const images = [...store.images.values()].sort((a, b) => a.id - b.id);
     const marks = (wanted) => images.filter((image) => (image.status === "assessed") === wanted).map((i) => i.mark);
     // In a case, images have rows of their own. Elsewhere, a labelled image sits among the cells.
     const belongs = (cell, row) => (cell.shape === "image" ? row.wide || !store.stamp : !store.shown(cell).retired);
     const imageRows = [
-      { key: "unassessed", title: "Images that the model has not assessed", cells: marks(false), wide: true },
-      { key: "images", title: "Images", cells: marks(true), wide: true },
+      { key: "unassessed", title: "Images that the model has not assessed", cells: marks(false), wide: true, total: 0 },
+      { key: "images", title: "Images", cells: marks(true), wide: true, total: store.imageRow.total - marks(false).length },
     ];
-    const cellRows = [...store.rows, { key: "new", title: "Just added", cells: added }];
+    const cellRows = [...store.rows, { key: "new", title: "Just added", cells: added, total: 0 }];
     cellRows.sort((a, b) => (a.key === "normal") - (b.key === "normal"));
     const placed = new Set();
     return [...cellRows, ...(store.stamp ? imageRows : [])]
       .map((row) => {
         const cells = row.cells.filter((cell) => belongs(cell, row) && !placed.has(cell) && placed.add(cell));
-        return { row, cells, left: (row.total ?? 0) - row.cells.length };
+        return { row, cells };
       })
-      .filter(({ cells, left }) => cells.length || left > 0);
+      .filter(({ row, cells }) => cells.length || store.hasMore(row));
   }
 
   order() {
@@ -41,9 +43,10 @@ export class Gallery {
 
   draw(selection) {
     const chosen = new Set(selection.cells);
-    const order = this.order();
+    const rows = this.rows();
+    const order = rows.flatMap(({ cells }) => cells);
     const stop = order.includes(selection.current) ? selection.current : order[0];
-    setChildren(this.root, this.rows().map((row) => this.#section(row)));
+    setChildren(this.root, rows.map((row) => this.#section(row)));
     for (const cell of order) this.#update(cell, chosen.has(cell), cell === stop);
   }
 
@@ -58,14 +61,18 @@ export class Gallery {
   neighbour(cell, direction) {
     const from = this.#tiles.get(cell)?.getBoundingClientRect();
     if (!from) return null;
-    const places = this.order().map((other) => {
-      const { top, left } = this.#tiles.get(other).getBoundingClientRect();
-      return { other, down: Math.round((top - from.top) * direction), across: Math.abs(left - from.left) };
-    });
-    return places.filter(({ down }) => down > 4).sort((a, b) => a.down - b.down || a.across - b.across)[0]?.other;
+    const order = this.order();
+    let best = null;
+    for (let index = order.indexOf(cell) + direction; order[index]; index += direction) {
+      const { top, left } = this.#tiles.get(order[index]).getBoundingClientRect();
+      const place = { cell: order[index], down: Math.round((top - from.top) * direction), across: Math.abs(left - from.left) };
+      if (best && place.down > best.down) break;
+      if (place.down > 4 && (!best || place.across < best.across)) best = place;
+    }
+    return best?.cell;
   }
 
-  #section({ row, cells, left }) {
+  #section({ row, cells }) {
     if (!this.#sections.has(row.key)) {
       const attributes = { role: "listbox", "aria-label": row.title, "aria-multiselectable": "true" };
       const parts = {
@@ -79,14 +86,14 @@ export class Gallery {
       this.#sections.set(row.key, parts);
     }
     const parts = Object.assign(this.#sections.get(row.key), { row });
-    const hidden = Math.max(left, 0);
+    const { left, exact } = this.store.folded(row);
     const reviewed = cells.filter(this.done).length;
     const notes = [row.key === "normal" && "most doubtful first", reviewed && `${reviewed} reviewed`];
-    parts.count.textContent = cells.length + hidden;
-    parts.note.textContent = notes.filter(Boolean).join(" · ");
-    parts.more.textContent = `Show more (${counted(hidden, "cell")} not shown)`;
-    parts.more.hidden = !hidden;
-    parts.list.hidden = !cells.length;
+    const folded = left ? ` (${countedUpTo(left, exact)} ${row.wide ? "image" : "cell"}${left === 1 && exact ? "" : "s"} not shown)` : "";
+    update(parts.count, { textContent: countedUpTo(cells.length + left, exact) });
+    update(parts.note, { textContent: notes.filter(Boolean).join(" · ") });
+    update(parts.more, { textContent: `Show more${folded}`, hidden: !this.store.hasMore(row) });
+    update(parts.list, { hidden: !cells.length });
     setChildren(parts.list, cells.map((cell) => this.#tile(cell)));
     return parts.node;
   }
@@ -99,7 +106,10 @@ export class Gallery {
 
   #tile(cell) {
     if (!this.#tiles.has(cell)) {
-      const onerror = () => picture.removeAttribute("src"); // so that the next drawing asks for it again
+      const onerror = () => {
+        picture.removeAttribute("src"); // so that the next drawing asks for it again
+        this.#drawn.delete(cell);
+      };
       const picture = element("img", { alt: "", loading: "lazy", draggable: "false", onerror });
       const parts = [picture, element("span", { class: "caption" }), element("span", { class: "about" })];
       const onclick = (event) => this.onPick(cell, event);
@@ -119,6 +129,9 @@ export class Gallery {
     const source = whole ? image.thumbnail : cell.tile;
     const remark = whole ? (image.reason ?? "") : remarkOn(cell, image);
     const flags = { unsaved: shown.unsaved, changed: cell.changedByOther, whole };
+    const drawn = [cell.id, by, tone, text, source, remark, selected, tabStop, whole && image.status, Object.values(flags)].join();
+    if (this.#drawn.get(cell) === drawn) return;
+    this.#drawn.set(cell, drawn);
     if (picture.getAttribute("src") !== source) picture.src = source;
     tile.className = ["tile", ...Object.keys(flags).filter((flag) => flags[flag])].join(" ");
     tile.tabIndex = tabStop ? 0 : -1;
@@ -139,11 +152,17 @@ function remarkOn(cell, image) {
   return cell.shape === "box" ? "box" : cell.added ? "added" : "";
 }
 
+function update(node, values) {
+  for (const [name, value] of Object.entries(values)) if (node[name] !== value) node[name] = value;
+}
+
 /** Leaves the children alone when they are right already, so that focus and scrolling stay. */
 function setChildren(parent, children) {
   const wanted = new Set(children);
   for (const child of [...parent.children]) if (!wanted.has(child)) child.remove();
-  children.forEach((child, index) => {
-    if (parent.children[index] !== child) parent.insertBefore(child, parent.children[index] ?? null);
-  });
+  let next = parent.firstElementChild;
+  for (const child of children) {
+    if (child === next) next = next.nextElementSibling;
+    else parent.insertBefore(child, next);
+  }
 }

@@ -55,6 +55,7 @@ export class Inspector {
         said(`${mine ? "You" : reader}${settles ? " settled" : ""}`, confirmed(label)),
       ),
       !shown.label && !cell.draft && element("span", { class: "muted" }, "Not reviewed"),
+      !whole && guess && whyFlagged(guess),
     ].filter(Boolean);
   }
 
@@ -86,6 +87,17 @@ export class Inspector {
 function title({ shape, draft }) {
   const name = { image: "Whole image", box: "Box", nucleus: "Cell" }[shape];
   return draft ? name.toLowerCase() : name;
+}
+
+/** The model flags a cell long before "abnormal" is its likeliest reading, which the scores alone do not explain. */
+function whyFlagged({ label, abnormal, scores }) {
+  const likeliest = Object.keys(scores).reduce((a, b) => (scores[b] > scores[a] ? b : a));
+  if (!["high", "low"].includes(tone(label)) || likeliest === label) return null;
+  const why =
+    tone(likeliest) === "normal"
+      ? `${words(likeliest)} scores highest, but ${Math.round(abnormal * 100)}% abnormal is enough to flag it`
+      : `Together, the ${tone(label)} grades outscore ${words(likeliest)}`;
+  return element("span", { class: "why", title: why }, why);
 }
 
 function scores({ scores }) {

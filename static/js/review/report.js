@@ -1,6 +1,5 @@
 // The place for the Bethesda form, beside the gallery, and what that form may ask of the review screen.
 
-import { api } from "../api.js";
 import { byId } from "../dom.js";
 
 /** Gives the command that opens and closes the panel. */
@@ -15,7 +14,7 @@ export function reportPanel(caseId, desk) {
         .filter((cell) => cell.id && cell.shape !== "image")
         .map((cell) => ({ id: cell.id, label: store.shown(cell).label, tile: cell.tile })),
     async showCell(id) {
-      selection.select(store.cells.get(id) ?? store.accept(await api("GET", `/api/v1/cells/${id}/`)));
+      selection.select(await store.reach(id));
       if (!desk.gallery.order().includes(selection.current)) await toggle(); // only the viewer can show it
     },
     saved: () => store.outbox.emptied(),

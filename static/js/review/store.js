@@ -3,6 +3,7 @@
 
 import { api } from "../api.js";
 import { Outbox } from "./outbox.js";
+import { Squares } from "./squares.js";
 
 const UNREVIEWED = { id: null, state: "unreviewed", label: "", revision: 0, opinions: [], prediction: null };
 
@@ -13,7 +14,12 @@ export class Store extends EventTarget {
   toReview = [];
   /** Cells that people added and that no row holds yet. */
   added = new Set();
+  /** Images beyond the first few come on request, as a row's cells do. */
+  imageRow = { key: "images", offset: 0, total: 0 };
   outbox = new Outbox();
+  squares = new Squares((image, window) => this.#cellsWithin(image, window), () => this.changed());
+  /** An image too is one object for the life of the page. */
+  #everyImage = new Map();
 
   constructor(url) {
     super();
@@ -36,31 +42,61 @@ export class Store extends EventTarget {
     return [...new Set([...this.toReview, ...this.flaggedRows.flatMap((row) => row.cells)])];
   }
 
+  /** How many of a row's cells are still with the server. `exact` is false if it has not counted them all. */
+  folded(row) {
+    return { left: Math.max(row.total - row.cells.length, 0), exact: row.exact ?? true };
+  }
+
+  hasMore(row) {
+    const { left, exact } = this.folded(row);
+    return left > 0 || !exact;
+  }
+
   async load() {
     const gallery = await this.#fetch(this.url);
     const unfolded = new Map(this.rows.map((row) => [row.key, row.offset]));
-    Object.assign(this, { blind: gallery.blind, cursor: gallery.cursor, stamp: gallery.stamp });
-    const images = gallery.images.map((image) => this.#acceptImage(image));
-    this.images = new Map(images.map((image) => [image.id, image]));
-    this.rows = gallery.rows.map((row) => ({ ...row, cells: row.cells.map((cell) => this.accept(cell)) }));
-    this.toReview = gallery.to_review.map((id) => this.cells.get(id));
-    for (const row of this.rows) {
-      while (row.cells.length < Math.min(unfolded.get(row.key), row.total)) await this.#extend(row);
+    const images = new Map(gallery.images.map((data) => [data.id, this.#acceptImage(data)]));
+    const rows = gallery.rows.map((row) => ({ ...row, cells: row.cells.map((cell) => this.accept(cell)) }));
+    const imageRow = { key: "images", offset: 0, total: gallery.images_total };
+    for (const row of [...rows, imageRow]) {
+      const reached = row === imageRow ? this.imageRow.offset : unfolded.get(row.key);
+      while ((row.offset ?? row.cells.length) < reached && (await this.#extend(row, images)));
     }
+    Object.assign(this, { images, rows, imageRow, blind: gallery.blind, cursor: gallery.cursor, stamp: gallery.stamp });
+    this.toReview = gallery.to_review.map((id) => this.cells.get(id));
+    this.squares.expire();
     this.changed();
   }
 
-  async loadMore(row) {
-    await this.#extend(row);
+  async loadMore({ key }) {
+    const row = [...this.rows, this.imageRow].find((row) => row.key === key);
+    const size = () => (row === this.imageRow ? this.images : new Set(row.cells)).size;
+    for (const before = size(); size() === before && (await this.#extend(row, this.images)); );
     this.changed();
   }
 
-  async #extend(row) {
-    row.offset ??= row.cells.length;
-    const { cells } = await this.#fetch(`${this.url}${row.key}/?offset=${row.offset}`);
-    row.offset += cells.length;
-    row.cells = [...new Set([...row.cells, ...cells.map((cell) => this.accept(cell))])];
-    if (!cells.length) row.total = row.cells.length;
+  /** A cell that may be in no row, and whose image may not be known yet. */
+  async reach(id) {
+    const cell = this.cells.get(id) ?? this.accept(await api("GET", `/api/v1/cells/${id}/`));
+    if (!this.images.has(cell.image)) await this.everyImage();
+    return cell;
+  }
+
+  async everyImage() {
+    while (this.images.size < this.imageRow.total && (await this.#extend(this.imageRow, this.images)));
+    return [...this.images.values()];
+  }
+
+  /** Says whether the row had any more. */
+  async #extend(row, images) {
+    const offset = row.offset ?? row.cells.length;
+    const stretch = await this.#fetch(`${this.url}${row.key}/?offset=${offset}`);
+    for (const data of stretch.images) images.set(data.id, this.#acceptImage(data));
+    const { length } = row.cells ? stretch.cells : stretch.images;
+    row.offset = offset + length;
+    if (row.cells) row.cells = [...new Set([...row.cells, ...stretch.cells.map((cell) => this.accept(cell))])];
+    if (row.cells && !length) Object.assign(row, { total: row.cells.length, exact: true });
+    return length > 0;
   }
 
   /** An answer may list a cell that is still being added, which must have its id first or it would be there twice. */
@@ -70,30 +106,27 @@ export class Store extends EventTarget {
     return answer;
   }
 
-  /** Fetches every cell of an image, for the viewer's markers. */
-  async loadMarkers(image) {
-    image.loading ??= (async () => {
-      const cells = [];
-      for (let url = `/api/v1/images/${image.id}/cells/?page_size=500`; url; ) {
-        const page = await this.#fetch(url);
-        cells.push(...page.results.map((cell) => this.accept(cell)));
-        url = page.next;
-      }
-      image.cells = cells;
-      const listed = new Set(cells);
-      for (const cell of this.cells.values()) {
-        // A new analysis may no longer find a cell that an earlier one did.
-        if (cell.image === image.id && !cell.added) cell.retired = !listed.has(cell);
-      }
-      this.changed();
-    })().catch(() => (image.loading = null));
+  async #cellsWithin(image, window) {
+    const cells = [];
+    for (let url = `/api/v1/images/${image.id}/cells/?page_size=500&${new URLSearchParams(window)}`; url; ) {
+      const page = await this.#fetch(url);
+      cells.push(...page.results.map((cell) => this.accept(cell)));
+      url = page.next;
+    }
+    const listed = new Set(cells);
+    for (const cell of this.cells.values()) {
+      // A new analysis may no longer find a cell that an earlier one did.
+      if (cell.image === image.id && !cell.added && within(window, cell)) cell.retired = !listed.has(cell);
+    }
+    return cells;
   }
 
-  markersOf(image) {
-    const known = [...(image.cells ?? []), ...this.rows.flatMap((row) => row.cells), ...this.added];
-    return [...new Set(known)].filter(
-      (cell) => cell.image === image.id && cell.shape !== "image" && !this.shown(cell).retired,
-    );
+  /** The cells to mark in a view. In one too wide for them all, `every` is false and only the gallery's are. */
+  markersOf(image, view) {
+    const around = this.squares.around(image, view);
+    const known = new Set([...this.added, ...this.rows.flatMap((row) => row.cells), ...(around ?? [])]);
+    const marked = (cell) => cell.image === image.id && cell.shape !== "image" && within(view, cell);
+    return { cells: [...known].filter((cell) => marked(cell) && !this.shown(cell).retired), every: around !== null };
   }
 
   /** Takes the server's word on a cell, unless it is out of date or a decision on it is on its way. */
@@ -105,7 +138,7 @@ export class Store extends EventTarget {
   }
 
   find(data) {
-    return (data.shape === "image" && this.images.get(data.image)?.mark) || this.cells.get(data.id);
+    return (data.shape === "image" && this.#everyImage.get(data.image)?.mark) || this.cells.get(data.id);
   }
 
   /** The label and state to draw. */
@@ -124,9 +157,14 @@ export class Store extends EventTarget {
 
   #acceptImage({ mark, ...data }) {
     const blank = { ...UNREVIEWED, image: data.id, shape: "image" };
-    const image = Object.assign(this.images.get(data.id) ?? { mark: blank }, data, { cells: null, loading: null });
-    this.images.set(image.id, image);
+    const image = Object.assign(this.#everyImage.get(data.id) ?? { mark: blank }, data);
+    this.#everyImage.set(image.id, image);
     if (mark) this.accept(mark);
     return image;
   }
+}
+
+/** Whether any of a cell or a box is inside a window. */
+function within({ left, top, right, bottom }, { x, y, width, height }) {
+  return x + width / 2 >= left && x - width / 2 < right && y + height / 2 >= top && y - height / 2 < bottom;
 }
