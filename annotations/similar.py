@@ -22,13 +22,12 @@ def similar_confirmed(cell: Cell, limit: int = 6) -> list[tuple[Cell, float]]:
     if cell.prediction is None:
         return []
     version = cell.prediction.model
-    confirmed = Prediction.objects.filter(
-        cell__state=Cell.State.CONFIRMED, cell__image__held=False, model__feature_space=version.feature_space
-    ).exclude(cell__image__slide__subject=cell.image.slide.subject)
-    confirmed = confirmed.filter(cell__image__slide__drawn=cell.image.slide.drawn)
-    newest = list(
-        confirmed.values_list("cell").annotate(newest=Max("id")).order_by("-cell")[:NEWEST_CONFIRMED]
-    )
+    confirmed = Cell.objects.filter(
+        state=Cell.State.CONFIRMED, image__held=False, image__slide__drawn=cell.image.slide.drawn
+    ).exclude(image__slide__subject=cell.image.slide.subject)
+    pool = confirmed.order_by("-id").values("id")[:NEWEST_CONFIRMED]
+    described = Prediction.objects.filter(cell__in=pool, model__feature_space=version.feature_space)
+    newest = list(described.values_list("cell").annotate(newest=Max("id")).order_by("-cell"))
     if not newest:
         return []
     embeddings = _embeddings(version, newest)
@@ -37,7 +36,7 @@ def similar_confirmed(cell: Cell, limit: int = 6) -> list[tuple[Cell, float]]:
     own = versions.load(version).embed(cell.prediction.vector[None])[0]
     ids, similarity = list(embeddings), np.stack(list(embeddings.values())) @ own
     best = np.argsort(-similarity)[:limit]
-    cells = Cell.objects.select_related("image", "prediction__model").in_bulk([ids[index] for index in best])
+    cells = Cell.objects.with_predictions().select_related("image").in_bulk([ids[index] for index in best])
     return [(cells[ids[index]], float(similarity[index])) for index in best]
 
 

@@ -1,35 +1,35 @@
 """The unreviewed cells whose labels would teach the live model most."""
 
 import numpy as np
-from django.db.models import QuerySet
+from django.db.models import Exists, OuterRef, QuerySet
 
 from annotations import versions
 from annotations.features import stored_features
-from annotations.models import Cell, Image, Slide, Subject
+from annotations.models import Cell, Image, Prediction, Slide, Subject
 from annotations.models.learning import Split
+from annotations.ranked import Ranking
 from diagnosis.results import Array
 
-NEWEST_UNREVIEWED = 3000
+POOL = 3000
+NEWEST_SLIDES = 5
+FROM_A_SLIDES_ROW = 80
 DOUBT_FLOOR = 0.15  # a model can be sure and wrong in a new lab, so even its surest cells keep a chance
 
 
 def teaching_queue(images: QuerySet[Image] | None = None, limit: int = 48) -> list[Cell]:
     """Cells that the model doubts, that stand for many others, and that are unlike those reviewed already."""
-    cells = Cell.objects.filter(retired=False, image__held=False, prediction__isnull=False).order_by("-id")
-    validating = Subject.objects.filter(split=Split.VALIDATION).values("key")
-    cells = cells.exclude(image__slide__subject__in=validating)  # no model ever learns from these
-    waiting = cells.filter(state=Cell.State.UNREVIEWED)
-    if images is not None:
-        waiting = waiting.filter(image__in=images)
+    validating = Subject.objects.filter(split=Split.VALIDATION, key=OuterRef("slide__subject"))
+    learnable = Image.objects.filter(~Exists(validating), held=False)  # no model learns from validation
+    offered = learnable if images is None else learnable & images.select_related(None)
     if Slide.objects.filter(drawn=False).exists():
-        waiting = waiting.filter(image__slide__drawn=False)
-    if not (waiting_ids := list(waiting.values_list("id", flat=True)[:NEWEST_UNREVIEWED])):
+        offered = offered.filter(slide__drawn=False)
+    if not (waiting_ids := _waiting(offered)):
         return []
     version = versions.live_version()
     if not (pool := stored_features(waiting_ids, version.feature_space)):
         return []
-    reviewed = cells.exclude(state=Cell.State.UNREVIEWED).values_list("id", flat=True)[:NEWEST_UNREVIEWED]
-    taught = stored_features(reviewed, version.feature_space)
+    reviewed = Cell.objects.filter(state=Cell.State.CONFIRMED, image__in=learnable).order_by("-id")
+    taught = stored_features(reviewed.values_list("id", flat=True)[:POOL], version.feature_space)
 
     model = versions.load(version)
     features = np.stack([*pool.values(), *taught.values()])
@@ -38,8 +38,20 @@ def teaching_queue(images: QuerySet[Image] | None = None, limit: int = 48) -> li
     doubt = DOUBT_FLOOR + 4 * abnormal * (1 - abnormal)
     order = _most_informative(embeddings[: len(pool)], embeddings[len(pool) :], doubt, limit)
     ids = np.array(list(pool))[order].tolist()
-    chosen = cells.select_related("image", "prediction__model").in_bulk(ids)
+    chosen = Cell.objects.with_predictions().select_related("image").in_bulk(ids)
     return [chosen[cell_id] for cell_id in ids if cell_id in chosen]
+
+
+def _waiting(images: QuerySet[Image]) -> list[int]:
+    """The worst of each row of the newest whole slides, so that one cannot fill the pool; then other cells."""
+    newest = list(images.order_by("-id").values_list("id", "kind")[:POOL])
+    slides = [pk for pk, kind in newest if kind == Image.Kind.SLIDE][:NEWEST_SLIDES]
+    ranking, most = Ranking(Image.objects.filter(pk__in=slides)), FROM_A_SLIDES_ROW * len(slides)
+    ids = [
+        pk for row in Prediction.Row.values for pk in ranking.worst(row, most, state=Cell.State.UNREVIEWED)
+    ]
+    others = Ranking(Image.objects.filter(pk__in=[pk for pk, kind in newest if kind != Image.Kind.SLIDE]))
+    return [*ids, *others.by_place().filter(state=Cell.State.UNREVIEWED).reverse()[: POOL - len(ids)]]
 
 
 def _most_informative(pool: Array, taught: Array, doubt: Array, limit: int) -> list[int]:

@@ -7,7 +7,6 @@ from django.utils import timezone
 from annotations.models.added_only import AddedOnly
 from diagnosis.results import Array
 
-
 # The conditions of Cell's partial indexes. A query that repeats one never walks a whole slide.
 FOUND = Q(added=False, retired=False)
 TOUCHED = Q(revision__gt=0)

@@ -20,7 +20,7 @@ FIVE_YEARS = timedelta(days=5 * 365 + 2)
 
 
 def open_look_backs(report: Report) -> None:
-    """Either report may be signed first. A negative that arrived after the lesion was reported is follow-up."""
+    """Either report may be signed first. A negative received after the lesion's report is follow-up."""
     if report.result not in (*HSIL_OR_WORSE, Result.NILM):
         return
     results = list(results_of(report.patient))

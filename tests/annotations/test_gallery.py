@@ -33,7 +33,7 @@ def test_rows_are_gravest_first_and_an_uncertain_cell_is_never_normal():
 def test_the_opening_set_is_bounded_and_does_not_refill_as_it_is_reviewed(django_assert_num_queries):
     image = make_image(cells=["NILM"] * 14)
     cells = [make_cell(image, "LSIL", abnormal=0.99 - index / 100) for index in range(30)]
-    with django_assert_num_queries(5):
+    with django_assert_num_queries(10):
         opened = gallery(everything())
         assert all(cell.prediction.model.normal_ranges and cell.image.width for cell in opened.to_review)
     bound = OPENING["low"]

@@ -23,6 +23,7 @@ MAX_ROWS = 1000
 MAX_COLUMNS = 200
 MAX_LINES_ABOVE_HEADER = 50
 END = "\uffff"  # A last line of our own, which an unclosed quotation mark would swallow.
+TOTAL = re.compile(r"(grand |sub-?)?totals?\b[^\d]{0,20}(\d+( \w+)?)?", re.IGNORECASE)
 
 Value = str | date
 Line = tuple[int, list[Value]]
@@ -119,6 +120,14 @@ def _tidy(text: str) -> str:
     return re.sub(r'^="(.*)"$', r"\1", text)  # how exports keep Excel from dropping leading zeros
 
 
+def _is_total(row: Row, cells: list[Value]) -> bool:
+    """A word such as "Total" and then only counts. With an accession and an ID besides, it is a name."""
+    first, *rest = (str(cell) for cell in cells if cell)
+    named = all(row.cells.get(column, first) != first for column in REQUIRED)
+    counts = all(re.fullmatch(r"[\d.,]+( \w+)?", cell) for cell in rest)
+    return bool(TOTAL.fullmatch(first)) and counts and not named
+
+
 def _table(lines: Iterable[Line]) -> Table | None:
     filled = (line for line in lines if any(line[1]))
     for _, header in islice(filled, MAX_LINES_ABOVE_HEADER):
@@ -131,15 +140,17 @@ def _table(lines: Iterable[Line]) -> Table | None:
         raise Refused(f"Two columns both hold the {title_of(twice[0])}. Remove or rename one.")
 
     rows = []
-    for number, cells in islice((line for line in filled if line[1] != header), MAX_ROWS + 1):
+    for number, cells in (line for line in filled if line[1] != header):
         row = Row(
             number, {column: cell for column, cell in zip(columns, cells, strict=False) if column and cell}
         )
+        if _is_total(row, cells):
+            continue
         if any(cell and not any(header[place : place + 1]) for place, cell in enumerate(cells) if place):
             row.problems.append("A value has no header above it. Does a name or comment hold the separator?")
         rows.append(row)
-    if len(rows) > MAX_ROWS:
-        raise Refused(f"The list has more than {MAX_ROWS} cases. Import it in parts.")
+        if len(rows) > MAX_ROWS:
+            raise Refused(f"The list has more than {MAX_ROWS} cases. Import it in parts.")
     return Table(
         rows, [str(cell) for cell, column in zip(header, columns, strict=True) if cell and not column]
     )

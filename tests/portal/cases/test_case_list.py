@@ -218,3 +218,16 @@ def test_words_for_the_last_period_join_a_known_history_once():
 def test_a_mistyped_last_period_is_still_a_problem(mistake):
     result = load(f"Accession,Patient ID,LMP\nA1,1,{mistake}\n")
     assert not result.imported and result.rows[0].notes[0].startswith(f"Last period: “{mistake}”")
+
+
+@pytest.mark.parametrize(
+    "footer", ["Total,17,,,", "Total,,,,", "TOTAL: 2 cases", ",,Grand total,2,", "Totals,2"]
+)
+def test_a_row_of_totals_is_not_a_case(footer):
+    assert load(f"{CLEAN}{footer}\n").imported
+    assert stored() == EXPECTED
+
+
+def test_a_patient_named_total_is_a_case():
+    load("Name,Accession,Patient ID\nTotal,1,2\n")
+    assert stored() == [("1", "2", "Total", None, "")]

@@ -58,3 +58,12 @@ def test_a_look_back_lapses_if_the_lesion_was_another_patients(case, earlier, ma
     assert look_backs_for(pathologist).count() == 1
     move_case(admin, case, patient_id=make_case().patient.identifier, reason="Misfiled")
     assert look_backs_for(pathologist).count() == 0
+
+
+@pytest.mark.parametrize(("years_ago", "called_for"), [(1, True), (5.1, False), (0, False)])
+def test_a_negative_signed_later_is_called_up_unless_it_is_follow_up(
+    case, earlier, pathologist, years_ago, called_for
+):
+    take(pathologist, case, "sign", HSIL)
+    negative = earlier(years_ago, NILM)
+    assert [(one.case, one.earlier) for one in LookBack.objects.all()] == [(case, negative)] * called_for

@@ -2,7 +2,11 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from portal.cases.models import Patient
+from portal import paging
+from portal.cases.models import Case, Patient
+from portal.cases.moving import move_case
+from portal.cases.orders import change_case
+from portal.cases.patients import save_patient
 from portal.worklist.queues import next_case
 from tests.desk import blindfold, file_image
 
@@ -111,3 +115,31 @@ def test_an_empty_worklist_offers_the_demo_cases(client_for, cytotech):
 
     assert "Drawn" in page
     assert "Load the demo cases" not in page
+
+
+def test_search_ignores_accents_and_follows_a_renamed_patient_and_a_moved_case(listed, admin, make_case):
+    case, other = make_case(), make_case()
+    save_patient(admin, case.patient.pk, name="Zoë Öst-Ng")
+    assert listed(admin, q="ZOE ost") == listed(admin, q="zo") == [case.accession]
+
+    move_case(admin, other, patient_id=case.patient.identifier, reason="Misfiled")
+    change_case(admin, other, requester="Harbour Clinic")
+    assert listed(admin, q="zoë harbour") == [other.accession]
+    assert listed(admin, q="Test Patient") == []
+
+
+def test_counting_stops_early_but_every_page_can_be_reached(
+    client_for, cytotech, pathologist, make_case, monkeypatch
+):
+    monkeypatch.setattr(paging, "COUNTED", 2)
+    cases = [make_case(rank=rank) for rank in (0.9, 0.8, 0.7, 0.6, 0.4, 0.3, 0.2)]
+    blindfold(cytotech, cases[0], pathologist)
+    Case.objects.filter(pk=cases[-1].pk).update(state="rescreen", screener=pathologist)
+    client, url, ids = client_for(cytotech), "/api/v1/worklist/open/?page_size=2", []
+    assert (client.get(url).json()["count"], client.get(url).json()["exact"]) == (4, False)
+    while url:
+        answer = client.get(url).json()
+        ids, url = ids + [case["id"] for case in answer["results"]], answer["next"]
+
+    assert ids == [cases[n].pk for n in (1, 2, 3, 0, 6, 4, 5)]
+    assert (answer["count"], answer["exact"]) == (7, True)
