@@ -43,7 +43,7 @@ def teaching_queue(images: QuerySet[Image] | None = None, limit: int = 48) -> li
 
 
 def _waiting(images: QuerySet[Image]) -> list[int]:
-    """The worst of each row of the newest whole slides, so that one cannot fill the pool; then other cells."""
+    """The worst of each row of the newest whole slides, so that none fills the pool; then other cells."""
     newest = list(images.order_by("-id").values_list("id", "kind")[:POOL])
     slides = [pk for pk, kind in newest if kind == Image.Kind.SLIDE][:NEWEST_SLIDES]
     ranking, most = Ranking(Image.objects.filter(pk__in=slides)), FROM_A_SLIDES_ROW * len(slides)
