@@ -54,6 +54,7 @@ def read_herlev(path: Path | str) -> list[Specimen]:
                 complete=False,
                 fold=smear % FOLDS,
                 load_mask=load_mask,
+                published=folder,
             )
         )
     return specimens

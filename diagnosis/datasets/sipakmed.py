@@ -35,6 +35,8 @@ def _read(path: Path | str, kind: Kind) -> list[Specimen]:
     specimens = []
     for folder, file in list_files(path):
         published = next((name for name in LABELS if name in str(file).removeprefix(str(path))), None)
+        if is_image(file) and not published and kind == "field":  # a lab's folders may share a class name
+            raise UnreadableDataset(f"{path} is not SIPaKMeD: {file.name} is in none of its classes.")
         if published and is_image(file) and (folder == "CROPPED") == (kind == "cell"):
             specimens.append(_specimen(file, published, kind))
     if not specimens:
@@ -54,4 +56,5 @@ def _specimen(file: Traversable, published: str, kind: Kind) -> Specimen:
         marks=[Mark(width / 2, height / 2, LABELS[published])],
         kind=kind,
         complete=False,
+        published=published,
     )

@@ -29,3 +29,4 @@ class Specimen:
     complete: bool  # every cell in it is marked
     fold: int | None = None
     load_mask: Callable[[], Pixels] | None = None
+    published: str | None = None  # the set's own class, where it gives one to the whole picture

@@ -35,10 +35,16 @@ def test_the_publishers_cric_zip_without_groups_keeps_neighbouring_ids_together(
 
 
 def test_a_missing_image_or_a_wrong_folder_is_named(tmp_path):
-    with pytest.raises(UnreadableDataset, match="not CRIC, Herlev or SIPaKMeD"):
+    with pytest.raises(UnreadableDataset, match="not CRIC, Herlev, SIPaKMeD or Mendeley"):
         read_public_set(tmp_path)
     (tmp_path / "classifications.csv").write_text(
         "image_id,image_filename,bethesda_system,nucleus_x,nucleus_y\n1,gone.png,HSIL,5,6\n"
     )
     with pytest.raises(UnreadableDataset, match="gone.png"):
         read_public_set(tmp_path)
+
+
+def test_mendeley_has_61_slides(real_data):
+    fields = read_public_set(real_data / "mendeley-lbc.zip")
+    assert Counter(field.published for field in fields) == {"NILM": 600, "LSIL": 113, "HSIL": 163, "SCC": 74}
+    assert len({field.group for field in fields}) == 61

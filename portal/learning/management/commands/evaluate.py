@@ -3,74 +3,97 @@ from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
+from django.conf import settings
 from django.core.management.base import BaseCommand, CommandError
+from django.utils.text import slugify
 
-from diagnosis.evaluation.protocols import evaluate_folds, evaluate_model
-from diagnosis.model import METHOD, STARTER, Model
+from annotations.analysing import check_scale
+from annotations.errors import Refused
+from diagnosis import methods
+from diagnosis.evaluation.bench import Plan, evaluate
+from diagnosis.evaluation.cache import Cache, key_of
+from diagnosis.evaluation.samples import samples_of
+from diagnosis.evaluation.splits import FOLDS
 from diagnosis.progress import ProgressBars
+from diagnosis.results import Scale
+from portal import __version__
+from portal.learning.bench_report import as_html, as_text
+from portal.learning.bench_sets import read_specimens
+
+MOST_EFFORT = 100
 
 
 class Command(BaseCommand):
-    help = "Scores a model on the groups of a public set that it was not fitted on."
+    help = "Cross-validates a method on a data set, and writes an HTML report."
     requires_system_checks = []
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        parser.add_argument("method", nargs="?", choices=[METHOD])
-        parser.add_argument(
-            "dataset", nargs="?", type=Path, help="CRIC, Herlev or SIPaKMeD; a zip or a folder"
-        )
-        parser.add_argument("--list", action="store_true", help="name the methods")
-        parser.add_argument("--json", action="store_true")
-        parser.add_argument(
-            "--model", type=Path, default=STARTER, metavar="FOLDER", help="default: the starter"
-        )
-        parser.add_argument(
-            "--no-scale", action="store_true", help="have the model estimate each image's scale"
-        )
-        parser.add_argument(
-            "--resized", action="store_true", help="also compare fields resized by 0.5 and 1.6"
-        )
-        folds = parser.add_argument_group("training without CRIC folds 0 and 1 in turn, and scoring on them")
-        folds.add_argument("--herlev", type=Path, metavar="PATH", help="trained on as well")
-        folds.add_argument("--work", type=Path, metavar="FOLDER", help="keeps checkpoints and the two models")
+        add = parser.add_argument
+        add("method", nargs="?", choices=methods.TITLES)
+        add("dataset", nargs="?", help="a public set or class folders (zip or folder), or snapshot:NUMBER")
+        add("--list", action="store_true", help="name the methods or, after a method, its options")
+        add("--json", action="store_true")
+        add("--protocol", choices=("grouped", "paper"), default="grouped", help="the paper's own leaks")
+        add("--set", action="append", default=[], metavar="OPTION=CHOICE", help="vary the method")
+        add("--compare", action="store_true", help="also fill the paper's comparison tables")
+        outlines = parser.add_mutually_exclusive_group().add_argument
+        as_outlines: dict[str, Any] = {"action": "store_const", "dest": "outlines"}
+        outlines("--supplied-masks", **as_outlines, const="supplied", help="the set's own, not a segmenter's")
+        outlines("--tsallis-masks", **as_outlines, const="thresholds", help="outline by thresholds")
+        add("--fields", action="store_true", help="classify whole fields, not cells")
+        add("--two-classes", action="store_true", help="train on normal against abnormal")
+        add("--mpp", type=float, help="µm a pixel, for pictures that state no scale")
+        add("--folds", type=int, default=FOLDS)
+        add("--effort", type=float, default=1.0, help="multiplies training steps and searches")
+        add("--seed", type=int, default=0)
+        add("--report", type=Path, metavar="FILE", help="default: a file in the data folder's bench/")
+        add("--cache", type=Path, metavar="FOLDER", help="default: the data folder's bench/cache/")
 
     def handle(self, *args: Any, **options: Any) -> None:
         if options["list"]:
-            self.stdout.write(METHOD)
+            self.stdout.write(_listing(options["method"]))
             return
         if not options["dataset"]:
             raise CommandError("Name a method and a data set, or use --list.")
-        if bool(options["herlev"]) != bool(options["work"]):
-            raise CommandError("Training on folds needs both --herlev and --work.")
-        progress = ProgressBars()
+        progress, folder, name = ProgressBars(), settings.DATA_DIR / "bench", Path(options["dataset"]).name
         try:
-            if options["work"]:
-                figures = evaluate_folds(
-                    options["dataset"],
-                    options["herlev"],
-                    options["work"],
-                    progress,
-                    tell_scale=not options["no_scale"],
-                )
-            else:
-                figures = evaluate_model(
-                    Model.load(options["model"]),
-                    options["dataset"],
-                    progress,
-                    tell_scale=not options["no_scale"],
-                    resized=options["resized"],
-                )
-        except ValueError as error:
-            raise CommandError(str(error)) from error
-        progress.finish()
-        self.stdout.write(json.dumps(figures) if options["json"] else _table(figures))
+            plan = _plan(options)
+            check_scale(None if options["mpp"] is None else Scale(options["mpp"], "request"))
+            specimens = read_specimens(options["dataset"], options["fields"])
+            samples = samples_of(specimens, fields=options["fields"], scale=options["mpp"], progress=progress)
+            cache = Cache((options["cache"] or folder / "cache") / __version__)
+            result = evaluate(plan, samples, cache, progress)
+            run = f"{plan.method}-{slugify(Path(name).stem)}-{key_of([vars(plan), samples.digest])[:8]}"
+            report: Path = options["report"] or folder / f"{run}.html"
+            report.parent.mkdir(parents=True, exist_ok=True)
+            report.write_text(as_html(result, name), encoding="utf-8")
+        except (Refused, ValueError, OSError) as error:
+            raise CommandError(error) from error
+        finally:
+            progress.finish()
+        if options["json"]:
+            self.stdout.write(json.dumps({"dataset": name, **result, "report": str(report)}))
+        else:
+            self.stdout.write(f"{as_text(result)}\n\nReport: {report}")
 
 
-def _table(figures: dict[str, Any]) -> str:
-    intervals = figures["intervals"]
-    lines = []
-    for name, value in figures.items():
-        if name != "intervals" and value is not None:
-            interval = "  ({} to {})".format(*intervals[name]) if name in intervals else ""
-            lines.append(f"{name.replace('_', ' '):<32}{value}{interval}")
-    return "\n".join(lines)
+def _plan(options: dict[str, Any]) -> Plan:
+    if options["folds"] < 2 or options["seed"] < 0 or not 0 < options["effort"] <= MOST_EFFORT:
+        raise Refused(
+            f"Use 2 folds or more, a seed of 0 or more, and an effort above 0, up to {MOST_EFFORT}."
+        )
+    chosen = dict(setting.partition("=")[::2] for setting in options["set"])
+    if unknown := chosen.keys() - methods.options_of(options["method"]):
+        raise Refused(
+            f"There is no option called {min(unknown)}. These there are:\n{_listing(options['method'])}"
+        )
+    same = {name: options[name] for name in ("outlines", "two_classes", "compare", "folds", "effort", "seed")}
+    return Plan(options["method"], chosen, paper=options["protocol"] == "paper", **same)
+
+
+def _listing(method: str | None) -> str:
+    if method is None:
+        return "\n".join(methods.TITLES)
+    return "\n".join(
+        f"{option}: {' '.join(choices)}" for option, choices in methods.options_of(method).items()
+    )

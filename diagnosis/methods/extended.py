@@ -1,0 +1,62 @@
+"""Our own configuration of `fusion-svm`. No network is tuned: on few smears, one learns their stain."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import torch
+
+from diagnosis import descriptors
+from diagnosis.methods import pretrained
+from diagnosis.methods.blending import Blend
+from diagnosis.methods.describers import Joined, Texture, batches
+from diagnosis.methods.morphometry import SHAPE_COUNT, STAIN_COUNT, Morphometry
+from diagnosis.methods.parts import Cell, Describer, Estimator, quietly
+from diagnosis.progress import Progress
+from diagnosis.results import Array
+from diagnosis.training.loop import device
+
+
+def build(seed: int, whole: bool) -> tuple[Describer, Estimator]:
+    parts: list[Describer] = [Texture(whole), Frozen("dinov2", 140), Frozen("resnet50", 112)]
+    blocks = {"descriptors": descriptors.COUNT, "dinov2": 3 * 384, "resnet50": 512 + 1024}
+    if not whole:
+        parts.append(Morphometry())
+        blocks |= {"shape": SHAPE_COUNT, "stain": STAIN_COUNT}
+    return Joined(parts), Blend(blocks, seed)
+
+
+class Frozen(Describer):
+    """Pooled maps from the middle of a network and from further on, of the whole picture in a square."""
+
+    def __init__(self, network: str, size: int) -> None:
+        self.network, self.size = network, size
+
+    def fit(self, cells: Sequence[Cell], labels: Array, progress: Progress = quietly) -> Self:
+        self.weights_ = pretrained.to_arrays(self._build(with_weights=True))
+        return self
+
+    @torch.no_grad()
+    def transform(self, cells: Sequence[Cell], progress: Progress = quietly) -> Array:
+        rows = []
+        for images in batches(cells, self.size, True, f"Running {self.network}", progress):
+            inputs = pretrained.as_input(images).to(device())
+            if self.network == "dinov2":
+                (middle, _), (last, summary) = self._layers.forward_intermediates(
+                    inputs, [5, 11], return_prefix_tokens=True, norm=True, intermediates_only=True
+                )
+                pooled = [middle.mean(dim=(2, 3)), last.mean(dim=(2, 3)), summary[:, 0]]
+            else:
+                pooled = [maps.mean(dim=(2, 3)).sqrt() for maps in self._layers(inputs)]
+            rows.append(torch.cat(pooled, dim=1).cpu().numpy())
+        return np.vstack(rows)
+
+    def _build(self, with_weights: bool) -> Any:
+        if self.network == "dinov2":
+            return pretrained.from_hub(self.network, with_weights, img_size=self.size)
+        return pretrained.from_hub(self.network, with_weights, features_only=True, out_indices=(2, 3))
+
+    @cached_property
+    def _layers(self) -> Any:
+        return pretrained.with_arrays(self._build(with_weights=False), self.weights_).to(device())
