@@ -141,7 +141,8 @@ class Agreement(APIView):
     @extend_schema(responses=shapes.AgreementSerializer)
     def get(self, request: Request) -> Response:
         """How often readers agreed with the model in the last 52 weeks."""
-        tallies = {"weeks": agreement_by_week(), "devices": agreement_by_device()}
+        blind = training_data.blind_images(request.user)
+        tallies = {"weeks": agreement_by_week(blind), "devices": agreement_by_device(blind)}
         return Response(shapes.AgreementSerializer(tallies).data)
 
 

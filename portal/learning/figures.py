@@ -4,10 +4,10 @@ from collections import Counter
 from datetime import date
 from typing import Any
 
-from django.db.models import Count
+from django.db.models import Count, QuerySet
 
 from annotations.labels import UNSURE, reader_labels
-from annotations.models import LabLabel, ModelVersion
+from annotations.models import Image, LabLabel, ModelVersion
 from annotations.snapshots import learnable_cells
 from diagnosis.refit import MIN_CELLS_PER_LABEL
 from portal.learning.charts import Axis, line_chart, percent_axis
@@ -87,8 +87,9 @@ def agreement_chart(weeks: list[dict[str, Any]]) -> dict[str, Any] | None:
     )
 
 
-def label_table(live: ModelVersion) -> list[dict[str, Any]]:
-    counts = Counter(dict(learnable_cells().values_list("label").annotate(Count("id"))))
+def label_table(live: ModelVersion, hidden: QuerySet[Image]) -> list[dict[str, Any]]:
+    cells = learnable_cells().exclude(image__in=hidden)
+    counts = Counter(dict(cells.values_list("label").annotate(Count("id"))))
     own = {label.name: label for label in LabLabel.objects.all()}
     return [
         {

@@ -4,6 +4,7 @@ from rest_framework import serializers
 
 from annotations.models import Cell, ModelVersion, Promotion, Snapshot, TrainingRun
 from annotations.promotion import obstacle
+from annotations.snapshots import leave_out
 from diagnosis import methods
 from diagnosis.results import MAX_MICRONS_PER_PIXEL, MIN_MICRONS_PER_PIXEL
 from portal.learning.training_data import LAYOUTS, MAX_UPLOAD_BYTES, blind_images
@@ -93,6 +94,9 @@ class SnapshotSerializer(serializers.ModelSerializer[Snapshot]):
     class Meta:
         model = Snapshot
         fields = read_only_fields = ("id", "sha256", "counts", "patients", "created_at")
+
+    def to_representation(self, snapshot: Snapshot) -> dict[str, Any]:
+        return super().to_representation(leave_out(snapshot, blind_images(self.context["request"].user)))
 
 
 class QueuedSerializer(serializers.Serializer[Any]):

@@ -15,7 +15,7 @@ from annotations.agreement import agreement_by_device, agreement_by_week
 from annotations.errors import Refused
 from annotations.models import ModelVersion, Promotion, Snapshot, TrainingRun
 from annotations.reviewing import unsettled
-from annotations.snapshots import learnable_cells
+from annotations.snapshots import learnable_cells, leave_out
 from annotations.versions import live_version
 from diagnosis import methods
 from portal.accounts.models import User
@@ -36,6 +36,7 @@ def models_page(request: HttpRequest) -> HttpResponse:
     live, new = live_version(), runs.newly_confirmed()
     history = list(Promotion.objects.select_related("model", "replaced")[:ROWS])
     people = User.objects.in_bulk([change.reader for change in history])
+    blind = training_data.blind_images(request.user)
     all_runs = TrainingRun.objects.select_related("candidate", "snapshot")
     context = {
         "live": live,
@@ -44,17 +45,17 @@ def models_page(request: HttpRequest) -> HttpResponse:
         "previous": promotion.previous_version(live),
         "rolled_back": promotion.rolled_back(),
         "outdated": retraining.outdated_images().count(),
-        "confirmed": learnable_cells().count(),
+        "confirmed": learnable_cells().exclude(image__in=blind).count(),
         "new": new,
         "refit_offered": new >= runs.REFIT_AFTER_CELLS,
         "refit_after": runs.REFIT_AFTER_CELLS,
-        "unsettled": unsettled().count(),
+        "unsettled": unsettled().exclude(image__in=blind).count(),
         "mixes_public_sets": bool(settings.PUBLIC_SETS),
         "active": all_runs.filter(active=True).first(),
         "page_obj": Paginator(all_runs, ROWS).get_page(request.GET.get("page")),
         "history": [(change, people.get(change.reader, "Command line")) for change in history],
-        "agreement": figures.agreement_chart(agreement_by_week()),
-        "devices": agreement_by_device(),
+        "agreement": figures.agreement_chart(agreement_by_week(blind)),
+        "devices": agreement_by_device(blind),
     }
     return _page(request, "learning/models.html", context)
 
@@ -165,9 +166,12 @@ def _run_page(request: HttpRequest, run: TrainingRun, form: ReasonForm) -> HttpR
 
 
 def _data_page(request: HttpRequest, **bound: forms.Form) -> HttpResponse:
+    blind = training_data.blind_images(request.user)
+    page = Paginator(Snapshot.objects.all(), ROWS).get_page(request.GET.get("page"))
+    page.object_list = [leave_out(snapshot, blind) for snapshot in page]
     context = {
-        "labels": figures.label_table(live_version()),
-        "page_obj": Paginator(Snapshot.objects.all(), ROWS).get_page(request.GET.get("page")),
+        "labels": figures.label_table(live_version(), blind),
+        "page_obj": page,
         "layouts": training_data.LAYOUTS,
         "label_form": LabelForm(),
         "import_form": ImportForm(),

@@ -1,4 +1,5 @@
 import pytest
+from django.urls import reverse
 
 from annotations.models import Review
 from portal.review import galleries
@@ -87,3 +88,23 @@ def test_a_blind_case_neither_gets_nor_gives_look_alikes(monkeypatch, pathologis
 
     assert [found["label"] for found in galleries.look_alikes(pathologist, other)] == ["LSIL"]
     assert galleries.look_alikes(pathologist, secret) == []
+
+
+def test_no_total_of_labels_counts_a_blind_case(image, client_for, cytotech, pathologist):
+    client_for(pathologist).post("/api/v1/snapshots/")
+
+    def totals(user):
+        client = client_for(user)
+        [snapshot] = client.get("/api/v1/snapshots/").json()["results"]
+        data = client.get(reverse("training-data")).context
+        return [
+            sum(side.get("SCC", 0) for side in snapshot["counts"].values()),
+            sum(snapshot["patients"].values()),
+            sum(data["page_obj"][0].sizes.values()),
+            sum(row["cells"] for row in data["labels"]),
+            sum(week["abnormal"] for week in client.get("/api/v1/agreement/").json()["weeks"]),
+            len(client.get(reverse("models")).context["devices"]),
+        ]
+
+    assert totals(cytotech) == [3, 1, 3, 3, 1, 1]
+    assert totals(pathologist) == [0] * 6
