@@ -19,10 +19,16 @@ DIRECTIONS = ((0, 1), (1, 1), (1, 0), (1, -1))  # rows and columns: 0, 45, 90 an
 SMALLEST_APPROXIMATION = 14  # what the paper's four levels leave of its 224 pixels
 FREQUENCIES = (0.1, 0.2, 0.4)  # cycles a pixel
 ORIENTATIONS = tuple(np.arange(7) * np.pi / 7)
+PIXELS_AT_ONCE = 50_000  # more fall out of the processor's cache
 SAMPLES_A_CYCLE = 2.5  # of a Gabor magnitude, which varies much more slowly than its wave
 
 
 def describe_texture(images: Pixels) -> Array:
+    step = max(1, PIXELS_AT_ONCE // images.shape[1] ** 2)
+    return np.vstack([_describe(images[start : start + step]) for start in range(0, len(images), step)])
+
+
+def _describe(images: Pixels) -> Array:
     grey = to_grey(images)
     fine = co_occurrence(quantise(grey, FINE_LEVELS), FINE_LEVELS, DIRECTIONS[:1])
     columns = [statistics(grey), haralick(fine)]
@@ -104,22 +110,22 @@ def gabor(planes: Array) -> Array:
     Its mirror image is made of the same four real parts.
     """
     count, size = planes.shape[:2]
-    planes = planes.astype(np.float32, copy=False)
+    rows = planes.astype(np.float32, copy=False).reshape(-1, size)
     answers = np.empty((count, len(FREQUENCIES), len(ORIENTATIONS), 2))
     for band, frequency in enumerate(FREQUENCIES):
         for turn, angle in enumerate(ORIENTATIONS[: len(ORIENTATIONS) // 2 + 1]):
             down, across = (_waves(size, frequency, part(angle)) for part in (np.sin, np.cos))
-            for plane, answer in zip(planes, answers[:, band], strict=True):
-                (cos_cos, cos_sin), (sin_cos, sin_sin) = (down @ plane)[:, None] @ across.mT
-                answer[turn] = _magnitude(cos_cos - sin_sin, sin_cos + cos_sin)
-                if turn:
-                    answer[-turn] = _magnitude(cos_cos + sin_sin, sin_cos - cos_sin)
+            along = (rows @ across.mT).reshape(2, count, size, -1)
+            (cos_cos, cos_sin), (sin_cos, sin_sin) = down[:, None, None] @ along
+            answers[:, band, turn] = _magnitudes(cos_cos - sin_sin, sin_cos + cos_sin)
+            if turn:
+                answers[:, band, -turn] = _magnitudes(cos_cos + sin_sin, sin_cos - cos_sin)
     return answers.reshape(count, -1)
 
 
-def _magnitude(real: Array, imaginary: Array) -> tuple[float, float]:
-    mean, deviation = cv2.meanStdDev(cv2.magnitude(real, imaginary))
-    return mean.item(), deviation.item()
+def _magnitudes(real: Array, imaginary: Array) -> Array:
+    magnitudes = cv2.magnitude(real.reshape(len(real), -1), imaginary.reshape(len(real), -1))
+    return np.array([cv2.meanStdDev(each) for each in magnitudes]).reshape(-1, 2)
 
 
 @cache
