@@ -7,14 +7,15 @@ from diagnosis.cells import Sighting, feature_rows, sight_points
 from diagnosis.labels import NORMAL
 from diagnosis.model import Model
 from diagnosis.nuclei import find_candidates
-from diagnosis.preparation import LARGEST_CROP, OUTLINE_WINDOW, WORKING_SCALE
-from diagnosis.results import Pixels
+from diagnosis.preparation import LARGEST_CROP, OUTLINE_WINDOW, WORKING_SCALE, resize
+from diagnosis.results import Array, Pixels
 
 FAINTEST_HEAT = 0.02
 MOST_CANDIDATES = 24
 FILLED_SHARE = 0.35  # of a crop, by the one cell that it was cut around
 LEAST_CREDIBLE = 0.02
 CLEAR_OF_EDGE = 6 / WORKING_SCALE
+SCALE_ERROR = 1.3  # how many times a crop's estimated scale is commonly off
 
 
 def is_crop(working: Pixels) -> bool:
@@ -32,12 +33,10 @@ def sight_crop(model: Model, working: Pixels, single: bool) -> list[Sighting]:
     if not found:
         return []
     size = np.array(working.shape[1::-1])
-    subject = max(
-        found, key=lambda cell: cell.credibility * np.exp(-4 * ((cell.point / size - 0.5) ** 2).sum())
-    )
+    subject = max(found, key=lambda cell: cell.standing * np.exp(-4 * ((cell.point / size - 0.5) ** 2).sum()))
     if single:
         return [subject]
-    others = [cell for cell in found if cell is not subject and cell.credibility >= model.thresholds.cell]
+    others = [cell for cell in found if cell is not subject and cell.standing >= model.thresholds.cell]
     subject_label, *labels = model.judge(feature_rows([subject, *others])).labels
     clump = [subject]
     fills_frame = cv2.contourArea(subject.outlined.cytoplasm) > FILLED_SHARE * size.prod()
@@ -50,6 +49,17 @@ def sight_crop(model: Model, working: Pixels, single: bool) -> list[Sighting]:
         if is_own_cell or (subject_label == NORMAL and label != NORMAL):
             clump.append(cell)
     return clump
+
+
+def doubt_about_size(model: Model, balanced: Pixels, microns_per_pixel: float, points: Array) -> str | None:
+    """Size is the main sign, and a lone cell says little about its scale. A small keratinised cell
+    passes for a normal superficial one that is seen from further off."""
+    for error in (1 / SCALE_ERROR, SCALE_ERROR):
+        working = resize(balanced, error * microns_per_pixel / WORKING_SCALE)
+        seen = sight_points(model.networks, model.projection, working, (points + 0.5) * error - 0.5)
+        if model.judge(feature_rows(seen)).abnormal.max() >= model.thresholds.crop:
+            return "Whether this is normal depends on its size, and the scale is only an estimate."
+    return None
 
 
 def _within(subject: Sighting, edge: np.ndarray, other: Sighting) -> bool:

@@ -6,8 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from diagnosis import quality
-from diagnosis.cells import Sighting, feature_rows, sight_cells, sight_points
-from diagnosis.crops import is_crop, sight_crop
+from diagnosis.cells import Sighting, sight_cells, sight_points
+from diagnosis.close_calls import judge_cells
+from diagnosis.crops import doubt_about_size, is_crop, sight_crop
 from diagnosis.labels import NORMAL
 from diagnosis.model import Model, Verdicts
 from diagnosis.preparation import (
@@ -57,11 +58,16 @@ def assess(model: Model, pixels: Pixels, scale: Scale | None = None, kind: Kind 
     if not sightings:
         return turned_away(quality.NO_CELLS)
 
-    verdicts = model.judge(feature_rows(sightings))
+    sightings, verdicts = judge_cells(model, working, sightings)
     credibility = np.array([cell.credibility for cell in sightings])
     conclusion = conclude(verdicts, credibility, model.thresholds, cropped)
-    if conclusion.suggestion == NORMAL and (doubt := quality.doubt_about_normal(edge, overview.misfit)):
-        conclusion = replace(conclusion, suggestion=None, reason=doubt)
+    if conclusion.suggestion == NORMAL:
+        doubt = quality.doubt_about_normal(edge, overview.misfit)
+        if not doubt and cropped and scale.source == "estimate":
+            points = np.array([cell.point for cell in sightings])
+            doubt = doubt_about_size(model, balanced, scale.microns_per_pixel, points)
+        if doubt:
+            conclusion = replace(conclusion, suggestion=None, reason=doubt)
     cells = findings(model, sightings, verdicts, _zoom(pixels, working))
     return Assessment(
         status="assessed",
@@ -77,7 +83,7 @@ def assess(model: Model, pixels: Pixels, scale: Scale | None = None, kind: Kind 
 def find_cells(model: Model, working: Pixels, zoom: Array, origin: tuple[int, int]) -> list[CellFinding]:
     """The cells in one part of a slide, placed in the slide's own pixels."""
     sightings = sight_cells(model.networks, model.projection, working, model.thresholds.cell)
-    return findings(model, sightings, model.judge(feature_rows(sightings)), zoom, origin) if sightings else []
+    return findings(model, *judge_cells(model, working, sightings), zoom, origin) if sightings else []
 
 
 def describe(
@@ -89,7 +95,7 @@ def describe(
     working = to_working(pixels, microns_per_pixel)
     zoom = _zoom(pixels, working)
     sightings = sight_points(model.networks, model.projection, working, (np.array(points) + 0.5) / zoom - 0.5)
-    return findings(model, sightings, model.judge(feature_rows(sightings)), zoom)
+    return findings(model, *judge_cells(model, working, sightings), zoom)
 
 
 def _zoom(pixels: Pixels, working: Pixels) -> Array:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit, logit, logsumexp
 
-from diagnosis.cells import BENEFIT_OF_DOUBT
 from diagnosis.labels import BETHESDA, HIGH_GRADE, NORMAL
 from diagnosis.model import Thresholds, Verdicts
 from diagnosis.results import Array
@@ -15,6 +14,9 @@ HIGH_GRADE_WEIGHT = 4.0
 CLEAR = 0.8  # the abnormal score of a cell that no number of normal ones outweighs
 WELL_SUPPORTED = 0.6
 UNFAMILIAR_SHARE = 0.5
+# Log odds taken off a cell's credibility. The detector is taught to err towards yes, and in another
+# lab's field the highest scores often go to debris, so the field's own score asks for more still.
+EAGERNESS, FIELD_EAGERNESS = 2.0, 4.0
 
 
 @dataclass(frozen=True)
@@ -24,15 +26,14 @@ class Conclusion:
     reason: str | None = None
 
 
-def cell_chance(credibility: Array) -> Array:
-    """A doubtful candidate is shown because it looks abnormal, which must not count twice."""
-    return expit(logit(credibility) - BENEFIT_OF_DOUBT)
+def cell_chance(credibility: Array, eagerness: float = EAGERNESS) -> Array:
+    return expit(logit(credibility) - eagerness)
 
 
 def cell_evidence(verdicts: Verdicts, credibility: Array) -> Array:
     """Each cell's log odds of being abnormal, less if it may be debris and more if it is high grade."""
     high_share = verdicts.scores[:, HIGH_COLUMNS].sum(axis=1) / np.maximum(verdicts.abnormal, 1e-9)
-    odds = logit(np.clip(verdicts.abnormal * cell_chance(credibility), 1e-6, 1 - 1e-6))
+    odds = logit(np.clip(verdicts.abnormal * cell_chance(credibility, FIELD_EAGERNESS), 1e-6, 1 - 1e-6))
     return odds + np.log1p((HIGH_GRADE_WEIGHT - 1) * high_share)
 
 

@@ -36,11 +36,12 @@ class SightedField:
     points: Array
     marked: Array
     credibility: Array
+    standing: Array
     features: Array
 
     def labels(self, least: float) -> Array:
-        """The mark of each candidate this credible, or an empty string."""
-        matches = match(self.points[self.credibility >= least], self.marked, MATCH_MICRONS / WORKING_SCALE)
+        """The mark of each candidate of this standing, or an empty string."""
+        matches = match(self.points[self.standing >= least], self.marked, MATCH_MICRONS / WORKING_SCALE)
         return np.array([*self.marks, ""])[matches]
 
 
@@ -49,14 +50,15 @@ def sight_field(networks: Networks, projection: Projection, scene: Scene) -> Sig
     found = sight_cells(networks, projection, working, LEAST_CREDIBLE)
     points = np.array([cell.point for cell in found]).reshape(-1, 2)
     credibility = np.array([cell.credibility for cell in found])
-    return SightedField(scene.labels, points, marked, credibility, feature_rows(found))
+    standing = np.array([cell.standing for cell in found])
+    return SightedField(scene.labels, points, marked, credibility, standing, feature_rows(found))
 
 
 def choose_thresholds(model: Model, fields: Sequence[SightedField]) -> Thresholds:
     cell = _cell_threshold(fields)
     normal_cells, images = [], []
     for field in fields:
-        kept, labels = field.credibility >= cell, field.labels(cell)
+        kept, labels = field.standing >= cell, field.labels(cell)
         verdicts = model.judge(field.features[kept])
         normal_cells += verdicts.abnormal[labels == NORMAL].tolist()
         evidence = cell_evidence(verdicts, field.credibility[kept])

@@ -10,7 +10,7 @@ from diagnosis.suggestion import conclude
 
 @pytest.fixture
 def image_of(starter):
-    def build(*runs, novelty=0.5, is_crop=False):
+    def build(*runs, novelty=0.5, is_crop=False, credibility=0.999):
         cells = [(label, abnormal) for label, abnormal, count in runs for _ in range(count)]
         labels, abnormal = map(np.array, zip(*cells, strict=True))
         scores = np.zeros((len(cells), len(BETHESDA)))
@@ -20,7 +20,7 @@ def image_of(starter):
         )
         novelties = np.full(len(cells), novelty)
         verdicts = Verdicts(scores, abnormal, labels, novelties > 1, novelties)
-        return conclude(verdicts, np.full(len(cells), 0.999), starter.thresholds, is_crop)
+        return conclude(verdicts, np.full(len(cells), credibility), starter.thresholds, is_crop)
 
     return build
 
@@ -75,3 +75,11 @@ def test_a_flagged_cell_is_never_labelled_normal(starter):
     verdicts = wary.judge(starter.memory.features[:500])
     assert (verdicts.labels[verdicts.abnormal >= 0.02] != "NILM").all()
     assert ((verdicts.labels != "NILM") & (verdicts.scores.argmax(axis=1) == 0)).any()
+
+
+def test_a_likely_speck_of_debris_counts_for_less_than_a_cell(image_of):
+    speck, cell = (
+        image_of(("HSIL", 0.9, 1), ("NILM", 0.01, 20), credibility=credibility)
+        for credibility in (0.5, 0.999)
+    )
+    assert (speck.suggestion, cell.suggestion) == ("NILM", "HSIL")
