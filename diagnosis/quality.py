@@ -69,9 +69,8 @@ def fault_in_scale(pixels: Pixels, microns_per_pixel: float) -> str | None:
 
 def fault_in_subject(pixels: Pixels, smear_chance: float, small: Pixels | None = None) -> str | None:
     small = thumbnail(pixels) if small is None else small
-    glass = np.mean(
-        cv2.inRange(small, np.floor(0.88 * glass_colour(small)) + 1.0, np.array(GLASS, np.float32)) > 0
-    )
+    dimmest = np.floor(0.88 * glass_colour(small)) + 1
+    glass = np.mean(cv2.inRange(small, dimmest, np.full_like(dimmest, 255)) > 0)
     lacks_glass = glass < LEAST_GLASS and max(pixels.shape[:2]) > LARGEST_WITHOUT_GLASS
     if smear_chance < (LEAST_CHANCE_WITHOUT_GLASS if lacks_glass else LEAST_SMEAR_CHANCE):
         return "The image does not look like a Pap smear. It may be a document or a photograph."

@@ -14,10 +14,11 @@ from scipy.cluster.hierarchy import DisjointSet
 from diagnosis.graphs import Graph
 from diagnosis.results import Array
 
-# Without VNNI, x86 adds two products of a byte and a weight in 16 bits: 2 * 255 * 64 just fits.
-LARGEST_WEIGHT = 64
-HEADROOM = 1.15  # for images that are more extreme than any that was measured
-NARROWEST = 0.2  # a channel's range against its tensor's, in case it was only asleep
+# Without VNNI, x86 multiplies two neighbouring channels' bytes by their weights and adds them in 16 bits,
+# which saturate. So neither a weight nor a pair's sum may pass this: 255 * 128 just fits.
+LARGEST_SUM = 128
+HEADROOM = 1.05  # for images that are more extreme than any that was measured
+NARROWEST = 0.1  # a channel's range against its tensor's, in case it was only asleep
 RELU6 = 6.0
 
 Ranges = dict[str, Array]  # for each tensor, its channels' lowest, highest and mean values
@@ -125,7 +126,12 @@ def _steps(graph: Graph, layers: tuple[str, ...]) -> list[Step]:
 def _codings(steps: list[Step], ranges: Ranges) -> dict[str, Coding]:
     """Convolutions absorb a gain for each channel. A sum cannot, so its tensors share theirs."""
     summed, enlarged = DisjointSet(ranges), {}
+    ranges = {name: values.copy() for name, values in ranges.items()}
     for step in steps:
+        if step.node.op_type == "Add" and step.output != step.node.output[0]:
+            # The activation makes nothing of a sum below zero, however far below.
+            branch, shortcut = (ranges[name] for name in step.inputs)
+            branch[0] = np.maximum(branch[0], -shortcut[1])
         if step.node.op_type != "Conv":
             for name in step.inputs:
                 summed.merge(name, step.output)
@@ -152,8 +158,11 @@ def _integer_weights(graph: Graph, step: Step, codings: dict[str, Coding], means
     # A depthwise convolution has one input channel for each output.
     shape = (-1, 1, 1, 1) if kernel.shape[1] == 1 else (1, -1, 1, 1)
     kernel = kernel * before.gains.reshape(shape)
-    # A channel that is all bias must not have so fine a step that its bias overflows.
-    sizes = np.maximum(np.abs(kernel).max(axis=(1, 2, 3)) / LARGEST_WEIGHT, np.abs(bias) / before.step / 1e8)
+    # Where channels do not pair up, any weight may meet any other.
+    pairs = kernel[:, ::2] + kernel[:, 1::2] if kernel.shape[1] % 2 == 0 else 2 * kernel
+    largest = np.maximum(*(np.abs(values).max(axis=(1, 2, 3)) for values in (kernel, pairs)))
+    # Rounding may add one to each of a pair. And a channel that is all bias must not overflow 32 bits.
+    sizes = np.maximum(largest / (LARGEST_SUM - 2), np.abs(bias) / before.step / 1e8)
     sizes = np.maximum(sizes, 1e-12)
     exact = kernel / sizes[:, None, None, None]
     rounded = _round_kernels(exact)
@@ -173,6 +182,6 @@ def _round_kernels(exact: Array) -> Array:
     floors = np.floor(taps)
     rests = taps - floors
     # The taps that are nearest to the next integer go up, until the sum is right.
-    ranks = np.argsort(np.argsort(-rests, axis=1), axis=1)
-    rounded = floors + (ranks < np.round(rests.sum(axis=1, keepdims=True)))
-    return rounded.clip(-LARGEST_WEIGHT, LARGEST_WEIGHT).reshape(exact.shape)
+    bars = np.pad(np.sort(rests, axis=1), [(0, 0), (0, 1)], constant_values=np.inf)
+    staying = taps.shape[1] - np.round(rests.sum(axis=1, keepdims=True)).astype(np.intp)
+    return (floors + (rests >= np.take_along_axis(bars, staying, axis=1))).reshape(exact.shape)

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from safetensors.numpy import load_file
+from safetensors import safe_open
 
 from diagnosis.results import Array, Pixels
 
@@ -28,12 +28,13 @@ INTEGER_LAYERS = {
     "backbones": ("resnet.early.4", "resnet.early.5", "resnet.late"),
 }
 NETWORKS = tuple(INTEGER_LAYERS)
-# The backbones' time goes on fetching weights, and the others' maps must stay in the processor's cache.
-BATCHES = {"surveyor": 4, "detector": 4, "segmenter": 4, "backbones": 32}
 
 
 class Networks:
     """Without a number of threads it takes OMP_NUM_THREADS, or else every core."""
+
+    # The backbones' time goes on fetching weights, and the others' maps must stay in the processor's cache.
+    batch_sizes = {"surveyor": 8, "detector": 1, "segmenter": 8, "backbones": 32}
 
     def __init__(self, folder: Path, *, integers: bool = True, threads: int | None = None) -> None:
         self.folder, self.integers = folder, integers
@@ -58,7 +59,7 @@ class Networks:
         return self.run("backbones", windows)
 
     def run(self, name: str, images: Pixels) -> list[Array]:
-        answers = [self.forward(name, batch) for batch in batches(images, BATCHES[name])]
+        answers = [self.forward(name, batch) for batch in batches(images, self.batch_sizes[name])]
         return [np.concatenate(parts) for parts in zip(*answers, strict=True)]
 
     def forward(self, name: str, batch: Array) -> list[Array]:
@@ -84,8 +85,6 @@ def batches(images: Pixels, most: int) -> Iterator[Array]:
 
 
 def _part(path: Path, network: str) -> dict[str, Array]:
-    return {
-        key.removeprefix(f"{network}."): values.astype(np.float32)
-        for key, values in load_file(path).items()
-        if key.startswith(f"{network}.")
-    }
+    with safe_open(path, "numpy") as file:
+        keys = [key for key in file.offset_keys() if key.startswith(f"{network}.")]
+        return {key.removeprefix(f"{network}."): file.get_tensor(key).astype(np.float32) for key in keys}

@@ -4,8 +4,6 @@ The networks see each cell once. After that, every step works on the features th
 """
 
 import io
-import json
-import sys
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,6 +12,7 @@ from typing import Any
 from uuid import NAMESPACE_OID, uuid4, uuid5
 
 import numpy as np
+from django.core.management import CommandError
 from django.db import transaction
 from PIL import Image as Pillow
 from sklearn.metrics import roc_auc_score
@@ -33,7 +32,6 @@ from diagnosis.results import Array
 from portal.accounts.roles import CONSOLE
 from portal.learning.public_sets import read_set
 from portal.learning.retraining import CONSOLE_READER, promote, start_training
-from portal.server.database import ensure_database
 
 TEST_SHARE = 0.3
 REFITS_AT = (50, 100, 200, 400)
@@ -58,23 +56,20 @@ class Exam:
         return float(roc_auc_score(self.abnormal, [*scores, *unjudged]))
 
 
-def main() -> None:
-    ensure_database()
-    try:
-        print(json.dumps(play(**json.load(sys.stdin))))
-    except Refused as refusal:
-        sys.exit(str(refusal))
-
-
 def play(data: str, reviews: list[int], crops: int, seed: int, random_too: bool) -> dict[str, Any]:
     if Image.objects.exists():
-        raise Refused("The benchmark needs an empty lab.")
-    cells, cric = read_set(Path(data), "sipakmed"), read_set(Path(data), "cric")
+        raise CommandError("The benchmark needs an empty lab.")
+    try:
+        cells, cric = read_set(Path(data), "sipakmed"), read_set(Path(data), "cric")
+    except Refused as refusal:
+        raise CommandError(str(refusal)) from refusal
     if not (cells and cric):
-        raise Refused(f"{data} must hold sipakmed and cric, each as a folder or a zip.")
+        raise CommandError(f"{data} must hold sipakmed and cric, each as a folder or a zip.")
     to_review, to_test = split_by_field(cells, crops, seed)
     if len(to_review) < reviews[-1]:
-        raise Refused(f"There are only {len(to_review)} cells to review, and {reviews[-1]} were asked for.")
+        raise CommandError(
+            f"There are only {len(to_review)} cells to review, and {reviews[-1]} were asked for."
+        )
     home = _cric_exam(cric, crops)
     answers = {image.pk: specimen.marks[0].label for specimen, image in _upload(to_review, "Cells to review")}
     new_lab = _lab_exam(_upload(to_test, "Cells to test on"))
@@ -130,7 +125,7 @@ def _lab_exam(uploaded: list[tuple[Specimen, Image]]) -> Exam:
     judged_first = sorted(uploaded, key=lambda pair: pair[1].pk not in vectors)
     features = [vectors[image.pk] for _, image in judged_first if image.pk in vectors]
     if not features:
-        raise Refused("None of the test cells could be assessed.")
+        raise CommandError("None of the test cells could be assessed.")
     return Exam(np.stack(features), [specimen.marks[0].label in ABNORMAL for specimen, _ in judged_first])
 
 
@@ -150,7 +145,7 @@ def _cric_exam(cric: Sequence[Specimen], crops: int) -> Exam:
         ]
         abnormal += [mark.label in ABNORMAL for mark in field.marks]
     if len(set(abnormal)) < 2:
-        raise Refused(
+        raise CommandError(
             "This copy of CRIC lacks the groups that the starter was not fitted on. It needs groups.csv."
         )
     return Exam(np.stack(features), abnormal)
@@ -180,7 +175,7 @@ def _next_cells(images: Any, count: int, shuffle: np.random.Generator | None) ->
         waiting = list(Cell.objects.filter(image__in=images, state=Cell.State.UNREVIEWED).order_by("id"))
         cells = [waiting[index] for index in shuffle.permutation(len(waiting))[:count]]
     if len(cells) < count:
-        raise Refused("The lab ran out of cells to review.")
+        raise CommandError("The lab ran out of cells to review.")
     return cells
 
 

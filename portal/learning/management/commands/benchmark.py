@@ -1,107 +1,32 @@
 import json
-import os
-import subprocess
-import sys
 from argparse import ArgumentParser
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
-from django.core.management import BaseCommand, CommandError
-from django.template.loader import render_to_string
+from django.core.management import BaseCommand
 
-from portal.learning.charts import Axis, line_chart
+from portal.intake import slide_benchmark
+from portal.learning import loop_benchmark, speed_benchmark
+from portal.scale import load, pages
 
-ORDERS = {"teaching_queue": "Teaching queue", "random": "Random order"}
-
-
-def counts(text: str) -> list[int]:
-    numbers = sorted({int(number) for number in text.split(",")})
-    if numbers[0] < 1:
-        raise ValueError(text)
-    return numbers
+# Each adds its parsers, whose defaults name a `run` function and perhaps a `table` for its result.
+PARTS = (speed_benchmark, loop_benchmark, slide_benchmark, pages, load)
 
 
 class Command(BaseCommand):
-    help = "Measures Cytodesk on public data. It never touches this lab's own database or files."
+    help = "Measures Cytodesk on public or made-up data. It never touches this lab's own database or files."
     requires_system_checks = ()
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         benchmarks = parser.add_subparsers(dest="benchmark", required=True)
-        loop = benchmarks.add_parser("loop", help="how fast the model learns a new lab from its reviews")
-        loop.add_argument(
-            "data", type=Path, help="a folder that holds sipakmed and cric, each a folder or a zip"
-        )
-        loop.add_argument("--json", action="store_true")
-        loop.add_argument(
-            "--plot", type=Path, metavar="SVG", help="also try random order, and plot both curves"
-        )
-        loop.add_argument(
-            "--reviews", type=counts, default=[100, 400], help="where to report (default: 100,400)"
-        )
-        loop.add_argument(
-            "--crops", type=int, default=0, help="use only about this many cells, for a quick trial"
-        )
-        loop.add_argument("--seed", type=int, default=0, help="chooses the test fields, and the random order")
+        for part in PARTS:
+            part.add_parsers(benchmarks)
+        for benchmark in benchmarks.choices.values():
+            benchmark.add_argument("--json", action="store_true", help="print one JSON object")
 
-    def handle(self, *args: Any, data: Path, plot: Path | None, **options: Any) -> None:
-        if not data.is_dir():
-            raise CommandError(f"{data} is not a folder.")
-        if plot and not plot.resolve().parent.is_dir():
-            raise CommandError(f"{plot.parent} is not a folder.")
-        if min(options["crops"], options["seed"]) < 0:
-            raise CommandError("--crops and --seed cannot be negative.")
-        plan = {name: options[name] for name in ("reviews", "crops", "seed")}
-        result = _in_a_throwaway_lab({**plan, "data": str(data.resolve()), "random_too": bool(plot)})
-        if plot:
-            plot.write_text(_plot(result["curves"]), encoding="utf-8")
-        self.stdout.write(json.dumps(result) if options["json"] else _table(result))
+    def handle(self, *args: Any, **options: Any) -> None:
+        result = options["run"](options)
+        self.stdout.write((json.dumps if options["json"] else options.get("table", _lines))(result))
 
 
-def _in_a_throwaway_lab(plan: dict[str, Any]) -> dict[str, Any]:
-    """Django cannot change its database once it has started, so the new lab is a process of its own."""
-    with TemporaryDirectory(prefix="cytodesk-benchmark-") as folder:
-        fresh = {
-            "DJANGO_SETTINGS_MODULE": "portal.settings",
-            "CYTODESK_DATA": folder,
-            "DATABASE_URL": "",
-            "REDIS_URL": "",
-        }
-        program = "import django; django.setup(); from portal.learning.loop import main; main()"
-        child = subprocess.run(
-            [sys.executable, "-c", program],
-            input=json.dumps(plan),
-            stdout=subprocess.PIPE,
-            env={**os.environ, **fresh, "PYTHONPATH": os.pathsep.join(sys.path)},
-            text=True,
-        )
-    if child.returncode:
-        raise CommandError("The benchmark did not finish.")
-    return json.loads(child.stdout)
-
-
-def _table(result: dict[str, Any]) -> str:
-    row = "{:<16}{:>8}{:>8}{:>10}  {}".format
-    lines = [result["protocol"], "", row("Order", "Reviews", "AUC", "CRIC AUC", "Candidate")]
-    lines += [
-        row(ORDERS[order], step["reviews"], f"{step['auc']:.3f}", f"{step['cric_auc']:.3f}", step["outcome"])
-        for order, curve in result["curves"].items()
-        for step in curve
-    ]
-    return "\n".join([*lines, "", f"Largest drop in CRIC AUC: {result['cric_auc_drop']:.3f}"])
-
-
-def _plot(curves: dict[str, list[dict[str, Any]]]) -> str:
-    lines = {
-        ORDERS[order]: [(step["reviews"], step["auc"]) for step in curve] for order, curve in curves.items()
-    }
-    points = [point for line in lines.values() for point in line]
-    lowest = min(int(min(auc for _, auc in points) * 20), 18)
-    chart = line_chart(
-        "AUC in a new lab against the number of reviews",
-        Axis("Cells reviewed", {reviews: str(reviews) for reviews, _ in points}),
-        Axis("AUC on separate fields", {step / 20: f"{step / 20:.2f}" for step in range(lowest, 21)}),
-        lines,
-        size=(640, 340),
-    )
-    return render_to_string("learning/parts/chart.svg", {"chart": chart})
+def _lines(result: dict[str, Any]) -> str:
+    return "\n".join(f"{name}: {value}" for name, value in result.items())

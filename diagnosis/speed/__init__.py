@@ -1,0 +1,1 @@
+"""What the speed benchmark times, and what it compares the fast path with."""
