@@ -46,7 +46,7 @@ def conclude_slide(tallies: Sequence[Tally], thresholds: Thresholds) -> Outcome:
     squamous = sum(tally.squamous for tally in tallies)
     if unreadable.get(FOREIGN, 0) > MOST_FOREIGN:
         return Outcome("not_assessable", "The slide does not look like a Pap smear. It may be histology.")
-    if not any(tally.votes for tally in tallies):
+    if not squamous:
         return _without_cells(tallies, unreadable)
     verdicts, credibility = _verdicts([vote for tally in tallies for vote in tally.votes])
     evidence = cell_evidence(verdicts, credibility)
@@ -55,6 +55,8 @@ def conclude_slide(tallies: Sequence[Tally], thresholds: Thresholds) -> Outcome:
     excess = slide_evidence(evidence) - ENOUGH_EVIDENCE
     # On a field's scale, so that the worklist can rank the two together.
     score = float(expit(logit(thresholds.image) + 2 * np.arcsinh(excess)))
+    if clear.any():  # It ranks at least by its worst cell, weighed against the number of cells.
+        score = max(score, thresholds.image, float(expit(evidence.max() - np.log(len(evidence)))))
     if excess >= 0 and flagged.any():
         # Nor may a few high-grade lookalikes turn a slide full of low-grade cells into HSIL.
         only_high = np.where(flagged & ~is_high, np.minimum(evidence, 0), evidence)
@@ -62,10 +64,8 @@ def conclude_slide(tallies: Sequence[Tally], thresholds: Thresholds) -> Outcome:
             return Outcome("assessed", None, field_grade(verdicts, credibility, flagged), score)
         low = field_grade(verdicts, credibility, flagged & ~is_high)
         return Outcome("assessed", None, "ASC-H" if (clear & is_high).any() else low, score)
-    if (clear & is_high).any():
-        score = max(score, thresholds.image)
     doubt = (
-        _doubt_about_cells(verdicts, int((clear & is_high).sum()), excess)
+        _doubt_about_cells(verdicts, clear, excess)
         or _doubt_about_scan(tallies, unreadable)
         or _doubt_about_adequacy(squamous)
     )
@@ -89,11 +89,12 @@ def _without_cells(tallies: Sequence[Tally], unreadable: dict[str, float]) -> Ou
     return Outcome("not_assessable", quality.NO_CELLS)
 
 
-def _doubt_about_cells(verdicts: Verdicts, clear_high: int, excess: float) -> str | None:
-    if clear_high:
+def _doubt_about_cells(verdicts: Verdicts, clear: Array, excess: float) -> str | None:
+    if clear.any():
+        high = np.isin(verdicts.labels[clear], HIGH_GRADE).sum()
         return (
-            f"{clear_high} of {len(verdicts.labels):,} cells look high grade. Among so many that may be "
-            "chance, so a reader must decide."
+            f"{clear.sum():,} of {len(clear):,} cells looked abnormal, {high:,} of them high grade. "
+            "Among so many that may be chance, so a reader must decide."
         )
     if np.mean(verdicts.novelty > 1) >= UNFAMILIAR_SHARE:
         return "Most of the cells are unlike any that the model was trained on."
@@ -105,7 +106,8 @@ def _doubt_about_cells(verdicts: Verdicts, clear_high: int, excess: float) -> st
 
 
 def _doubt_about_scan(tallies: Sequence[Tally], unreadable: dict[str, float]) -> str | None:
-    if FAILED in unreadable or sum(unreadable.values()) > MOST_UNREADABLE:
+    passed_over = any(area.fault == FAILED or area.may_be_tissue for tally in tallies for area in tally.areas)
+    if passed_over or sum(unreadable.values()) > MOST_UNREADABLE:
         return f"NILM is not suggested, as part of the slide was not read: {_shares(unreadable)}."
     misfits = [tally.misfit for tally in tallies for _ in tally.votes]
     return quality.doubt_about_normal(0, float(np.median(misfits)))

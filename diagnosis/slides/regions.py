@@ -1,4 +1,4 @@
-"""A slide is judged in regions of about 1 mm², each on its own, and mapped in areas of a sixteenth of that."""
+"""A slide is judged in regions of about 1 mm², each on its own, and mapped in sixteenths of a region."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -23,12 +23,13 @@ SEAM_MICRONS = 3
 SAME_NUCLEUS_MICRONS = 4.0
 GLANCE_SCALE = 4.0  # µm a pixel: the smallest nucleus still darkens one
 LEAST_CONTRAST, DIMMEST_GLASS, PALEST_STAIN = 20, 150, 0.9
-FOCUS_PIXELS = 240
+FOCUS_PIXELS, DETECTOR_GRID = 240, 16  # working pixels
+CROWDED = 0.5  # an area's cover
 
 BLURRED, OBSCURED, FOREIGN, FAILED = "blurred", "obscured", "foreign", "failed"
 FAULTS = {
     BLURRED: "out of focus",
-    OBSCURED: "too dark or covered",
+    OBSCURED: "dark, covered or colourless",
     FOREIGN: "unlike a Pap smear",
     FAILED: "damaged or failed",
 }
@@ -40,6 +41,10 @@ class Area(NamedTuple):
     box: Box
     cover: float  # the share of it that is stained, so that a speck of dust counts for little
     fault: str = ""
+
+    @property
+    def may_be_tissue(self) -> bool:
+        return self.fault == FOREIGN and self.cover > CROWDED
 
 
 @dataclass(frozen=True)
@@ -57,24 +62,23 @@ def examine(model: Model, scan: Scan, region: Box, microns_per_pixel: float) -> 
     areas = _glance(scan, region, microns_per_pixel)
     if all(area.fault for area in areas):
         return Examined(areas)
-    window = _around([area.box for area in areas]).grown(round(MARGIN_MICRONS / microns_per_pixel))
-    window = window.within(scan.whole)
+    window = _window([area.box for area in areas], scan.whole, microns_per_pixel)
     pixels = scan.read(window, WORKING_SCALE / microns_per_pixel)
     small = thumbnail(pixels)
     working = balance(pixels, WORKING_SCALE, small)
     zoom = np.array([window.width, window.height]) / working.shape[1::-1]
     overview = survey(model.networks.survey, working, WORKING_SCALE)
-    foreign = quality.fault_in_pixels(pixels, small) or quality.fault_in_subject(
-        pixels, overview.smear_chance, small
-    )
+    foreign = quality.fault_in_subject(pixels, overview.smear_chance, small)
 
     def fault_in(box: Box) -> str:
         left, top = (np.array([box.left - window.left, box.top - window.top]) / zoom).astype(int)
         own = working[top : top + round(box.height / zoom[1]), left : left + round(box.width / zoom[0])]
-        return BLURRED if _is_blurred(own) else FOREIGN if foreign else ""
+        return _fault_in_picture(own) or (FOREIGN if foreign else "")
 
     areas = [area._replace(fault=area.fault or fault_in(area.box)) for area in areas]
-    claimed = region.grown(round(SEAM_MICRONS / microns_per_pixel))
+    if overview.smear_chance < quality.LEAST_SMEAR_CHANCE and any(area.may_be_tissue for area in areas):
+        return Examined(areas)  # Its nuclei would take hours, and the model knows nothing of them.
+    claimed = region.grown(round(SEAM_MICRONS / microns_per_pixel)).within(scan.whole)
     # A cell that looks abnormal is shown even where the picture is too poor to clear the others.
     cells = [
         cell
@@ -119,21 +123,24 @@ def _glance(scan: Scan, region: Box, microns_per_pixel: float) -> list[Area]:
     return areas
 
 
-def _around(boxes: list[Box]) -> Box:
-    left, top = min(box.left for box in boxes), min(box.top for box in boxes)
-    return Box(left, top, max(box.right for box in boxes) - left, max(box.bottom for box in boxes) - top)
+def _window(boxes: list[Box], whole: Box, microns_per_pixel: float) -> Box:
+    """Around the boxes, with a margin. On the detector's grid, so that neighbours see a cell alike."""
+    margin, grid = MARGIN_MICRONS / microns_per_pixel, DETECTOR_GRID * WORKING_SCALE / microns_per_pixel
+    start = np.maximum(np.min([(box.left, box.top) for box in boxes], axis=0) - margin, 0)
+    end = np.minimum(np.max([(box.right, box.bottom) for box in boxes], axis=0) + margin, whole[2:])
+    start, end = np.round(np.floor(start / grid) * grid), np.round(np.ceil(end / grid) * grid)
+    return Box(*map(int, (*start, *(end - start))))
 
 
-def _is_blurred(working: Pixels) -> bool:
-    """Measured around the darkest spot, since the noise of bare glass passes for sharp edges."""
-    if min(working.shape[:2]) < quality.SMALLEST_SIDE:  # a sliver at the slide's edge
-        return False
+def _fault_in_picture(working: Pixels) -> str:
+    """Judged around the darkest spot, since the noise of bare glass passes for sharp edges."""
+    size = np.array(working.shape[:2])
+    if size.min() < quality.SMALLEST_SIDE:  # a sliver at the slide's edge
+        return ""
     coarse = working[::4, ::4, 1]
     darkest = np.array(np.unravel_index(coarse.argmin(), coarse.shape)) * 4
-    top, left = np.clip(
-        darkest - FOCUS_PIXELS // 2, 0, np.maximum(np.array(working.shape[:2]) - FOCUS_PIXELS, 0)
-    )
-    return (
-        quality.edge_width(working[top : top + FOCUS_PIXELS, left : left + FOCUS_PIXELS])
-        > quality.WIDEST_EDGE
-    )
+    top, left = np.clip(darkest - FOCUS_PIXELS // 2, 0, np.maximum(size - FOCUS_PIXELS, 0))
+    spot = np.ascontiguousarray(working[top : top + FOCUS_PIXELS, left : left + FOCUS_PIXELS])
+    if quality.edge_width(spot) > quality.WIDEST_EDGE:
+        return BLURRED
+    return OBSCURED if quality.fault_in_pixels(spot) else ""

@@ -6,7 +6,7 @@ from annotations.models import Analysis, Image, Region
 from annotations.regions import analyse_region, lost_regions, queued_regions
 from portal.cases.models import Case
 from portal.cases.ranking import case_of, refresh_rank
-from portal.celery import SLIDES, app, send
+from portal.celery import app, send
 
 
 @app.task
@@ -15,7 +15,7 @@ def analyse_image(analysis_id: int) -> None:
         refresh_rank(case)
 
 
-@app.task(queue=SLIDES)
+@app.task
 def analyse_slide(analysis_id: int) -> None:
     """Plan a whole slide and share its regions out, or conclude it if they are done."""
     planned = Region.objects.filter(analysis=analysis_id).exists()
@@ -23,11 +23,11 @@ def analyse_slide(analysis_id: int) -> None:
     for region_id in (
         [] if planned else queued_regions().filter(analysis=analysis_id).values_list("pk", flat=True)
     ):
-        send(examine_region, region_id)
+        send(analyse_slide_region, region_id)
 
 
-@app.task(queue=SLIDES)
-def examine_region(region_id: int) -> None:
+@app.task
+def analyse_slide_region(region_id: int) -> None:
     if analyse_region(region_id):
         analyse_image(Analysis.objects.get(regions=region_id).pk)  # which does nothing until the last one
 
@@ -40,7 +40,7 @@ def describe_cells(image_id: int) -> None:
         describe_added_cells(image_id)
 
 
-@app.task(queue=SLIDES)
+@app.task
 def describe_slide_cells(image_id: int) -> None:
     describe_added_cells(image_id)
 
@@ -57,7 +57,7 @@ def sweep(at_start: bool) -> None:
     for analysis_id in lost:
         send(analyse_slide if analysis_id in of_slides else analyse_image, analysis_id)
     for region_id in lost_regions(everything=at_start):
-        send(examine_region, region_id)
+        send(analyse_slide_region, region_id)
     if at_start:
         for image_id in undescribed_cells().values_list("image", flat=True).distinct():
             send(describe_cells, image_id)

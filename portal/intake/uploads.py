@@ -37,6 +37,7 @@ def start(
     if size > MAX_SLIDE_BYTES:
         raise TooLarge(TOO_LARGE)
     check_case(actor, details["accession"], details["patient_id"], details.get("issuer"))
+    details = {field: value for field, value in details.items() if value}
     file = {"name": name, "size": size, "key": key, "sha256": sha256.lower()}
     unfinished = uploads_of(actor).filter(image=None)
     for upload in unfinished.filter(**file) if key or sha256 else []:

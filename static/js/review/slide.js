@@ -5,7 +5,7 @@ import { byId, counted, svgElement } from "../dom.js";
 import { hint } from "./notices.js";
 
 const POLL_MS = 2000;
-const FAULTS = { blurred: "Out of focus", obscured: "Too dark or covered", foreign: "Unlike a Pap smear", failed: "Damaged or failed" };
+const FAULTS = { blurred: "Out of focus", obscured: "Dark, covered or colourless", foreign: "Unlike a Pap smear", failed: "Damaged or failed" };
 // Bethesda's least numbers of squamous cells.
 const ADEQUACY = [
   [12_000, "success", "Enough for any slide"],

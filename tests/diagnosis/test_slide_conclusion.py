@@ -1,0 +1,76 @@
+"""A slide's score and suggestion, from made-up cells."""
+
+import numpy as np
+import pytest
+
+from diagnosis.labels import BETHESDA, NORMAL
+from diagnosis.slides.concluding import conclude_slide
+from diagnosis.slides.regions import BLURRED, FOREIGN, Area
+from diagnosis.slides.scan import Box
+from diagnosis.slides.tally import Tally, Vote
+
+BOX = Box(0, 0, 100, 100)
+
+
+def cells(count, label=NORMAL, abnormal=0.02, novelty=0.5, misfit=1.0):
+    scores = np.eye(len(BETHESDA))[BETHESDA.index(label) or 1] * abnormal
+    scores[0] = 1 - abnormal
+    votes = [Vote(label, abnormal, 0.99999, novelty, scores.tolist())] * count
+    return Tally([Area(BOX, 1.0)] * (count // 100), votes=votes, squamous=count, misfit=misfit)
+
+
+NORMAL_SLIDE = cells(6000)
+
+
+@pytest.fixture
+def conclude(starter):
+    return lambda *tallies: conclude_slide(tallies, starter.thresholds)
+
+
+def test_the_same_few_doubtful_cells_count_for_less_among_more(conclude):
+    doubtful = cells(30, "LSIL", 0.79)
+    few, many = conclude(cells(10), doubtful), conclude(NORMAL_SLIDE, doubtful)
+    assert (few.suggestion, many.suggestion) == ("LSIL", NORMAL)
+    assert few.abnormal > 100 * many.abnormal
+
+
+def test_one_clear_high_grade_cell_is_never_outweighed(conclude):
+    one = cells(1, "HSIL", 0.995)
+    normal, among_many = conclude(NORMAL_SLIDE), conclude(cells(60_000), one)
+    assert (normal.suggestion, among_many.suggestion) == (NORMAL, None)
+    assert "1 of 60,001 cells" in among_many.reason
+    assert conclude(cells(1000), one).abnormal > among_many.abnormal > normal.abnormal
+
+
+def test_the_grade_allows_for_the_number_of_cells_too(conclude):
+    low = (NORMAL_SLIDE, cells(600, "LSIL", 0.98))
+    assert conclude(*low, cells(2, "HSIL", 0.7)).suggestion == "LSIL"
+    assert conclude(*low, cells(2, "HSIL", 0.95)).suggestion == "ASC-H"
+    assert conclude(*low, cells(100, "HSIL", 0.98)).suggestion == "HSIL"
+
+
+@pytest.mark.parametrize(
+    ("tallies", "cause"),
+    [
+        ([NORMAL_SLIDE, Tally.failed(Box(0, 0, 1, 1))], "damaged or failed"),
+        ([NORMAL_SLIDE, Tally([Area(BOX, 1.0, BLURRED)] * 8)], "12% is out of focus"),
+        ([NORMAL_SLIDE, Tally([Area(BOX, 0.9, FOREIGN)])], "unlike a Pap smear"),
+        ([NORMAL_SLIDE, cells(3, "LSIL", 0.9)], "0 of them high grade"),
+        ([cells(4999)], "only 4,999"),
+        ([cells(6000, novelty=2)], "unlike any"),
+        ([cells(6000, misfit=2)], "scale"),
+        ([Tally()], "blank"),
+        ([Tally([Area(BOX, 1.0, BLURRED)])], "100% is out of focus"),
+    ],
+)
+def test_what_could_hide_a_lesion_rules_out_nilm(conclude, tallies, cause):
+    outcome = conclude(*tallies)
+    assert outcome.suggestion is None and cause in outcome.reason
+
+
+def test_dust_does_not(conclude):
+    assert conclude(NORMAL_SLIDE, Tally([Area(BOX, 0.01, BLURRED)] * 200)).suggestion == NORMAL
+
+
+def test_an_unreadable_part_does_not_hide_a_lesion_in_the_rest(conclude):
+    assert conclude(cells(300, "HSIL", 0.99), Tally.failed(Box(0, 0, 900, 900))).suggestion == "HSIL"
