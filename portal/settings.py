@@ -134,7 +134,10 @@ CELERY_BROKER_TRANSPORT_OPTIONS: dict[str, Any] = (
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None
 CELERY_TASK_PUBLISH_RETRY = False
 CELERY_TASK_DEFAULT_QUEUE = "uploads"
-CELERY_TASK_ROUTES = {"portal.learning.tasks.train": {"queue": "training"}}
+CELERY_TASK_ROUTES = {
+    "portal.learning.tasks.train": {"queue": "training"},
+    "portal.intake.tasks.*_slide*": {"queue": "slides"},
+}
 CELERY_TASK_ACKS_LATE = True
 CELERY_TASK_IGNORE_RESULT = True
 CELERY_WORKER_PREFETCH_MULTIPLIER = 1

@@ -120,8 +120,9 @@ def _method(case: Case, findings: Findings) -> str:
     software = f"Cytodesk {__version__}"
     if assessed:
         models = " and ".join(sorted({run.model.name for _, run in assessed if run.model}))
+        how_much = _how_much(images, [image for image, _ in assessed])
         looked = (
-            f"{software}, with model {models}, assessed {_how_much(images, [image for image, _ in assessed])}. "
+            f"{software}, with model {models}, assessed {how_much}. "
             "The model only suggests, and was not built to find glandular lesions or organisms."
         )
     else:
