@@ -22,6 +22,7 @@ log = logging.getLogger(__name__)
 
 class Command(BaseCommand):
     help = "Migrates, then runs the site and its workers. Ctrl-C stops all."
+    requires_system_checks = []  # They would import every page, which the web server does anyway.
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("--port", type=int, default=8000)
