@@ -74,7 +74,7 @@ def test_a_damaged_backup_is_refused_and_a_sound_one_gives_the_same_lab(
 def test_a_later_release_restores_at_the_backups_own_tables_and_then_migrates(
     transactional_db, folder, tmp_path, case, pathologist
 ):
-    """The later release has renamed a column, rewritten its values, and squashed all of that app's history."""
+    """The later release has renamed a column, rewritten its values, and squashed that history."""
     from axes import migrations
     from axes.models import AccessAttempt
 
