@@ -122,7 +122,7 @@ QUEUE_DIR = DATA_DIR / "queue"
 CELERY_BROKER_URL = REDIS_URL or "filesystem://localhost"
 CELERY_BROKER_TRANSPORT = None if REDIS_URL else "portal.server.folder_queue:Transport"
 CELERY_BROKER_TRANSPORT_OPTIONS: dict[str, Any] = (
-    {"socket_connect_timeout": 2, "max_retries": 1}
+    {"socket_connect_timeout": 2, "socket_timeout": 10, "max_retries": 1}
     if REDIS_URL
     else {
         "data_folder_in": str(QUEUE_DIR),

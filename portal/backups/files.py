@@ -3,8 +3,6 @@
 import errno
 import hashlib
 from collections.abc import Callable, Iterable, Iterator
-from itertools import groupby
-from operator import itemgetter
 from typing import NamedTuple
 
 from django.apps.registry import Apps
@@ -41,9 +39,11 @@ def stored_files(apps: Apps) -> Iterator[StoredFile]:
             yield StoredFile(f"models/{name}/{file}", sha256, f"model {name}")
     for label, file_field, hash_field in FILE_FIELDS:
         model = apps.get_model(label)
-        rows = model.objects.order_by(file_field, "pk").values_list(file_field, hash_field, "pk")
-        for (name, sha256), users in groupby(rows.iterator(), itemgetter(0, 1)):
-            yield StoredFile(name, sha256, ", ".join(f"{model._meta.model_name} {row[2]}" for row in users))
+        rows, last = model.objects.order_by("pk").values_list("pk", file_field, hash_field), 0
+        # By the page, since a query left open for hours would keep SQLite from emptying its log.
+        while page := list(rows.filter(pk__gt=last)[:1000]):
+            for last, name, sha256 in page:
+                yield StoredFile(name, sha256, f"{model._meta.model_name} {last}")
 
 
 def checked(chunks: Iterable[bytes], sha256: str) -> Iterator[bytes]:

@@ -1,11 +1,13 @@
 """Making a backup while the site runs."""
 
+import logging
 import shutil
 import time
 from functools import partial
 from pathlib import Path
 
 from django.conf import settings
+from django.db import DatabaseError, connection
 from django.utils import timezone
 
 from annotations import storage
@@ -24,6 +26,8 @@ from portal.server.database import up_to_date
 # Logins, signs of life, and uploads that have not ended. None would be true after a restore.
 PASSING = {"sessions.session", "review.presence", "status.heartbeat", "intake.upload", "intake.piece"}
 
+log = logging.getLogger(__name__)
+
 
 def make_backup(folder: Path) -> tuple[Path, list[Fault]]:
     """Also gives the files that it lacks, since the lab's own copy was bad. It never migrates."""
@@ -37,10 +41,14 @@ def make_backup(folder: Path) -> tuple[Path, list[Fault]]:
         while (path := folder / timezone.now().strftime(NAME_FORMAT)).exists():
             time.sleep(0.2)
         _add_tables(draft)
+        connection.close()  # The files may take days.
         faults = _add_files(draft)
         move_into_place(draft.path, path)
-    if up_to_date():
-        record(CONSOLE, "backup.made", folder=str(path), faults=len(faults))
+    try:
+        if up_to_date():
+            record(CONSOLE, "backup.made", folder=str(path), faults=len(faults))
+    except DatabaseError:  # as when the lab's disk is full, which is a good time for a backup
+        log.warning("The backup is whole, but could not be noted in the audit trail.")
     return path, faults
 
 

@@ -18,6 +18,7 @@ from portal import __version__
 from portal.accounts.roles import Actor, Role, require
 from portal.audit.models import Event
 from portal.celery import QUEUES, SLIDES, TRAINING, UPLOADS, app
+from portal.intake.corrections import stuck_images
 from portal.status.models import Heartbeat
 
 LOW_DISK_BYTES = 5 * 10**9
@@ -120,7 +121,7 @@ def status(actor: Actor) -> Status:
         ],
         workers=[beat for beat in beats if beat.queue],
         disks=_disks(alive),
-        failed_images=Image.objects.filter(analysis__status=Analysis.Status.FAILED).count(),
+        failed_images=stuck_images().filter(held=False).count(),
         retried_images=Analysis.objects.filter(attempts__gt=1, created_at__gt=since).count(),
         failed_training_runs=TrainingRun.objects.filter(status="failed", created_at__gt=since).count(),
         backup=_last("backup.made"),

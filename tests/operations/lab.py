@@ -112,7 +112,7 @@ class Lab:
 
     @contextmanager
     def someone_reviewing(self, cell):
-        """Reviews arrive before, during and after the block. Each that was acknowledged must be there, once."""
+        """Reviews arrive before, during and after the block. Each acknowledged one must be there, once."""
         acknowledged, leaving = [], threading.Event()
 
         def review():
