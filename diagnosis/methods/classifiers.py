@@ -34,7 +34,9 @@ class Svm(Estimator):
     def __init__(self, kernel: str = "gaussian", cost: float = 1.0) -> None:
         self.kernel, self.cost = kernel, cost
 
-    def fit(self, features: Array, labels: Array, groups: Array | None = None) -> Self:
+    def fit(
+        self, features: Array, labels: Array, groups: Array | None = None, emphasis: Array | None = None
+    ) -> Self:
         features = np.asarray(features, float)
         self.classes_, kinds = np.unique(labels, return_inverse=True)
         self.gamma_ = 1 / max(features.var(axis=0).sum(), 1e-12)
@@ -42,7 +44,10 @@ class Svm(Estimator):
         weights, self.intercepts_ = np.zeros((len(features), len(pairs))), np.zeros(len(pairs))
         for index, (first, second) in enumerate(pairs):
             rows = np.flatnonzero((kinds == first) | (kinds == second))
-            svm = SVC(kernel="precomputed", C=self.cost).fit(gram[np.ix_(rows, rows)], kinds[rows] == first)
+            svm = SVC(kernel="precomputed", C=self.cost)
+            svm.fit(
+                gram[np.ix_(rows, rows)], kinds[rows] == first, None if emphasis is None else emphasis[rows]
+            )
             weights[rows[svm.support_], index], self.intercepts_[index] = svm.dual_coef_[0], svm.intercept_[0]
         used = weights.any(axis=1) | (not pairs)
         self.support_, self.weights_ = features[used].astype(np.float32), weights[used]
