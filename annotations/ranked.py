@@ -1,7 +1,5 @@
 """Reading the worst cells of a row off the index, at a cost that does not grow with a slide."""
 
-import heapq
-from itertools import islice
 from typing import Any
 
 from django.db.models import QuerySet
@@ -24,8 +22,11 @@ class Ranking:
 
     def worst(self, row: str, most: int, **conditions: Any) -> list[int]:
         cells = Cell.objects.found().filter(row=row, **conditions).order_by("-abnormal", "id")
-        lists = [cells.filter(image__in=group).values_list("abnormal", "id")[:most] for group in self._groups]
-        return [pk for _, pk in islice(heapq.merge(*lists, key=lambda cell: (-cell[0], cell[1])), most)]
+        worst = cells.values_list("abnormal", "id")
+        found = [cell for group in self._groups for cell in worst.filter(image__in=group)[:most]]
+        if len(self._groups) > 1:
+            found.sort(key=lambda cell: (-cell[0], cell[1]))
+        return [pk for _, pk in found[:most]]
 
     def by_place(self) -> QuerySet[Cell, Any]:
         cells = Cell.objects.found().filter(image__in=self.image_ids)

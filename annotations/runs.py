@@ -7,13 +7,13 @@ from datetime import timedelta
 from typing import Any
 
 from django.db import IntegrityError, transaction
-from django.db.models import F, QuerySet
+from django.db.models import Exists, F, OuterRef, QuerySet
 from django.utils import timezone
 
 from annotations import versions
 from annotations.errors import Refused
 from annotations.leases import lease_end, renewing, unleased
-from annotations.models import TrainingRun
+from annotations.models import Cell, Review, TrainingRun
 from annotations.snapshots import learnable_cells, take_snapshot
 from annotations.training import train_candidate
 from diagnosis import methods
@@ -34,12 +34,12 @@ class _Stopped(Exception):
     """The run was cancelled, or another worker has taken it over."""
 
 
-def newly_confirmed() -> int:
-    """How many cells have been confirmed since the data of the last finished run was frozen."""
+def newly_confirmed() -> QuerySet[Cell]:
+    """The cells that have been confirmed since the data of the last finished run was frozen."""
     last = (
         TrainingRun.objects.filter(status=Status.DONE).values_list("snapshot__last_review", flat=True).first()
     )
-    return learnable_cells().filter(reviews__id__gt=last or 0).distinct().count()
+    return learnable_cells().filter(Exists(Review.objects.filter(cell=OuterRef("pk"), pk__gt=last or 0)))
 
 
 def queue_run(kind: str, method: str | None = None) -> TrainingRun:

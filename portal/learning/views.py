@@ -12,6 +12,7 @@ from django.views.decorators.http import require_POST, require_safe
 
 from annotations import promotion, runs
 from annotations.agreement import agreement_by_device, agreement_by_week
+from annotations.counting import count_up_to
 from annotations.errors import Refused
 from annotations.models import ModelVersion, Promotion, Snapshot, TrainingRun
 from annotations.reviewing import unsettled
@@ -28,12 +29,13 @@ from portal.learning.serializers import visible_differences
 from portal.review import decisions
 
 ROWS = 10
+COUNTED = 10_000
 
 
 @require_safe
 @allow(*STAFF)
 def models_page(request: HttpRequest) -> HttpResponse:
-    live, new = live_version(), runs.newly_confirmed()
+    live, new = live_version(), count_up_to(COUNTED, runs.newly_confirmed())
     history = list(Promotion.objects.select_related("model", "replaced")[:ROWS])
     people = User.objects.in_bulk([change.reader for change in history])
     blind = training_data.blind_images(request.user)
@@ -45,9 +47,9 @@ def models_page(request: HttpRequest) -> HttpResponse:
         "previous": promotion.previous_version(live),
         "rolled_back": promotion.rolled_back(),
         "outdated": retraining.outdated_images().count(),
-        "confirmed": learnable_cells().exclude(image__in=blind).count(),
+        "confirmed": count_up_to(COUNTED, learnable_cells().exclude(image__in=blind)),
         "new": new,
-        "refit_offered": new >= runs.REFIT_AFTER_CELLS,
+        "refit_offered": new.number >= runs.REFIT_AFTER_CELLS,
         "refit_after": runs.REFIT_AFTER_CELLS,
         "unsettled": unsettled().exclude(image__in=blind).count(),
         "mixes_public_sets": bool(settings.PUBLIC_SETS),

@@ -3,7 +3,7 @@
 from django.db import transaction
 from django.db.models import QuerySet
 
-from annotations.models import Review
+from annotations.models import Cell, Review
 from portal.accounts.models import User
 from portal.accounts.roles import READERS, Role, require
 from portal.audit.trail import record
@@ -16,12 +16,13 @@ from portal.reports.models import Opinion, SecondOpinion
 
 def colleagues(user: User, case: Case) -> QuerySet[User]:
     """The readers who have said nothing yet about this case."""
+    reviewed = Cell.objects.touched().filter(image__in=case.images())
     return (
         User.objects.readers()
         .exclude(pk=user.pk)
         .exclude(pk__in=case.opinions.values("author"))
         .exclude(pk__in=case.second_opinions.values("reader"))
-        .exclude(pk__in=Review.objects.filter(cell__image__in=case.images()).values("reader"))
+        .exclude(pk__in=Review.objects.filter(cell__in=reviewed).values("reader"))
     )
 
 

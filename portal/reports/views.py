@@ -19,7 +19,7 @@ from portal.reports.lookback import close_look_back, look_backs_for
 from portal.reports.models import LookBack
 from portal.reports.pdf import DISCLAIMER
 from portal.reports.signout import Outcome
-from portal.worklist.queues import next_case
+from portal.worklist.next_case import next_case
 
 
 @allow(*STAFF)

@@ -27,7 +27,8 @@ def leave(user: User, case: Case) -> None:
 
 def others_in(user: User, cases: Iterable[Case]) -> dict[int, list[str]]:
     """Their names, by case id."""
-    present = Presence.objects.filter(case__in=list(cases), seen_at__gt=timezone.now() - LAPSES_AFTER)
+    ids = [case.pk for case in cases]
+    present = Presence.objects.filter(case__in=ids, seen_at__gt=timezone.now() - LAPSES_AFTER)
     names = defaultdict(list)
     for presence in present.exclude(user=user).select_related("user").order_by("user__name"):
         names[presence.case_id].append(str(presence.user))

@@ -16,6 +16,7 @@ from portal.audit.trail import record
 from portal.cases.models import Case
 from portal.cases.serializers import CaseSerializer
 from portal.worklist.filters import WorklistFilter
+from portal.worklist.listing import Listing
 from portal.worklist.queues import queues_of
 
 
@@ -35,7 +36,7 @@ class Worklist(ListAPIView[Case]):
             if queue.key == self.kwargs["queue"]:
                 if not found.is_valid():
                     raise ValidationError(found.errors)
-                return found.worklist().queue(queue.holds, queue.with_second_opinions)
+                return Listing(found.worklist(), queue)
         raise Http404("Your roles have no such queue.")
 
     def get_serializer_context(self) -> dict[str, Any]:

@@ -7,7 +7,6 @@ from django.db.models import Q, QuerySet
 from diagnosis.labels import HIGH_GRADE, LOW_GRADE, NORMAL
 from portal.accounts.models import User
 from portal.cases.models import Case, CaseQuerySet
-from portal.reports.blinding import blind_to
 from portal.worklist.listing import ORDERS, Worklist
 
 SUGGESTIONS = {
@@ -47,11 +46,12 @@ class WorklistFilter(django_filters.FilterSet):
         return cases.matching(text)
 
     def suggested(self, cases: QuerySet[Case], name: str, key: str) -> QuerySet[Case]:
-        return cases.filter(SUGGESTIONS[key][1]).exclude(blind_to(self.request.user))
+        return cases.filter(SUGGESTIONS[key][1])
 
     def ordered(self, cases: QuerySet[Case], name: str, key: str) -> QuerySet[Case]:
         return cases  # The worklist puts them in order.
 
     def worklist(self) -> Worklist:
-        cases = self.qs
-        return Worklist(self.request.user, cases, self.form.cleaned_data.get("order") or "")
+        """A filter on the suggestion leaves the blind cases out, or it would give theirs away."""
+        cases, chosen = self.qs, self.form.cleaned_data
+        return Worklist(self.request.user, cases, chosen.get("order") or "", not chosen.get("suggestion"))

@@ -1,21 +1,21 @@
-"""Listing and counting a queue at a cost that does not grow with the number of cases.
+"""Listing and counting queues at a cost that does not grow with the number of cases.
 
 A blind case sits in the middle of the ranking, so that its place gives nothing away. No index can hold an
 order that depends on the reader, so the blind cases and the rest are read in order apart, and merged.
 """
 
-import heapq
 from dataclasses import dataclass
-from itertools import islice
 from typing import Any
 
-from django.db.models import Q, QuerySet
+from django.db.models import Count, Q, QuerySet
 
 from annotations.counting import Total, up_to
 from annotations.summary import UNJUDGED_RANK
 from portal.accounts.models import User
+from portal.cases.indexes import SIGNED, UNFINISHED
 from portal.cases.models import Case
 from portal.reports.blinding import asked_of, held_from
+from portal.worklist.queues import ANY, Queue
 
 ORDERS = {
     "": ("-rank", "received_at", "pk"),
@@ -27,50 +27,93 @@ ORDERS = {
 class Worklist:
     """What one user sees of some cases, such as those that a search found."""
 
-    def __init__(self, user: User, cases: QuerySet[Case], order: str = "") -> None:
-        self.cases, self.order = cases, order
-        self.held = held_from(user)
-        self.asked = list(asked_of(user))
+    def __init__(self, user: User, cases: QuerySet[Case], order: str = "", with_blind: bool = True) -> None:
+        self.order, self.with_blind, self.narrowed = order, with_blind, cases.query.has_filters()
+        self.held, asked = held_from(user), list(asked_of(user))
+        self.asked = cases.filter(pk__in=asked if with_blind else [])
+        others = cases.exclude(pk__in=asked).order_by()
+        self.signed = others.filter(SIGNED)
+        self.unfinished = others.filter(UNFINISHED) if with_blind else others.filter(UNFINISHED, ~self.held)
 
-    def queue(self, holds: Q, with_second_opinions: bool = False) -> "Listing":
-        return Listing(self, holds, Q(pk__in=self.asked) & (Q() if with_second_opinions else holds))
+    def totals(self, queues: list[Queue], most: int) -> dict[str, Total | None]:
+        """No index has a search's cases by queue. If it finds too many, the smaller queues go uncounted."""
+        holds = {queue.key: queue.unfinished for queue in queues if queue.unfinished is not None}
+        unfinished: dict[str, int | None]
+        if self.narrowed:
+            newest = self.unfinished.order_by(*ORDERS["newest"])[: most + 1]
+            found = newest.aggregate(
+                found=Count("pk"), **{k: Count("pk", filter=q) for k, q in holds.items()}
+            )
+            unfinished = {
+                k: found[k] if found["found"] <= most or q is ANY else None for k, q in holds.items()
+            }
+        else:
+            counts = {held: self._count(held, most) for held in set(holds.values())}
+            unfinished = {key: counts[held] for key, held in holds.items()}
+        signed = self.signed[: most + 1].count() if any(queue.signed for queue in queues) else 0
+        asked = self.asked.aggregate(**{queue.key: Count("pk", filter=_asked_in(queue)) for queue in queues})
+        return {
+            queue.key: None
+            if number is None
+            else up_to(most, number + signed * queue.signed + asked[queue.key])
+            for queue in queues
+            for number in [unfinished.get(queue.key, 0)]
+        }
 
+    def total(self, queue: Queue, most: int) -> Total:
+        number = self._count(queue.unfinished, most) if queue.unfinished is not None else 0
+        number += self.signed[: most + 1].count() if queue.signed else 0
+        return up_to(most, number + self.asked.filter(_asked_in(queue)).count())
 
-@dataclass(frozen=True)
-class Listing:
-    """A sequence for a paginator. Each case that it gives has `blind` set."""
-
-    worklist: Worklist
-    holds: Q
-    asked: Q
-
-    def total(self, most: int) -> Total:
-        # The order leads the database to an index. Without it, it may read the table from its oldest end.
-        number = self._unasked().order_by(*ORDERS[""])[: most + 1].count()
-        return up_to(most, number + self.worklist.cases.filter(self.asked).count())
-
-    def __getitem__(self, stretch: slice) -> list[Case]:
-        unasked, held = self._unasked(), self.worklist.held
-        parts = (
-            self._first(unasked.exclude(held), stretch.stop, blind=False),
-            self._first(unasked.filter(held), stretch.stop, blind=True),
-            self._first(self.worklist.cases.filter(self.asked), stretch.stop, blind=True),
-        )
-        merged = heapq.merge(*parts, reverse=self.worklist.order == "newest")
-        blind = {pk: blind for *_, pk, blind in islice(merged, stretch.start, stretch.stop)}
+    def cases(self, queue: Queue, start: int, stop: int) -> list[Case]:
+        """Each has `blind` set."""
+        keys = self._first(self.asked.filter(_asked_in(queue)), stop, blind=True)
+        if queue.signed:
+            keys += self._first(self.signed, stop, blind=False)
+        if queue.unfinished is not None:
+            unfinished = self.unfinished.filter(queue.unfinished)
+            if queue.unfinished != self.held:
+                keys += self._first(unfinished.exclude(self.held), stop, blind=False)
+            if self.with_blind:
+                keys += self._first(unfinished.filter(self.held), stop, blind=True)
+        blind = {pk: blind for *_, pk, blind in sorted(keys, reverse=self.order == "newest")[start:stop]}
         cases = Case.objects.select_related("patient", "assignee").in_bulk(blind)
         for pk, case in cases.items():
             case.blind = blind[pk]
         return [cases[pk] for pk in blind]
 
-    def _unasked(self) -> QuerySet[Case]:
-        return self.worklist.cases.filter(self.holds).exclude(pk__in=self.worklist.asked)
+    def _count(self, holds: Q, most: int) -> int:
+        # The order leads the database to an index. Without it, it may read the table from its oldest end.
+        order = ORDERS["newest" if self.narrowed else ""]
+        return self.unfinished.filter(holds).order_by(*order)[: most + 1].count()
 
     def _first(self, cases: QuerySet[Case], most: int, blind: bool) -> list[tuple[Any, ...]]:
         """Their sort keys."""
-        order = self.worklist.order
-        if order or blind:
-            rows = cases.order_by(*ORDERS[order or "oldest"]).values_list("received_at", "pk")[:most]
+        if self.order or blind:
+            rows = cases.order_by(*ORDERS[self.order or "oldest"]).values_list("received_at", "pk")[:most]
             return [(-UNJUDGED_RANK, received, pk, blind) for received, pk in rows]
         ranked = cases.order_by(*ORDERS[""]).values_list("rank", "received_at", "pk")[:most]
         return [(-rank, received, pk, blind) for rank, received, pk in ranked]
+
+
+@dataclass(frozen=True)
+class Listing:
+    """One queue, as a sequence for a paginator."""
+
+    worklist: Worklist
+    queue: Queue
+    known: Total | None = None
+
+    def total(self, most: int) -> Total:
+        if self.known and (self.known.exact or self.known.number >= most):
+            return self.known
+        return self.worklist.total(self.queue, most)
+
+    def __getitem__(self, stretch: slice) -> list[Case]:
+        return self.worklist.cases(self.queue, stretch.start, stretch.stop)
+
+
+def _asked_in(queue: Queue) -> Q:
+    if queue.second_opinions or (queue.signed and queue.unfinished is ANY):
+        return ANY
+    return SIGNED if queue.unfinished is None else UNFINISHED & queue.unfinished

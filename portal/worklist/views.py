@@ -15,7 +15,11 @@ from portal.paging import COUNTED, page_of
 from portal.review.labels import labels_on_offer
 from portal.review.presence import others_in
 from portal.worklist.filters import WorklistFilter
-from portal.worklist.queues import next_case, queues_of
+from portal.worklist.listing import Listing
+from portal.worklist.next_case import next_case
+from portal.worklist.queues import queues_of
+
+CASES_A_PAGE = 25
 
 
 @require_safe
@@ -25,10 +29,9 @@ def worklist(request: UserRequest) -> HttpResponse:
     queue = next((queue for queue in queues if queue.key == request.GET.get("queue")), queues[0])
     found = WorklistFilter(request.GET, Case.objects.visible_to(request.user), request=request)
     cases = found.worklist()
-    listings = {each.key: cases.queue(each.holds, each.with_second_opinions) for each in queues}
-    page = page_of(request, listings[queue.key])
     # The tabs count what the search finds, so that a case in another queue is not overlooked.
-    counts = {key: listing.total(COUNTED) for key, listing in listings.items()}
+    counts = cases.totals(queues, COUNTED)
+    page = page_of(request, Listing(cases, queue, counts[queue.key]), CASES_A_PAGE)
     present = others_in(request.user, page)
     context = {
         "queue": queue,

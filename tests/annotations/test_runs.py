@@ -88,10 +88,10 @@ def test_a_run_whose_worker_died_is_resent_and_in_the_end_fails():
 
 
 def test_only_cells_confirmed_since_the_last_finished_run_count_as_new(train):
-    assert newly_confirmed() == 1
+    assert newly_confirmed().count() == 1
     train()
     confirm(make_cell(make_image()), "unsure")
-    assert newly_confirmed() == 0
+    assert newly_confirmed().count() == 0
 
 
 def test_no_reason_gets_a_blocked_candidate_through(train):

@@ -4,7 +4,7 @@ from portal.reports import rescreen
 from portal.reports.blinding import is_blind
 from portal.reports.models import Draw
 from portal.reports.queues import to_rescreen
-from portal.worklist.queues import next_case
+from portal.worklist.next_case import next_case
 from tests.factories import confirm
 from tests.portal.reports.bench import LSIL, NILM, UNSATISFACTORY, add_field, attempt, fix_the_draw, take
 

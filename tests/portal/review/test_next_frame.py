@@ -16,7 +16,7 @@ WATCH = """() => {
   window.nextFrame = new Promise((resolve) => addEventListener("keydown", () => {
     const changes = [];
     const observer = new MutationObserver((records) => changes.push(...records));
-    observer.observe(document.body, { subtree: true, childList: true, attributes: true, characterData: true });
+    observer.observe(document.body, { subtree: true, childList: true, attributes: true });
     requestAnimationFrame(() => resolve({
       label: tile.querySelector(".caption.confirmed")?.textContent ?? null,
       movedOn: tile.ariaSelected === "false" && document.activeElement.ariaSelected === "true",

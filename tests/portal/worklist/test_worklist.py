@@ -7,7 +7,8 @@ from portal.cases.models import Case, Patient
 from portal.cases.moving import move_case
 from portal.cases.orders import change_case
 from portal.cases.patients import save_patient
-from portal.worklist.queues import next_case
+from portal.worklist import views
+from portal.worklist.next_case import next_case
 from tests.desk import blindfold, file_image
 
 
@@ -143,3 +144,21 @@ def test_counting_stops_early_but_every_page_can_be_reached(
 
     assert ids == [cases[n].pk for n in (1, 2, 3, 0, 6, 4, 5)]
     assert (answer["count"], answer["exact"]) == (7, True)
+
+
+def test_tabs_count_what_a_search_finds_or_say_nothing(client_for, admin, make_case, monkeypatch):
+    monkeypatch.setattr(views, "COUNTED", 2)
+    for fields in (
+        {"priority": "urgent"},
+        {"requester": "Rare"},
+        {},
+        {"state": "signed", "requester": "Rare"},
+    ):
+        make_case(**fields)
+
+    def tabs(**query):
+        return [count and str(count) for _, count in client_for(admin).get("/", query).context["tabs"]]
+
+    assert tabs() == ["2+", "2+", "1", "1", "2+"]  # open, unassigned, urgent, signed, all
+    assert tabs(q="rare") == ["1", "1", "0", "1", "2"]
+    assert tabs(q="patient") == ["2+", None, None, "1", "2+"]

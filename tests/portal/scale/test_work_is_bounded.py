@@ -1,0 +1,86 @@
+"""Query counts and rows read, which stand in for time. `benchmark pages` measures the time itself."""
+
+import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+
+from annotations import gallery
+from portal.accounts.models import User
+from portal.reports import concerns
+from portal.scale import past, seeding
+from portal.scale.filling import run
+from portal.scale.visits import visits
+from tests.desk import file_image
+from tests.factories import confirm
+from tests.needs import need
+
+
+class Browser:
+    """A Visitor that needs no server."""
+
+    def __init__(self, client):
+        self.client = client
+
+    def ask(self, method, path, json=None):
+        answer = getattr(self.client, method.lower())(path, *([json, "json"] if json else []))
+        assert answer.status_code == 200, (path, answer.content)
+        return answer
+
+    def api(self, method, path, **body):
+        return self.ask(method, f"/api/v1/{path}", body).json()
+
+
+QUERIES = {
+    ("worklist", "open"): 18,
+    ("worklist", "signed, suggestion=high"): 11,
+    ("search", "accession"): 12,
+    ("search", "patients"): 6,
+    ("open_case", "slide"): 65,
+    ("other", "label and undo"): 72,
+    ("other", "check a negative report"): 66,
+}
+
+
+@pytest.mark.parametrize("size", [1, 4])
+def test_query_counts_are_pinned(size, client_for, pathologist, cytotech, admin, make_case):
+    for _ in range(size):
+        case = make_case(assignee=cytotech)
+        file_image(make_case(state="signed"), ["HSIL"])
+    for _ in range(size):
+        confirm(file_image(case, ["HSIL", "NILM", "LSIL"]).cells.first(), reader=cytotech)
+    lab = dict.fromkeys(("accession", "name", "patient_id"), "0001") | {"assignee": cytotech.pk, "year": 2000}
+    browsers = (Browser(client_for(user)) for user in (pathologist, admin))
+    plan, counts = visits(*browsers, lab | {"slide": case.pk, "fields": case.pk}), {}
+    for group, name in QUERIES:
+        plan[group][name]()
+        with CaptureQueriesContext(connection) as queries:
+            plan[group][name]()
+        counts[group, name] = len(queries)
+
+    assert counts == QUERIES
+
+
+def rows_read():
+    """From any table or index, so far in this transaction."""
+    [(rows,)] = run(
+        "SELECT sum(pg_stat_get_xact_tuples_returned(oid)) FROM pg_class "
+        "WHERE relnamespace = 'public'::regnamespace AND relname LIKE 'annotations_cell%' OR relname LIKE '%cells%'"
+    )
+    return rows
+
+
+@pytest.mark.postgres
+def test_no_visit_to_a_slide_reads_all_of_its_cells(client_for, monkeypatch):
+    need(connection.vendor == "postgresql", "PostgreSQL: set DATABASE_URL")
+    monkeypatch.setattr(gallery, "COUNTED", 50)
+    monkeypatch.setattr(concerns, "COUNTED", 50)
+    monkeypatch.setattr(seeding, "CELLS_A_FIELD", 6000)
+    lab = seeding.prepare(cases=200, cells=6000)
+    plan = visits(*(Browser(client_for(User.objects.get(pk=pk))) for pk in (past.READER, past.ADMIN)), lab)
+    read = {}
+    for name, visit in {"open": plan["open_case"]["slide"], **plan["other"]}.items():
+        before = rows_read()
+        visit()
+        read[name] = rows_read() - before
+
+    assert max(read[name] for name in ("open", "label and undo", "check a negative report")) < 3000, read
