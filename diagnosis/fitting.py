@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 from scipy.optimize import minimize_scalar
-from scipy.special import log_softmax
+from scipy.special import log_softmax, logit
 from sklearn.linear_model import LogisticRegression
 from sklearn.svm import SVC
 
@@ -18,6 +18,7 @@ from diagnosis.results import Array
 # Scores are calibrated for a batch in which this share of the cells is abnormal, as in CRIC.
 PREVALENCE = 0.25
 OWN_LABEL_PREVALENCE = 0.1
+LEAST_SLOPE = 0.05
 
 
 @dataclass(frozen=True)
@@ -111,8 +112,10 @@ def platt(
     share = np.average(positive, weights=weights)
     weights = weights * np.where(positive, prevalence / share, (1 - prevalence) / (1 - share))
     curve = LogisticRegression().fit(values[:, None], positive, sample_weight=weights)
-    # A falling curve would quietly turn a useless score upside down.
-    return max(float(curve.coef_[0, 0]), 0.05), float(curve.intercept_[0])
+    if curve.coef_[0, 0] >= LEAST_SLOPE:
+        return float(curve.coef_[0, 0]), float(curve.intercept_[0])
+    # A falling curve would turn a useless score upside down. This one stays near the prevalence.
+    return LEAST_SLOPE, float(logit(prevalence) - LEAST_SLOPE * np.average(values, weights=weights))
 
 
 def fit_classifier(examples: Examples, settings: Settings) -> Classifier:
