@@ -15,6 +15,7 @@ from diagnosis.runtime import Networks
 CHUNK = 128  # cells in memory at a time
 SECOND_LOOK = 0.5  # the backbones' say in whether a candidate is a cell, against the detector's 1
 BENEFIT_OF_DOUBT = 2.0  # log odds granted to one that looks high grade, since dropping it costs most
+ROUNDING = 0.2  # and more in 8 bits, so that their rounding does not drop it
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ def sight_points(
     least: float = 0.0,
 ) -> list[Sighting]:
     """Without heats, the points are known to be cells."""
-    sightings = []
+    sightings, benefit = [], BENEFIT_OF_DOUBT + ROUNDING * networks.integers
     for start in range(0, len(points), CHUNK):
         chunk = points[start : start + CHUNK]
         windows = cut_windows(working, chunk, OUTLINE_WINDOW)
@@ -51,7 +52,7 @@ def sight_points(
         if heats is not None:
             odds = logit(heats[start : start + CHUNK]) + SECOND_LOOK * features.cell_odds(logits)
             credibility = expit(odds)
-            standing = expit(odds + BENEFIT_OF_DOUBT * features.high_grade_chance(logits))
+            standing = expit(odds + benefit * features.high_grade_chance(logits))
         if (kept := standing >= least).any():
             rows, outlined = features.fuse(networks, projection, windows[kept], logits[kept], pooled[kept])
             sightings += map(

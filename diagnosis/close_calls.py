@@ -4,9 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from diagnosis.cells import Sighting, feature_rows, sight_points
+from diagnosis.cells import Sighting, feature_rows
+from diagnosis.features import network_columns, run_backbones
 from diagnosis.labels import BETHESDA, HIGH_GRADE, NORMAL, likeliest_grades
 from diagnosis.model import HIGH_GRADE_DISCOUNT, Model, Verdicts
+from diagnosis.preparation import OUTLINE_WINDOW, cut_windows
 from diagnosis.results import Array, Pixels
 
 MARGIN = 1.05  # a ratio of scores: twice what rounding usually does
@@ -21,10 +23,14 @@ def judge_cells(model: Model, working: Pixels, sightings: list[Sighting]) -> tup
     close = np.flatnonzero(is_close(verdicts, model.thresholds.flag))
     if not (model.networks.integers and len(close)):
         return sightings, verdicts
-    points, sightings = np.array([sightings[index].point for index in close]), list(sightings)
-    again = sight_points(model.networks.in_floats, model.projection, working, points)
-    for index, cell in zip(close, again, strict=True):
-        sightings[index] = replace(sightings[index], features=cell.features, outlined=cell.outlined)
+    windows = cut_windows(working, np.array([sightings[index].point for index in close]), OUTLINE_WINDOW)
+    # Only the backbones: the segmenter's rounding moves a score by a sixth as much.
+    exact = network_columns(model.projection, *run_backbones(model.networks.in_floats, windows))
+    sightings = list(sightings)
+    for index, columns in zip(close, exact, strict=True):
+        row = sightings[index].features.copy()
+        row[: len(columns)] = columns
+        sightings[index] = replace(sightings[index], features=row)
     return sightings, model.judge(feature_rows(sightings))
 
 

@@ -82,17 +82,16 @@ def co_occurrence(planes: Array, levels: int, directions: Sequence[tuple[int, in
 
 def haralick(matrices: Array) -> Array:
     """Contrast, correlation, energy and homogeneity of symmetric matrices."""
-    levels = np.arange(matrices.shape[1])
-    rows, columns = np.meshgrid(levels, levels, indexing="ij")
+    chances = matrices.reshape(len(matrices), -1)
+    contrast, mean, square, homogeneity = _haralick_weights(matrices.shape[1]) @ chances.T
+    correlation = 1 - contrast / (2 * np.maximum(square - mean**2, 1e-12))
+    return np.column_stack([contrast, correlation, (chances**2).sum(axis=1), homogeneity])
 
-    def expected(values: Array) -> Array:
-        return np.tensordot(matrices, values, 2)
 
-    contrast = expected((rows - columns) ** 2)
-    variance = expected(rows**2) - expected(rows) ** 2
-    correlation = 1 - contrast / (2 * np.maximum(variance, 1e-12))
-    energy = (matrices**2).sum(axis=(1, 2))
-    return np.column_stack([contrast, correlation, energy, expected(1 / (1 + np.abs(rows - columns)))])
+@cache
+def _haralick_weights(levels: int) -> Array:
+    rows, columns = np.indices((levels, levels), float).reshape(2, -1)
+    return np.stack([(rows - columns) ** 2, rows, rows**2, 1 / (1 + np.abs(rows - columns))])
 
 
 def haar_approximation(planes: Array) -> Array:
@@ -124,7 +123,7 @@ def gabor(planes: Array) -> Array:
 
 
 def _magnitudes(real: Array, imaginary: Array) -> Array:
-    magnitudes = cv2.magnitude(real.reshape(len(real), -1), imaginary.reshape(len(real), -1))
+    magnitudes = np.sqrt(real * real + imaginary * imaginary)  # cv2.magnitude's last bit varies by run
     return np.array([cv2.meanStdDev(each) for each in magnitudes]).reshape(-1, 2)
 
 

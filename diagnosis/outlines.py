@@ -28,6 +28,12 @@ def outline(window: Pixels, logits: Array) -> Outlined:
     # Where cells overlap the map is speckled, and an outline that follows it would be too.
     smooth = cv2.GaussianBlur(np.clip(logits[1], -2, 2), (0, 0), 2)
     cell, cell_edge = _middle_region((smooth > 0) | nucleus, smooth, seed=nucleus)
+    fine_edge = _fine_edge(nucleus)
+    # All that is measured lies in the cell, or in the ring around its nucleus.
+    left, top, width, height = cv2.boundingRect(cell_edge)
+    reach = len(RING) // 2
+    box = np.s_[max(top - reach, 0) : top + height + reach, max(left - reach, 0) : left + width + reach]
+    window, nucleus, cell = window[box], nucleus[box], cell[box]
     area, cell_area = (np.count_nonzero(mask) * WORKING_SCALE**2 for mask in (nucleus, cell))
     ring = cv2.dilate(nucleus.view(np.uint8), RING).view(bool) & ~nucleus
     cytoplasm = (cell & ~nucleus) | ring
@@ -38,7 +44,6 @@ def outline(window: Pixels, logits: Array) -> Outlined:
         [value.item() for value in cv2.meanStdDev(grey, mask=mask.view(np.uint8))]
         for mask in (nucleus, cytoplasm, ring)
     )
-    fine_edge = _fine_edge(nucleus)
     roundness = min(1.0, 4 * np.pi * cv2.contourArea(fine_edge) / max(cv2.arcLength(fine_edge, True), 1) ** 2)
     measurements = Measurements(
         nuclear_area_um2=round(area, 1),

@@ -112,7 +112,7 @@ def _steepness(grey: Array, sigma: float) -> Array:
     # The outermost pixels have a neighbour on one side only.
     across[:, [0, -1]] *= 2
     down[[0, -1]] *= 2
-    return cv2.magnitude(across, down)
+    return np.sqrt(across * across + down * down)
 
 
 def _contrast(small: Pixels) -> float:

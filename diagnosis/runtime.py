@@ -10,6 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import cv2
 import numpy as np
 from safetensors import safe_open
 
@@ -81,7 +82,7 @@ class Networks:
 def batches(images: Pixels, most: int) -> Iterator[Array]:
     """As the networks take them, and of even size, since a last batch of one or two runs slowly."""
     for batch in np.array_split(images, -(-len(images) // most)):
-        yield np.divide(batch.transpose(0, 3, 1, 2), 255, dtype=np.float32, order="C")
+        yield np.divide([cv2.split(image) for image in batch], 255, dtype=np.float32)
 
 
 def _part(path: Path, network: str) -> dict[str, Array]:
