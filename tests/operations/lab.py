@@ -6,6 +6,7 @@ import threading
 import uuid
 from contextlib import closing, contextmanager, suppress
 
+import psutil
 import psycopg
 import requests
 
@@ -14,6 +15,10 @@ from tests.operations.servers import eventually
 
 QUICK = {"CYTODESK_LEASE_SECONDS": "6", "CYTODESK_SWEEP_SECONDS": "1"}
 QUEUES = ("--queues", "uploads", "slides")
+REGIONS = (
+    "SELECT r.status, r.attempts FROM annotations_region r JOIN annotations_analysis a "
+    "ON a.id = r.analysis_id WHERE image_id = {} ORDER BY r.id"
+)
 _numbers = itertools.count(1)
 
 
@@ -41,9 +46,13 @@ class Lab:
     def post(self, path, **options):
         return _json(self.ask("POST", path, **options))
 
+    def database(self):
+        if url := self.web.environment.get("DATABASE_URL"):
+            return closing(psycopg.connect(url, autocommit=True))
+        return closing(sqlite3.connect(self.web.folder / "data" / "cytodesk.sqlite3", timeout=60))
+
     def sql(self, query):
-        url, file = self.web.environment.get("DATABASE_URL"), self.web.folder / "data" / "cytodesk.sqlite3"
-        with closing(psycopg.connect(url) if url else sqlite3.connect(file, timeout=60)) as database:
+        with self.database() as database:
             return database.execute(query).fetchall()
 
     def offer(self, file):
@@ -94,21 +103,35 @@ class Lab:
         return result["status"], result["suggestion"], result["reason"], result["model"], cells
 
     def regions(self, image):
-        return self.sql(
-            "SELECT r.status, r.attempts FROM annotations_region r JOIN annotations_analysis a "
-            f"ON a.id = r.analysis_id WHERE image_id = {image} ORDER BY r.id"
-        )
+        return self.sql(REGIONS.format(image))
 
     def await_mid_slide(self, image):
         """Until one region is stored, another is being examined, and more are waiting."""
         wanted = {("done", 1), ("queued", 1), ("queued", 0)}
-        eventually(lambda: set(self.regions(image)) >= wanted, every=0.05)
+        with self.database() as database:
+            eventually(lambda: set(database.execute(REGIONS.format(image))) >= wanted, every=0.03)
 
     def worker(self, queue):
-        [(pid,)] = self.sql(
-            f"SELECT pid FROM status_heartbeat WHERE queue = '{queue}' ORDER BY seen_at DESC LIMIT 1"
-        )
-        return pid
+        """A killed worker's heartbeat stays behind, so only our own living processes count."""
+
+        def living():
+            pids = self.sql(f"SELECT pid FROM status_heartbeat WHERE queue = '{queue}'")
+            return [child for child in psutil.Process().children(recursive=True) if (child.pid,) in pids]
+
+        return eventually(living)[0]
+
+    @contextmanager
+    def paused(self, queue):
+        """So that work can be queued before the worker sees any."""
+        worker = self.worker(queue)
+        with self.database() as database:
+            if isinstance(database, sqlite3.Connection):
+                database.execute("BEGIN IMMEDIATE")  # or it might be paused with the write lock
+            worker.suspend()
+        try:
+            yield
+        finally:
+            worker.resume()
 
     @contextmanager
     def someone_reviewing(self, cell):

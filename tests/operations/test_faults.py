@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import signal
 from contextlib import contextmanager
 
 import pytest
@@ -21,7 +20,8 @@ def mid_slide(undisturbed, slide):
     @contextmanager
     def during(lab):
         with lab.someone_reviewing(undisturbed.cell):
-            whole, field = lab.send(slide), lab.send(undisturbed.field)
+            with lab.paused("slides"):
+                whole, field = lab.send(slide), lab.send(undisturbed.field)
             lab.await_mid_slide(whole)
             yield whole
         assert lab.findings(whole) == undisturbed.in_slide
@@ -31,16 +31,17 @@ def mid_slide(undisturbed, slide):
 
 
 def test_a_killed_worker_costs_one_region(cluster, mid_slide):
+    worker = cluster.worker("slides")
     with mid_slide(cluster) as whole:
-        os.kill(cluster.worker("slides"), signal.SIGKILL)
-        assert ("queued", 0) in cluster.regions(whole)
+        worker.kill()
+        assert cluster.regions(whole)[-1][0] == "queued"
     assert sum(attempts - 1 for _, attempts in cluster.regions(whole)) <= 1
 
 
 def test_all_of_serve_is_killed_on_a_laptop(laptop, mid_slide):
     with mid_slide(laptop) as whole:
         laptop.web.kill()
-        assert ("queued", 0) in laptop.regions(whole)
+        assert laptop.regions(whole)[-1][0] == "queued"
         laptop.web.start(*QUEUES)
 
 
@@ -48,7 +49,7 @@ def test_all_of_serve_is_killed_on_every_machine(cluster, mid_slide):
     with mid_slide(cluster) as whole:
         cluster.workers.kill()
         cluster.web.kill()
-        assert ("queued", 0) in cluster.regions(whole)
+        assert cluster.regions(whole)[-1][0] == "queued"
         cluster.workers.spawn("serve", "--no-web", *QUEUES)
         cluster.web.start("--no-workers")
 
@@ -79,13 +80,10 @@ def test_postgresql_is_restarted(cluster, servers, mid_slide, undisturbed):
 
 
 def test_s3_is_away_for_longer_than_three_attempts(cluster, servers, undisturbed):
-    worker, logged = cluster.worker("uploads"), len(cluster.workers.log)
-    os.kill(worker, signal.SIGSTOP)
-    try:
+    logged = len(cluster.workers.log)
+    with cluster.paused("uploads"):
         field = cluster.send(undisturbed.field)
         servers.s3.stop()
-    finally:
-        os.kill(worker, signal.SIGCONT)
     try:
         refused = cluster.offer(undisturbed.field)
         assert (refused.status_code, refused.json()["code"]) == (503, "storage_down")
