@@ -237,6 +237,7 @@ SPECTACULAR_SETTINGS = {
     "SWAGGER_UI_FAVICON_HREF": "SIDECAR",
     "ENUM_NAME_OVERRIDES": {
         "ImageStatusEnum": "annotations.models.Analysis.Status",
+        "ImageKindEnum": "annotations.models.Image.Kind",
         "RunStatusEnum": "annotations.models.TrainingRun.Status",
         "RunKindEnum": "annotations.models.TrainingRun.Kind",
     },

@@ -81,7 +81,8 @@ def write_mrxs(folder, pixels, data_file="Data0000.dat"):
         "INDEXFILE=Index.dat HIER_0_NAME=Slide~zoom~level",
         "DATAFILE": f"FILE_COUNT=1 FILE_0={data_file}",
         "LEVEL": "IMAGE_CONCAT_FACTOR=0 OVERLAP_X=0 OVERLAP_Y=0 IMAGE_FILL_COLOR_BGR=0 IMAGE_FORMAT=JPEG "
-        f"MICROMETER_PER_PIXEL_X=1 MICROMETER_PER_PIXEL_Y=1 DIGITIZER_WIDTH={width} DIGITIZER_HEIGHT={height}",
+        "MICROMETER_PER_PIXEL_X=1 MICROMETER_PER_PIXEL_Y=1 "
+        f"DIGITIZER_WIDTH={width} DIGITIZER_HEIGHT={height}",
     }
     lines = [line for name, keys in settings.items() for line in (f"[{name}]", *keys.split())]
     (inner / "Slidedat.ini").write_text("\r\n".join(lines).replace("~", " "), encoding="utf-8-sig")

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from scipy.special import expit, logit, logsumexp
+from scipy.special import expit, logit
 
 from diagnosis import quality
 from diagnosis.labels import BETHESDA, HIGH_GRADE, NORMAL
@@ -16,10 +16,18 @@ from diagnosis.model import Thresholds, Verdicts
 from diagnosis.results import Array
 from diagnosis.slides.regions import FAILED, FAULTS, FOREIGN
 from diagnosis.slides.tally import Tally, Vote, unreadable_shares
-from diagnosis.suggestion import CLEAR, UNFAMILIAR_SHARE, cell_chance, cell_evidence, field_grade
+from diagnosis.suggestion import (
+    CLEAR,
+    HIGH_GRADE_WEIGHT,
+    UNFAMILIAR_SHARE,
+    WELL_SUPPORTED,
+    cell_chance,
+    field_grade,
+)
 
-ENOUGH_EVIDENCE = np.log(3)
-LARGEST_ABNORMAL_SHARE = 0.3
+# The share of normal cells that are flagged with at least this support, as on CRIC's normal fields.
+BY_CHANCE = {0.0: 0.06, WELL_SUPPORTED: 0.011, CLEAR: 0.003}
+SURPRISING = np.log(50)  # one normal slide in 50 has so many
 MOST_UNREADABLE = 0.1
 MOST_FOREIGN = 0.75
 FEWEST_SQUAMOUS = 5_000  # Bethesda's least, which is for a liquid-based slide
@@ -33,12 +41,14 @@ class Outcome:
     abnormal: float | None = None
 
 
-def slide_evidence(evidence: Array) -> float:
-    """The log odds of "some share of these cells is abnormal", from one cell up, against "none is"."""
-    least = 1 / (len(evidence) + 1)
-    shares = np.geomspace(least, max(least, LARGEST_ABNORMAL_SHARE), 12)
-    each = [np.log1p(share * np.expm1(evidence)).sum() for share in shares]
-    return float(logsumexp(each) - np.log(len(shares)))
+def surprise(supports: Array, cells: int) -> float:
+    """Minus the log of the chance that a normal slide of so many cells has flagged ones like these.
+
+    Normal slides differ widely in their share of lookalikes. Taken as exponential, their count is geometric.
+    """
+    return max(
+        float((supports >= least).sum() * np.log1p(1 / (share * cells))) for least, share in BY_CHANCE.items()
+    )
 
 
 def conclude_slide(tallies: Sequence[Tally], thresholds: Thresholds) -> Outcome:
@@ -49,23 +59,23 @@ def conclude_slide(tallies: Sequence[Tally], thresholds: Thresholds) -> Outcome:
     if not squamous:
         return _without_cells(tallies, unreadable)
     verdicts, credibility = _verdicts([vote for tally in tallies for vote in tally.votes])
-    evidence = cell_evidence(verdicts, credibility)
     flagged, is_high = np.isin(verdicts.labels, BETHESDA[1:]), np.isin(verdicts.labels, HIGH_GRADE)
-    clear = flagged & (verdicts.abnormal * cell_chance(credibility) >= CLEAR)
-    excess = slide_evidence(evidence) - ENOUGH_EVIDENCE
+    support, cells = verdicts.abnormal * cell_chance(credibility), len(credibility)
+    clear = flagged & (support >= CLEAR)
+    excess = surprise(support[flagged], cells) - SURPRISING
     # On a field's scale, so that the worklist can rank the two together.
     score = float(expit(logit(thresholds.image) + 2 * np.arcsinh(excess)))
     if clear.any():  # It ranks at least by its worst cell, weighed against the number of cells.
-        score = max(score, thresholds.image, float(expit(evidence.max() - np.log(len(evidence)))))
-    if excess >= 0 and flagged.any():
-        # Nor may a few high-grade lookalikes turn a slide full of low-grade cells into HSIL.
-        only_high = np.where(flagged & ~is_high, np.minimum(evidence, 0), evidence)
-        if slide_evidence(only_high) >= ENOUGH_EVIDENCE or not (flagged & ~is_high).any():
+        worst = (logit(np.minimum(support, 1 - 1e-6)) + is_high * np.log(HIGH_GRADE_WEIGHT))[clear].max()
+        score = max(score, thresholds.image, float(expit(worst - np.log(cells))))
+    if excess >= 0:
+        # A few high-grade lookalikes must not turn a slide full of low-grade cells into HSIL.
+        if surprise(support[is_high], cells) >= SURPRISING or not (flagged & ~is_high).any():
             return Outcome("assessed", None, field_grade(verdicts, credibility, flagged), score)
         low = field_grade(verdicts, credibility, flagged & ~is_high)
         return Outcome("assessed", None, "ASC-H" if (clear & is_high).any() else low, score)
     doubt = (
-        _doubt_about_cells(verdicts, clear, excess)
+        _doubt_about_cells(verdicts, clear)
         or _doubt_about_scan(tallies, unreadable)
         or _doubt_about_adequacy(squamous)
     )
@@ -89,7 +99,7 @@ def _without_cells(tallies: Sequence[Tally], unreadable: dict[str, float]) -> Ou
     return Outcome("not_assessable", quality.NO_CELLS)
 
 
-def _doubt_about_cells(verdicts: Verdicts, clear: Array, excess: float) -> str | None:
+def _doubt_about_cells(verdicts: Verdicts, clear: Array) -> str | None:
     if clear.any():
         high = np.isin(verdicts.labels[clear], HIGH_GRADE).sum()
         return (
@@ -100,9 +110,7 @@ def _doubt_about_cells(verdicts: Verdicts, clear: Array, excess: float) -> str |
         return "Most of the cells are unlike any that the model was trained on."
     if not np.isin(verdicts.labels, BETHESDA).all():
         return "Some cells have one of the lab's own labels, which needs a reader."
-    return (
-        "No cell is clearly abnormal, but the model is too unsure to suggest NILM." if excess >= 0 else None
-    )
+    return None
 
 
 def _doubt_about_scan(tallies: Sequence[Tally], unreadable: dict[str, float]) -> str | None:

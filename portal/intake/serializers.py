@@ -35,7 +35,7 @@ class DetailsSerializer(serializers.Serializer):
     slide = serializers.CharField(max_length=100, required=False, allow_blank=True, help_text="Default: 1.")
     microns_per_pixel = ScaleField(required=False)
     kind = serializers.ChoiceField(
-        Image.Kind.values, required=False, allow_blank=True, help_text="Inferred if absent."
+        Image.Kind.choices, required=False, allow_blank=True, help_text="Inferred if absent."
     )
 
 

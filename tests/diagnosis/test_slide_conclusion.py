@@ -34,6 +34,12 @@ def test_the_same_few_doubtful_cells_count_for_less_among_more(conclude):
     assert few.abnormal > 100 * many.abnormal
 
 
+def test_a_few_per_cent_of_clear_cells_are_a_lesion_at_any_size(conclude):
+    for size in (500, 60_000):
+        outcome = conclude(cells(size), cells(size // 25, "HSIL", 0.9))
+        assert outcome.suggestion == "HSIL" and outcome.abnormal > 0.5
+
+
 def test_one_clear_high_grade_cell_is_never_outweighed(conclude):
     one = cells(1, "HSIL", 0.995)
     normal, among_many = conclude(NORMAL_SLIDE), conclude(cells(60_000), one)
@@ -46,7 +52,7 @@ def test_the_grade_allows_for_the_number_of_cells_too(conclude):
     low = (NORMAL_SLIDE, cells(600, "LSIL", 0.98))
     assert conclude(*low, cells(2, "HSIL", 0.7)).suggestion == "LSIL"
     assert conclude(*low, cells(2, "HSIL", 0.95)).suggestion == "ASC-H"
-    assert conclude(*low, cells(100, "HSIL", 0.98)).suggestion == "HSIL"
+    assert conclude(*low, cells(100, "HSIL", 0.9)).suggestion == "HSIL"
 
 
 @pytest.mark.parametrize(

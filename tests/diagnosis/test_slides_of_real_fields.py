@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
-from diagnosis.labels import NORMAL
+from diagnosis.labels import BETHESDA, NORMAL
 from diagnosis.nuclei import match
 from diagnosis.pipeline import assess
 from diagnosis.results import Scale
@@ -49,6 +49,7 @@ def test_a_tiled_slide_gives_the_cells_of_its_fields(starter, cric, tmp_path):
     assert away_from_edges(np.concatenate(alone)).sum() > 100
     assert f1(places(found.cells), np.concatenate(alone), away_from_edges) >= 0.95
     assert unreadable_shares([area for tally in found.tallies for area in tally.areas]) == {}
+    assert found.outcome.suggestion in BETHESDA[1:]  # Most of these fields have a lesion.
     assert estimate_scale(starter, scan).microns_per_pixel == pytest.approx(0.25, rel=0.25)
 
 

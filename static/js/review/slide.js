@@ -8,10 +8,10 @@ const POLL_MS = 2000;
 const FAULTS = { blurred: "Out of focus", obscured: "Dark, covered or colourless", foreign: "Unlike a Pap smear", failed: "Damaged or failed" };
 // Bethesda's least numbers of squamous cells.
 const ADEQUACY = [
-  [12_000, "success", "Enough for any slide"],
-  [8_000, "info", "Enough if liquid-based; borderline if conventional"],
+  [12_000, "success", "Enough"],
+  [8_000, "info", "Borderline if conventional"],
   [5_000, "warning", "Enough only if liquid-based"],
-  [0, "error", "Below the least for any slide"],
+  [0, "error", "Too few"],
 ];
 const FAR_MICRONS = 1.5; // a screen pixel, from which cells cannot be judged and the map may cover them
 
@@ -74,6 +74,7 @@ export class SlideMap {
 
   #take(map) {
     this.#map = map;
+    byId("slide-areas").classList.add("near");
     byId("slide-figures").hidden = !map;
     for (const id of ["slide-areas", "slide-overview"]) byId(id).replaceChildren(...(map ? areas(map) : []));
     if (!map) return;
@@ -90,7 +91,8 @@ export class SlideMap {
     const whole = { ...area, x: area.left + area.width / 2, y: area.top + area.height / 2 };
     this.viewer.goTo(kind === "suspicious" ? { x: area.x, y: area.y } : whole);
     const what = kind === "suspicious" ? `${counted(area.cells, "suspect cell")}${area.high_grade ? ", high grade" : ""}` : FAULTS[area.fault];
-    hint(`Area ${turn + 1} of ${all.length}: ${what}.`);
+    const among = kind === "suspicious" && all.length < this.#map.suspicious_areas ? `the worst ${all.length}` : all.length;
+    hint(`Area ${turn + 1} of ${among}: ${what}.`);
   }
 }
 
@@ -113,10 +115,9 @@ function drawFigures(map, status) {
   const [, tone, words] = ADEQUACY.find(([least]) => map.squamous_cells >= least);
   byId("squamous").textContent = `${number(map.squamous_cells)} squamous cells${busy ? " so far" : ""}`;
   Object.assign(byId("adequacy"), { hidden: status !== "assessed", className: `badge ${tone}`, textContent: words });
-  const worst = map.suspicious.length < map.suspicious_areas ? `Worst ${map.suspicious.length} of ` : "";
   byId("next-suspicious").hidden = map.suspicious_areas === null;
   byId("next-suspicious").disabled = !map.suspicious.length;
-  byId("suspicious-text").textContent = `${worst}${counted(map.suspicious_areas, "suspicious area")}`;
+  byId("suspicious-text").textContent = `${number(map.suspicious_areas ?? 0)} suspicious`;
   byId("next-unreadable").disabled = !map.unreadable.length;
   byId("unreadable-text").textContent = `${percent(map.unreadable_share)} unreadable`;
 }

@@ -32,10 +32,10 @@ def test_a_slide_survives_a_reload_and_opens_with_its_map(page, live_server, cyt
     assert (Upload.objects.count(), Image.objects.get().file.read()) == (1, path.read_bytes())
 
     page.get_by_role("link", name="Review the case").click()
-    expect(page.locator("#slide")).to_contain_text("Below the least for any slide")
+    expect(page.locator("#slide")).to_contain_text("Too few")
     page.get_by_role("button", name="Map").click()
     expect(page.locator("#slide-areas:not(.near) .high")).to_be_visible()
     assert_accessible(page)
-    page.get_by_role("button", name="1 suspicious area").click()
+    page.get_by_role("button", name="1 suspicious").click()
     expect(page.locator("#hint")).to_contain_text("1 suspect cell, high grade")
     expect(page.locator("#slide-areas.near")).to_be_attached()
