@@ -49,16 +49,15 @@ class Plan:
 
 
 def evaluate(plan: Plan, samples: Samples, cache: Cache, progress: Progress = quietly) -> dict[str, Any]:
-    if plan.two_classes:
-        samples = _as_two_classes(samples)
     if plan.outlines == "supplied" and not samples.masks:
         raise ValueError("This data set has no masks to supply. Of the public sets, only Herlev has.")
     split = partial(paper_splits, plan.method) if plan.paper else grouped_splits
-    trials = Trials(
-        samples, split(samples, plan.folds, plan.seed), not plan.paper, plan.effort, cache, progress
-    )
+    splits, published = split(samples, plan.folds, plan.seed), samples
+    if plan.two_classes:  # on the same folds, so that outlines and features are shared
+        samples = _as_two_classes(samples)
+    trials = Trials(published, samples.labels, splits, not plan.paper, plan.effort, cache, progress)
     method = _build(plan, samples)
-    outlines = _outlines(plan, samples, method)
+    outlines = _outlines(plan, published, method)
     trial = trials.run(method, outlines)
     truth, sides = np.searchsorted(samples.classes, samples.labels), _sides(samples)
     result = {
@@ -105,9 +104,7 @@ def _outlines(plan: Plan, samples: Samples, method: Method) -> str:
     if plan.outlines and not samples.fields:
         return plan.outlines
     if HERLEV.keys() & set(samples.labels):
-        raise ValueError(
-            "This looks like Herlev without its masks, and the starter has seen Herlev."
-        )
+        raise ValueError("This looks like Herlev without its masks, and the starter has seen Herlev.")
     return "starter"
 
 
@@ -168,7 +165,7 @@ def _compare(plan: Plan, trials: Trials, comparison: Comparison) -> dict[str, An
         variation = replace(plan, options=plan.options | comparison.fixed | varied)
         method = _build(variation, samples)
         calls = trials.run(method, _outlines(variation, samples, method)).scores.argmax(axis=1)
-        return round(float(np.mean(samples.classes[calls] == samples.labels)), 4)
+        return round(float(np.mean(np.unique(trials.labels)[calls] == trials.labels)), 4)
 
     rows = sorted(
         comparison.rows or choices[comparison.down], key=lambda row: int(row) if row.isdigit() else 0

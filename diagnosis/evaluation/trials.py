@@ -30,6 +30,7 @@ class Trial:
 @dataclass
 class Trials:
     samples: Samples
+    labels: Array  # the samples' own, or coarser ones
     splits: list[Split]
     grouped: bool
     effort: float
@@ -39,7 +40,7 @@ class Trials:
 
     def run(self, method: Method, outlines: str) -> Trial:
         """`outlines` is supplied, segmenter, thresholds, starter or none."""
-        scores, seconds, chosen = np.zeros((len(self.samples.labels), len(self.samples.classes))), [], []
+        scores, seconds, chosen = np.zeros((len(self.labels), len(np.unique(self.labels)))), [], []
         for split in self.splits:
             fold = self.cache.remember(
                 f"scores-{method.name}",
@@ -48,6 +49,7 @@ class Trials:
                     method.describer,
                     method.estimator,
                     vars(split),
+                    self.labels,
                     self.grouped,
                 ],
                 partial(self._score, method, outlines, split),
@@ -85,7 +87,7 @@ class Trials:
             features, estimator = self._after_steps(estimator, features, split.select), estimator.last
         fitted: Estimator = self._fitted(estimator, features, split.train)
         started = time.perf_counter()
-        scores = scores_for(fitted, features[split.test], self.samples.classes)
+        scores = scores_for(fitted, features[split.test], np.unique(self.labels))
         seconds = (time.perf_counter() - started) / len(split.test) + self.outlines(outlines, split)[1]
         seconds += sum(block["seconds"] for block in blocks)
         return {"scores": scores, "seconds": seconds, "chosen": getattr(fitted, "choice_", "")}
@@ -100,19 +102,19 @@ class Trials:
             return {"features": changed}
 
         inputs = hashlib.sha256(features.tobytes()).hexdigest()
-        depends_on = [self.samples.digest, inputs, chain.steps, rows, self.grouped]
+        depends_on = [self.samples.digest, inputs, chain.steps, rows, self.labels[rows], self.grouped]
         return self.cache.remember("selected", depends_on, compute)["features"]
 
     def _fitted(self, part: Step | Estimator, features: Array, rows: Array) -> Any:
         groups = self.samples.groups[rows] if self.grouped else None
-        return clone(part).fit(features[rows], self.samples.labels[rows], groups)
+        return clone(part).fit(features[rows], self.labels[rows], groups)
 
     def _describe(self, part: Describer, outlines: str, split: Split) -> dict[str, Array]:
         pictures, progress = self._pictures(outlines, split), self._progress(split)
         rows = split.tune if part.tuned else split.tune[:0]
 
         def compute() -> dict[str, Any]:
-            cells, labels = self.outlines(outlines, split)[0], self.samples.labels[rows]
+            cells, labels = self.outlines(outlines, split)[0], self.labels[rows]
             fresh, earlier = clone(part), 0.0
             if hasattr(fresh, "early_maps"):
                 early = self.cache.remember(
@@ -130,7 +132,9 @@ class Trials:
                 "seconds": described["seconds"] + earlier,
             }
 
-        return self.cache.remember(f"features-{type(part).__name__}", [pictures, part, rows], compute)
+        return self.cache.remember(
+            f"features-{type(part).__name__}", [pictures, part, rows, *self.labels[rows]], compute
+        )
 
     def _progress(self, split: Split) -> Progress:
         number = next(number for number, each in enumerate(self.splits, 1) if each is split)

@@ -4,26 +4,29 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, Self
 
+import cv2
 import numpy as np
 import torch
+from torch.nn import functional
 
 from diagnosis import descriptors
+from diagnosis.datasets.specimen import CYTOPLASM, NUCLEUS
 from diagnosis.methods import pretrained
 from diagnosis.methods.blending import Blend
-from diagnosis.methods.describers import Joined, Texture, batches
+from diagnosis.methods.describers import Joined, Texture, batches, picture
 from diagnosis.methods.morphometry import SHAPE_COUNT, STAIN_COUNT, Morphometry
 from diagnosis.methods.parts import Cell, Describer, Estimator, quietly
 from diagnosis.progress import Progress
-from diagnosis.results import Array
+from diagnosis.results import Array, Pixels
 from diagnosis.training.loop import device
 
 
 def build(seed: int, whole: bool) -> tuple[Describer, Estimator]:
     parts: list[Describer] = [Texture(whole), Frozen("dinov2", 140), Frozen("resnet50", 112)]
-    blocks = {"descriptors": descriptors.COUNT, "dinov2": 3 * 384, "resnet50": 512 + 1024}
+    blocks = {"texture": descriptors.COUNT, "dinov2": 3 * 384, "resnet50": 512 + 1024}
     if not whole:
-        parts.append(Morphometry())
-        blocks |= {"shape": SHAPE_COUNT, "stain": STAIN_COUNT}
+        parts += [Morphometry(), Regions("resnet50", 112)]
+        blocks |= {"shape": SHAPE_COUNT, "stain": STAIN_COUNT, "regions": 2 * (256 + 512)}
     return Joined(parts), Blend(blocks, seed)
 
 
@@ -60,3 +63,39 @@ class Frozen(Describer):
     @cached_property
     def _layers(self) -> Any:
         return pretrained.with_arrays(self._build(with_weights=False), self.weights_).to(device())
+
+
+class Regions(Frozen):
+    """Early maps of the cell without its colour, pooled over the nucleus and over the cytoplasm."""
+
+    needs_masks = True
+
+    @torch.no_grad()
+    def transform(self, cells: Sequence[Cell], progress: Progress = quietly) -> Array:
+        rows: list[Array] = []
+        for cell in cells:
+            progress("Describing nuclei and cytoplasm", len(rows) / len(cells))
+            image = picture(Cell(_unstained(cell.pixels), cell.microns_per_pixel), self.size, whole=True)
+            regions = np.dstack([cell.mask == NUCLEUS, cell.mask == CYTOPLASM]).astype(np.float32)
+            regions = cv2.resize(regions, image.shape[:2], interpolation=cv2.INTER_AREA) + 1e-6
+            images, covers = (np.stack([each, np.rot90(each)]) for each in (image, regions))
+            pooled = []
+            for maps in self._layers(pretrained.as_input(images).to(device())):
+                weights = functional.adaptive_avg_pool2d(
+                    torch.from_numpy(covers).permute(0, 3, 1, 2), maps.shape[2:]
+                )
+                weights = (weights / weights.sum(dim=(2, 3), keepdim=True)).to(maps)
+                pooled.append(torch.einsum("vchw,vrhw->vrc", maps, weights).sqrt().mean(dim=0).flatten())
+            rows.append(torch.cat(pooled).cpu().numpy())
+        return np.array(rows)
+
+    def _build(self, with_weights: bool) -> Any:
+        return pretrained.from_hub(self.network, with_weights, features_only=True, out_indices=(1, 2))
+
+
+def _unstained(pixels: Pixels) -> Pixels:
+    """Grey, and stretched to one contrast, so that neither a stain's hue nor its depth is left."""
+    density = -np.log((pixels.mean(axis=2) + 4) / 264)
+    palest, darkest = np.percentile(density, [2, 98])
+    grey = np.clip(230 - 190 * (density - palest) / (darkest - palest + 1e-3), 0, 255)
+    return np.dstack([grey.astype(np.uint8)] * 3)

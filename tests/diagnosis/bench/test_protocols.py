@@ -64,7 +64,7 @@ def test_a_folds_scores_do_not_depend_on_its_own_labels_or_masks(tmp_path, small
     assert (falsified.labels != samples.labels).any()
     for name, outlines in (("fusion-svm", "none"), ("q-fuzzy", "segmenter")):
         first, second = (
-            Trials(each, [split], True, 0.001, Cache(tmp_path), quietly)
+            Trials(each, each.labels, [split], True, 0.001, Cache(tmp_path), quietly)
             .run(methods.build(name, effort=0.01), outlines)
             .scores[split.test]
             for each in (samples, falsified)
