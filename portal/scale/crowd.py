@@ -119,7 +119,7 @@ class Reader(Worker):
     def report(self, case: int) -> None:
         api, path = self.visitor.api, f"cases/{case}"
         api("POST", f"{path}/confirm-patient/")
-        standing = api("GET", f"{path}/signout/")
+        standing = api("GET", f"{path}/sign-out/")
         step = next(iter(standing["steps"]), None)
         result = {"negative": True} if step in ("release", "rescreen") else {"squamous": "LSIL"}
         findings = SCREENED | result | {"comment": uuid.uuid4().hex}

@@ -44,7 +44,8 @@ def drive(site: ScratchLab, seconds: float) -> dict[str, Any]:
         Camera(Visitor(site.url, token=token), n, picture) for n, token in enumerate(people["cameras"])
     ]
     readers = [Reader(Visitor(site.url, session=session), user) for user, session in people["readers"]]
-    cameras[0].submit()  # so that the readers have a case to begin with
+    for camera in cameras:
+        camera.submit()  # so that the readers have cells to begin with
     everyone: list[Worker] = [*cameras, *readers]
     until = time.monotonic() + seconds
     with ThreadPoolExecutor(len(everyone)) as threads:

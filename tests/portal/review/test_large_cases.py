@@ -96,9 +96,9 @@ def test_flagged_cells_beyond_the_opening_take_a_tick_each_kind(pathologist, cas
 
     refused = attempt(pathologist, case, "sign")
     high, lower = refused.json()["concerns"]
-    assert high["text"] == "1 cell suggested as high grade beyond the opening gallery, and not reviewed"
+    assert high["text"] == "1 cell further down, suggested high grade and not reviewed"
     assert high["ids"] == [image.cells.get(row="high", state="unreviewed").pk]
-    assert lower["text"].startswith("4+ cells flagged lower or uncertain")
+    assert lower["text"].startswith("4+ cells further down, flagged or uncertain")
 
     file_image(case, ["HSIL"])  # as bad as the others, so it goes to the end of the row
     assert attempt(pathologist, case, "sign", acknowledged=tokens(refused)).status_code == 409

@@ -9,7 +9,7 @@ def test_twenty_readers_and_five_cameras_get_no_error_and_lose_no_write(site):
 
     assert result["examples"] == []
     assert (result["passed"], result["readers"], result["cameras"]) == (True, 20, 5)
-    assert result["writes"]["images"] > 5
+    assert result["writes"]["images"] >= 10
     assert min(result["writes"]["reviews"], result["writes"]["drafts"]) >= 20
     assert result["writes"]["opinions"] >= 1
 

@@ -31,8 +31,8 @@ class Browser:
 
 
 QUERIES = {
-    ("worklist", "open"): 18,
-    ("worklist", "signed, suggestion=high"): 11,
+    ("worklist", "open"): 16,
+    ("worklist", "signed, suggestion=high"): 10,
     ("search", "accession"): 12,
     ("search", "patients"): 6,
     ("open_case", "slide"): 65,
@@ -61,10 +61,9 @@ def test_query_counts_are_pinned(size, client_for, pathologist, cytotech, admin,
 
 
 def rows_read():
-    """From any table or index, so far in this transaction."""
+    """From the table of cells or its indexes, so far in this transaction."""
     [(rows,)] = run(
-        "SELECT sum(pg_stat_get_xact_tuples_returned(oid)) FROM pg_class "
-        "WHERE relnamespace = 'public'::regnamespace AND relname LIKE 'annotations_cell%' OR relname LIKE '%cells%'"
+        "SELECT sum(pg_stat_get_xact_tuples_returned(oid)) FROM pg_class WHERE relname LIKE '%cell%'"
     )
     return rows
 
@@ -78,9 +77,13 @@ def test_no_visit_to_a_slide_reads_all_of_its_cells(client_for, monkeypatch):
     lab = seeding.prepare(cases=200, cells=6000)
     plan = visits(*(Browser(client_for(User.objects.get(pk=pk))) for pk in (past.READER, past.ADMIN)), lab)
     read = {}
-    for name, visit in {"open": plan["open_case"]["slide"], **plan["other"]}.items():
+    for group, name in (
+        ("open_case", "slide"),
+        ("other", "label and undo"),
+        ("other", "check a negative report"),
+    ):
         before = rows_read()
-        visit()
+        plan[group][name]()
         read[name] = rows_read() - before
 
-    assert max(read[name] for name in ("open", "label and undo", "check a negative report")) < 3000, read
+    assert 0 < min(read.values()) <= max(read.values()) < 3000, read
