@@ -1,21 +1,42 @@
-"""A label that the rounding of 8-bit networks could have tipped is decided again in floats."""
+"""What the rounding of 8-bit networks could have tipped is decided again in floats."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from diagnosis.cells import Sighting, feature_rows
+from diagnosis.cells import Sighting, feature_rows, sight_cells, sight_points
 from diagnosis.features import network_columns, run_backbones
 from diagnosis.labels import BETHESDA, HIGH_GRADE, NORMAL, likeliest_grades
 from diagnosis.model import HIGH_GRADE_DISCOUNT, Model, Verdicts
+from diagnosis.nuclei import find_candidates
 from diagnosis.preparation import OUTLINE_WINDOW, cut_windows
 from diagnosis.results import Array, Pixels
 
 MARGIN = 1.05  # a ratio of scores: twice what rounding usually does
+CROWD, CROWD_SHARE = 5, 0.1  # of cells that are likelier high grade than not
 GRADES = BETHESDA[1:]
 IS_HIGH = np.isin(GRADES, HIGH_GRADE)
 # Each grade, and each tier, made a little likelier.
 NUDGES = np.where([*np.eye(len(GRADES), dtype=bool), IS_HIGH, ~IS_HIGH], MARGIN, 1)
+
+
+def sight_closely(model: Model, working: Pixels) -> list[Sighting]:
+    """High-grade cells lie in clumps, where rounding can merge two nuclei. So a field with many of them
+    is searched again by the detector in floats."""
+    networks, least = model.networks, model.thresholds.cell
+    sightings = sight_cells(networks, model.projection, working, least)
+    if not networks.integers or len(sightings) < CROWD:
+        return sightings
+    high = model.judge(feature_rows(sightings)).scores[:, 1 : len(BETHESDA)] @ IS_HIGH > 0.5
+    if high.sum() < CROWD or high.mean() < CROWD_SHARE:
+        return sightings
+    points, heats = find_candidates(networks.in_floats.detect, working)
+    # A point in the same pixel has the same window, and so the same features.
+    known = {tuple(np.floor(cell.point)): cell for cell in sightings}
+    twins = [known.get(tuple(pixel)) for pixel in np.floor(points)]
+    new = np.array([twin is None for twin in twins], bool)
+    same = [replace(twin, point=point) for twin, point in zip(twins, points, strict=True) if twin]
+    return same + sight_points(networks, model.projection, working, points[new], heats[new], least)
 
 
 def judge_cells(model: Model, working: Pixels, sightings: list[Sighting]) -> tuple[list[Sighting], Verdicts]:

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from diagnosis import quality
-from diagnosis.cells import Sighting, sight_cells, sight_points
-from diagnosis.close_calls import judge_cells
+from diagnosis.cells import Sighting, sight_points
+from diagnosis.close_calls import judge_cells, sight_closely
 from diagnosis.crops import doubt_about_size, is_crop, sight_crop
 from diagnosis.labels import NORMAL
 from diagnosis.model import Model, Verdicts
@@ -54,7 +54,7 @@ def assess(model: Model, pixels: Pixels, scale: Scale | None = None, kind: Kind 
     if cropped:
         sightings = sight_crop(model, working, single=kind == "cell")
     else:
-        sightings = sight_cells(model.networks, model.projection, working, model.thresholds.cell)
+        sightings = sight_closely(model, working)
     if not sightings:
         return turned_away(quality.NO_CELLS)
 
@@ -82,7 +82,7 @@ def assess(model: Model, pixels: Pixels, scale: Scale | None = None, kind: Kind 
 
 def find_cells(model: Model, working: Pixels, zoom: Array, origin: tuple[int, int]) -> list[CellFinding]:
     """The cells in one part of a slide, placed in the slide's own pixels."""
-    sightings = sight_cells(model.networks, model.projection, working, model.thresholds.cell)
+    sightings = sight_closely(model, working)
     return findings(model, *judge_cells(model, working, sightings), zoom, origin) if sightings else []
 
 
