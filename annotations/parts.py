@@ -57,7 +57,7 @@ def describe_at(
     model: Model, image: Image, microns_per_pixel: float, marks: Sequence[Placed]
 ) -> list[CellFinding]:
     """Scores the cells at these places, in the order given."""
-    found = {}
+    found: dict[tuple[int, int], CellFinding] = {}
     for part, inside in parts_of(image, marks) if marks else []:
         points = [(mark.x - part.box.left, mark.y - part.box.top) for mark in inside]
         findings = pipeline.describe(model, part.pixels(), microns_per_pixel, points)

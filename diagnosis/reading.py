@@ -85,7 +85,7 @@ def _starts_like_an_image(data: bytes) -> bool:
 def _read(image: Image.Image, data: bytes) -> Picture:
     tags = image.tag_v2 if isinstance(image, TiffImagePlugin.TiffImageFile) else None
     if tags and str(tags.get(TiffImagePlugin.IMAGEDESCRIPTION)).startswith("Aperio"):
-        raise RefusedImage("The file is a whole-slide scan. Export fields from it and send those.")
+        raise RefusedImage("The file is a whole-slide scan, or what is left of one, and not a field.")
     sizes = _page_sizes(image)
     largest = max(sizes.values(), key=lambda size: size[0] * size[1])
     planes = [page for page, size in sizes.items() if size == largest]

@@ -146,8 +146,10 @@ class Scan:
     def _to_srgb(self) -> ImageCms.ImageCmsTransform | None:
         try:
             profile = self._slide.color_profile
-            return profile and ImageCms.buildTransform(
-                profile, ImageCms.createProfile("sRGB"), "RGBA", "RGBA"
+            return (
+                None
+                if profile is None
+                else ImageCms.buildTransform(profile, ImageCms.createProfile("sRGB"), "RGBA", "RGBA")
             )
         except ImageCms.PyCMSError as error:
             raise DamagedSlide("The slide's colour profile is damaged. Export it again as sRGB.") from error

@@ -93,8 +93,10 @@ class Images(mixins.ListModelMixin, viewsets.GenericViewSet):
     def map(self, request: Request, pk: int) -> Response:
         """A whole slide's progress, and its waiting, unreadable and suspicious areas."""
         image = self.get_object()
-        withheld = {"suspicious": [], "suspicious_areas": None} if reads_blind(request, image) else {}
-        return Response(slide_map(image) | withheld)
+        areas = slide_map(image)
+        if reads_blind(request, image):
+            areas |= {"suspicious": [], "suspicious_areas": None}
+        return Response(areas)
 
     @extend_schema(request=shapes.ScaleSerializer, responses=RESULT)
     def partial_update(self, request: Request, pk: int) -> Response:

@@ -69,6 +69,10 @@ def check_case(actor: Actor, accession: str, patient_id: str, issuer: str | None
 
 
 def _submit_picture(actor: Actor, data: bytes, kind: str, details: dict[str, Any]) -> Submitted:
+    if details["name"].lower().endswith(".mrxs"):  # a JPEG, which may show the slide's label
+        raise Refused(
+            "An .mrxs file is only a preview. Send it in a zip, with its folder.", code="unreadable_image"
+        )
     with _refusing_unreadable():
         add = partial(add_image, data=data, picture=read_image(data), kind=kind)
     return _file(actor, hashlib.sha256(data).hexdigest(), add, **details)

@@ -113,6 +113,7 @@ def test_the_scale_comes_from_the_request_then_the_device_then_the_file(
         ({"data": b""}, "empty"),
         ({"data": b"Accession,Patient ID"}, "image"),
         ({"data": png()[:400]}, "cut short"),
+        ({"name": "A1.mrxs"}, "with its folder"),
         ({"kind": "slide"}, "not a whole slide"),
         ({"kind": "smear"}, "kind"),
         ({"accession": " "}, "accession"),
