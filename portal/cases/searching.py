@@ -33,7 +33,7 @@ class Searchable(models.Model):
     class Meta:
         abstract = True
 
-    def save(self, *, update_fields: Iterable[str] | None = None, **options: Any) -> None:  # type: ignore[override]
+    def save(self, *, update_fields: Iterable[str] | None = None, **options: Any) -> None:
         if update_fields is None or self.SEARCHED & set(update_fields):
             self.search_text = " ".join(["", *_words(" ".join(self.searched()))])
             update_fields = update_fields and [*update_fields, "search_text"]

@@ -51,7 +51,7 @@ def drive(site: ScratchLab, seconds: float) -> dict[str, Any]:
     with ThreadPoolExecutor(len(everyone)) as threads:
         list(threads.map(lambda worker: worker.work(until), everyone))
 
-    writes = defaultdict(list)
+    writes: dict[str, list[Any]] = defaultdict(list)
     for worker in everyone:
         for kind, rows in worker.ledger.writes.items():
             writes[kind] += rows

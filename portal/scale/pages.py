@@ -47,7 +47,8 @@ def run(options: dict[str, Any]) -> dict[str, Any]:
             site = stack.enter_context(scratch_lab(None, **where))
             lab = site.call("portal.scale.seeding.prepare", **size)
             site.start("--no-workers")
-            plans.append(visits(*(Visitor(site.url, session=lab[who]) for who in ("reader", "admin")), lab))
+            reader, admin = (Visitor(site.url, session=lab[who]) for who in ("reader", "admin"))
+            plans.append(visits(reader, admin, lab))
             sizes[name] = {"cases": lab["cases"], "cells": lab["cells"], "cells_opened": size["cells"]}
         small, large = plans
         timed = {group: _time(small[group], large[group], options["repeats"]) for group in small}

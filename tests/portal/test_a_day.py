@@ -72,6 +72,7 @@ def test_a_day(site, page):
     expect(page.get_by_text("some small dark cells")).to_be_visible()
     page.get_by_role("button", name="Copy to the form").click()
     page.get_by_label("I screened the glass slide").check()
+    page.get_by_label("suggested as high grade, and not reviewed").check()
     finish(page, "Sign report", "DAY-1 is signed: LSIL.")
     first = lis.get(f"{site.url}/api/v1/reports/feed/").json()
 

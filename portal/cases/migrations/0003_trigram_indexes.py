@@ -11,7 +11,7 @@ def add(apps, editor):
         for table in TABLES:
             # A pending list would make every search read the latest additions one by one.
             editor.execute(
-                f"CREATE INDEX {table}_words ON {table} USING gin (search_text gin_trgm_ops) WITH (fastupdate = off)"
+                f"CREATE INDEX IF NOT EXISTS {table}_words ON {table} USING gin (search_text gin_trgm_ops) WITH (fastupdate = off)"
             )
 
 

@@ -5,6 +5,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from annotations import gallery
+from portal.accounts import idle
 from portal.accounts.models import User
 from portal.reports import concerns
 from portal.scale import past, seeding
@@ -42,7 +43,8 @@ QUERIES = {
 
 
 @pytest.mark.parametrize("size", [1, 4])
-def test_query_counts_are_pinned(size, client_for, pathologist, cytotech, admin, make_case):
+def test_query_counts_are_pinned(size, client_for, pathologist, cytotech, admin, make_case, monkeypatch):
+    monkeypatch.setattr(idle, "SECONDS_BETWEEN_WRITES", float("inf"))
     for _ in range(size):
         case = make_case(assignee=cytotech)
         file_image(make_case(state="signed"), ["HSIL"])
