@@ -62,8 +62,7 @@ def evaluate(plan: Plan, samples: Samples, cache: Cache, progress: Progress = qu
     truth, sides = np.searchsorted(samples.classes, samples.labels), _sides(samples)
     result = {
         "method": plan.method,
-        "options": {name: choices[0] for name, choices in methods.options_of(plan.method).items()}
-        | _options(plan, samples),
+        "options": _options(plan, samples),
         "protocol": "paper" if plan.paper else "ungrouped" if samples.ungrouped else "grouped",
         "procedure": _procedure(plan, samples),
         "notes": [*stand_ins(method.describer), *_notes(plan, samples, outlines)],
@@ -113,8 +112,8 @@ def _procedure(plan: Plan, samples: Samples) -> str:
         return f"The paper's own procedure, which leaks and overstates: {PAPERS[plan.method]}."
     if samples.ungrouped:
         return (
-            f"{samples.ungrouped} samples name no patient, so one patient may be on both sides and the figures "
-            "may overstate. Give each a subject in labels.csv."
+            f"{samples.ungrouped} samples name no patient, so one patient may be on both sides and the "
+            "figures may overstate. Give each a subject in labels.csv."
         )
     return f"{plan.folds} folds that keep each group whole. Everything is fitted inside them."
 

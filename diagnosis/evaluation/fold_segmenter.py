@@ -22,6 +22,7 @@ from diagnosis.training.architectures import Segmenter
 from diagnosis.training.loop import as_input, teach
 
 SIZE = 96
+MIRRORINGS = ((), (1,), (2,), (1, 2))  # the axes that are flipped
 
 
 class CropLesson:
@@ -66,9 +67,9 @@ def train_segmenter(
 @torch.no_grad()
 def segment(network: nn.Module, cell: Cell) -> Pixels:
     """The mean of four mirrorings. The surest region is the nucleus, so there always is one."""
-    image, mirrorings = as_input(picture(cell, SIZE, whole=True)[None])[0], ([], [1], [2], [1, 2])
-    answers = network(torch.stack([image.flip(axes) for axes in mirrorings]))
-    logits = torch.stack([answer.flip(axes) for answer, axes in zip(answers, mirrorings, strict=True)]).mean(
+    image = as_input(picture(cell, SIZE, whole=True)[None])[0]
+    answers = network(torch.stack([image.flip(axes) for axes in MIRRORINGS]))
+    logits = torch.stack([answer.flip(axes) for answer, axes in zip(answers, MIRRORINGS, strict=True)]).mean(
         0
     )
     maps = cv2.resize(logits.permute(1, 2, 0).cpu().numpy(), cell.pixels.shape[1::-1])

@@ -37,7 +37,7 @@ def by_fold_segmenter(
 
         assert samples.masks
         cells, masks = ([column[row] for row in train] for column in (samples.cells, samples.masks))
-        network = train_segmenter(cells, masks, effort, progress)  # type: ignore[arg-type]
+        network = train_segmenter(cells, masks, effort, progress)
         return _draw_all(samples.cells, partial(segment, network), progress)
 
     return _unpacked(samples.cells, cache.remember("segmenter", [samples.digest, train, effort], compute))
@@ -104,8 +104,8 @@ def _cut_out(field: Cell, x: int, y: int) -> Cell:
 
 def _draw_all(cells: Sequence[Cell], draw: Callable[[Cell], Pixels], progress: Progress) -> dict[str, Any]:
     started, masks = time.perf_counter(), []
-    for cell in cells:
-        progress("Outlining the cells", len(masks) / len(cells))
+    for done, cell in enumerate(cells):
+        progress("Outlining the cells", done / len(cells))
         masks.append(draw(cell))
     return _packed(masks, started)
 

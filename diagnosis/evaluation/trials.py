@@ -89,7 +89,7 @@ class Trials:
         started = time.perf_counter()
         scores = scores_for(fitted, features[split.test], np.unique(self.labels))
         seconds = (time.perf_counter() - started) / len(split.test) + self.outlines(outlines, split)[1]
-        seconds += sum(block["seconds"] for block in blocks)
+        seconds += sum(float(block["seconds"]) for block in blocks)
         return {"scores": scores, "seconds": seconds, "chosen": getattr(fitted, "choice_", "")}
 
     def _after_steps(self, chain: Chain, features: Array, rows: Array) -> Array:
@@ -123,7 +123,8 @@ class Trials:
                     partial(_timed, len(cells) * fresh.views, fresh.early_maps, cells, progress),
                 )
                 fresh.fit_maps(early["features"][rows], labels, progress)
-                described, earlier = _timed(len(cells), fresh.from_maps, early["features"]), early["seconds"]
+                described = _timed(len(cells), fresh.from_maps, early["features"])
+                earlier = float(early["seconds"])
             else:
                 fresh.fit([cells[row] for row in rows], labels, progress)
                 described = _timed(len(cells), fresh.transform, cells, progress)

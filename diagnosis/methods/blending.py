@@ -32,7 +32,8 @@ class Blend(Estimator):
         members = np.arange(len(labels)) if groups is None else np.unique(groups, return_inverse=True)[1]
         self.standardise_ = Standardise().fit(np.asarray(features, np.float32), labels)
         standard, weights = self._standard(features), _balance(labels, members)
-        folds, right = deal_folds(labels, groups, FOLDS, self.seed), {}
+        folds = deal_folds(labels, groups, FOLDS, self.seed)
+        right: dict[tuple[str, float], Array] = {}
         for name in RECIPES:
             if (emphasis := self._emphasis(name)).any():
                 gram = rbf_kernel(standard * emphasis, gamma=GAMMA)

@@ -80,7 +80,7 @@ class Regions(Frozen):
             regions = cv2.resize(regions, image.shape[:2], interpolation=cv2.INTER_AREA) + 1e-6
             images, covers = (np.stack([each, np.rot90(each)]) for each in (image, regions))
             pooled = []
-            for maps in self._layers(pretrained.as_input(images).to(device())):
+            for maps in self._layers(pretrained.as_input(images.astype(np.uint8)).to(device())):
                 weights = functional.adaptive_avg_pool2d(
                     torch.from_numpy(covers).permute(0, 3, 1, 2), maps.shape[2:]
                 )

@@ -85,7 +85,7 @@ def to_arrays(network: nn.Module) -> dict[str, Array]:
 
 def with_arrays(network: nn.Module, arrays: Mapping[str, Array]) -> Any:
     network.load_state_dict({name: torch.from_numpy(array) for name, array in arrays.items()})
-    return network.eval().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return network.eval().to(memory_format=torch.channels_last)
 
 
 def _vgg(name: str, pretrained: bool) -> nn.Sequential:

@@ -87,9 +87,9 @@ class TunedNetwork(Describer):
         _, late, head = layers = self._build(with_weights=True).to(device())
         torch.manual_seed(self.seed)
         # Glorot's start, at a tenth of its size, so that a short schedule can outweigh it.
-        nn.init.xavier_uniform_(head.weight, gain=0.1)  # type: ignore[arg-type]
+        nn.init.xavier_uniform_(head.weight, gain=0.1)
         nn.init.zeros_(head.bias)  # type: ignore[arg-type]
-        late.to(memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+        late.to(memory_format=torch.channels_last).train()
         optimiser = torch.optim.AdamW(layers[1:].parameters(), weight_decay=1e-2, fused=True)
         for step, rows in enumerate(lessons):
             progress(f"Tuning {self.network}", step / self.steps)
