@@ -81,7 +81,7 @@ def _cautions(comparison: dict[str, Any]) -> Iterator[str]:
     if "HSIL" in comparison["unlearnt"]:
         yield (
             "The method has not learnt HSIL from these cells. So the default classifier does all grading, "
-            "and the method can only add to the cells that it flags."
+            "and every cell that it flags stays flagged."
         )
     cells, patients = comparison["high_grade_cells"], comparison["high_grade_patients"]
     if cells < ENOUGH_HIGH_GRADE_CELLS or patients < ENOUGH_HIGH_GRADE_PATIENTS:

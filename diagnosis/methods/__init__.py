@@ -12,7 +12,7 @@ TITLES = {
     "fusion-svm": "Descriptors and three small networks, PCA, quadratic SVM",
     "deep-mlp": "Two tuned networks and a perceptron",
     "cascade-forest": "Filter, Tsallis thresholds, ResNet-50, a cascade of forests",
-    "q-fuzzy": "54 measurements, chosen by a quantum-behaved swarm, fuzzy k-NN",
+    "q-fuzzy": "54 measurements, chosen by a swarm, and fuzzy k-NN",
 }
 
 

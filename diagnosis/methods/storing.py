@@ -17,7 +17,8 @@ CONTENTS = "contents"
 def save_part(part: Part, path: Path) -> None:
     arrays: dict[str, Any] = {}
     contents = json.dumps({"format": FORMAT, "part": _packed(part, arrays)})
-    np.savez(path, **arrays, **{CONTENTS: np.array(contents.encode())})
+    arrays[CONTENTS] = np.array(contents.encode())
+    np.savez(path, **arrays)
 
 
 def load_part(path: Path) -> Any:
@@ -60,7 +61,8 @@ def _unpacked(value: Any, arrays: Any) -> Any:
             if not (isinstance(kind, type) and issubclass(kind, Part)):
                 raise ValueError(f"{module}.{name} is no part of a method.")
             part = kind(**_unpacked(settings, arrays))
-            vars(part).update(_unpacked(learnt, arrays))
+            for attribute, each in _unpacked(learnt, arrays).items():
+                setattr(part, attribute, each)
             return part
         case {"array": key}:
             return arrays[key]

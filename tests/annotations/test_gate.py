@@ -96,3 +96,11 @@ def test_misses_that_all_lie_in_one_patient_widen_the_interval():
     )
     assert together["value"] == spread["value"] == 0.75
     assert together["low"] < spread["low"]
+
+
+def test_a_method_that_has_not_learnt_hsil_needs_a_reason():
+    validation = Validation(range(len(TRUTH)), TRUTH, [str(index % 10) for index in range(len(TRUTH))])
+    results = [
+        compare(validation, calls(TRUTH), calls(TRUTH), ABNORMAL, [grade]) for grade in ("SCC", "HSIL")
+    ]
+    assert [result["verdict"] for result in results] == ["passed", "needs_reason"]

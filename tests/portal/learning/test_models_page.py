@@ -189,3 +189,31 @@ def test_the_commands_train_export_and_import(cells, tmp_path, capsys):
 def test_train_refuses_options_that_do_not_fit(arguments, cause):
     with pytest.raises(CommandError, match=cause):
         call_command("train", *arguments)
+
+
+@pytest.mark.parametrize(
+    ("live", "asked", "started"),
+    [
+        ("fusion-svm", "", ("refit", "fusion-svm")),
+        ("fusion-svm", "q-fuzzy", ("full", "q-fuzzy")),
+        ("q-fuzzy", "", ("refit", "q-fuzzy")),
+        ("q-fuzzy", "fusion-svm", ("refit", "fusion-svm")),
+    ],
+)
+def test_the_page_and_the_api_train_the_live_method_or_the_one_named(
+    live, asked, started, cells, client_for, admin
+):
+    ModelVersion.objects.update(card={"method": {"name": live}})
+    client, named = client_for(admin), {"method": asked} if asked else {}
+    for url in ("/models/refit/", "/api/v1/training-runs/"):
+        client.post(url, {"kind": "refit", **named})
+        run = TrainingRun.objects.get(active=True)
+        assert (run.kind, run.method) == started
+        runs.cancel_run(run)
+
+
+def test_an_unknown_method_starts_nothing(cells, client_for, admin):
+    client, asked = client_for(admin), {"kind": "refit", "method": "oracle"}
+    assert "Choose one of the listed methods" in client.post("/models/refit/", asked, follow=True).text
+    assert client.post("/api/v1/training-runs/", asked).status_code == 400
+    assert not TrainingRun.objects.exists()
