@@ -23,7 +23,7 @@ class TorchNetworks(Networks):
     ) -> None:
         super().__init__(folder, integers=False)
         self.batch_sizes, self.layout = dict.fromkeys(NETWORKS, batch), layout
-        self.modules = load_networks(folder).to(memory_format=layout)  # type: ignore[call-overload]
+        self.modules = load_networks(folder).to(memory_format=layout)
 
     @torch.inference_mode()
     def forward(self, name: str, batch: Array) -> list[Array]:

@@ -39,7 +39,8 @@ def save_networks(networks: nn.ModuleDict, folder: Path, scenes: Sequence[Scene]
 def save_ranges(folder: Path, scenes: Sequence[Scene]) -> None:
     """Measures what values the saved networks' layers take, on restained views of training cells."""
     windows = random_windows(scenes, min(RANGE_WINDOWS, sum(len(scene.labels) for scene in scenes)))
-    networks, ranges = Networks(folder, integers=False), {}
+    networks = Networks(folder, integers=False)
+    ranges: dict[str, torch.Tensor] = {}
     for name, layers in INTEGER_LAYERS.items():
         margin = (OUTLINE_WINDOW - WINDOW_SIDES.get(name, OUTLINE_WINDOW)) // 2
         middles = windows[:, margin : OUTLINE_WINDOW - margin, margin : OUTLINE_WINDOW - margin]
