@@ -12,6 +12,7 @@ from annotations import storage
 
 # The model, the field with the file's name, and the field with its hash.
 FILE_FIELDS = (("annotations.Image", "file", "sha256"), ("reports.Report", "pdf", "pdf_sha256"))
+MENDED = "mended"
 
 
 class StoredFile(NamedTuple):
@@ -69,6 +70,11 @@ def fault_in(
             raise
         return Fault("unreadable", file.name, file.owner)
     return None
+
+
+def files_in(faults: Iterable[Fault]) -> int:
+    """Images with the same bytes share one file, and each has a fault of its own."""
+    return len({fault.name for fault in faults if fault.kind != MENDED})
 
 
 def _discard(chunks: Iterable[bytes]) -> None:

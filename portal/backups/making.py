@@ -17,7 +17,7 @@ from annotations.storage.disk import move_into_place
 from portal import __version__
 from portal.accounts.roles import CONSOLE
 from portal.audit.trail import record
-from portal.backups.files import Fault, fault_in, stored_files, with_progress
+from portal.backups.files import Fault, fault_in, files_in, stored_files, with_progress
 from portal.backups.folder import FILES, NAME_FORMAT, Backup
 from portal.backups.schema import Schema
 from portal.backups.tables import fields_of, last_id, one_moment, rows_of
@@ -46,7 +46,7 @@ def make_backup(folder: Path) -> tuple[Path, list[Fault]]:
         move_into_place(draft.path, path)
     try:
         if up_to_date():
-            record(CONSOLE, "backup.made", folder=str(path), faults=len(faults))
+            record(CONSOLE, "backup.made", folder=str(path), faults=files_in(faults))
     except DatabaseError:  # as when the lab's disk is full, which is a good time for a backup
         log.warning("The backup is whole, but could not be noted in the audit trail.")
     return path, faults

@@ -8,7 +8,7 @@ from annotations import storage
 from annotations.errors import Refused
 from portal.accounts.roles import CONSOLE
 from portal.audit.trail import record
-from portal.backups.files import Fault, StoredFile, fault_in, with_progress
+from portal.backups.files import Fault, StoredFile, fault_in, files_in, with_progress
 from portal.backups.folder import Backup
 from portal.backups.making import PASSING
 from portal.backups.schema import Schema
@@ -23,7 +23,7 @@ FROM_STARTING = {"contenttypes.contenttype", "auth.permission", "server.secretke
 class BadFiles(Refused):
     def __init__(self, faults: list[Fault]) -> None:
         super().__init__(
-            f"The backup lacks a sound copy of {len(faults)} of its files, so the lab was not restored. "
+            f"The backup lacks a sound copy of {files_in(faults)} of its files, so the lab was not restored. "
             "Use another backup, or add --without-bad-files."
         )
         self.faults = faults
@@ -46,7 +46,7 @@ def restore(backup: Backup, *, without_bad_files: bool = False) -> list[Fault]:
     with connection.cursor() as cursor:
         if connection.vendor == "postgresql":
             cursor.execute("ANALYZE")
-    record(CONSOLE, "backup.restored", folder=str(backup.path), faults=len(faults))
+    record(CONSOLE, "backup.restored", folder=str(backup.path), faults=files_in(faults))
     return faults
 
 

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from django.apps.registry import Apps
 from django.db import connection, transaction
 from django.db.migrations.executor import MigrationExecutor
-from django.db.migrations.recorder import MigrationRecorder
+from django.db.migrations.loader import MigrationLoader
 
 from annotations.errors import Refused
 from portal.backups.tables import tables_of
@@ -27,8 +27,7 @@ class Schema:
                 f"The tables are from a newer Cytodesk ({'.'.join(min(unknown))}). Upgrade, then try again."
             )
         if not set(self.migrations) <= set(loader.graph.nodes):  # Some have been squashed since.
-            loader.replace_migrations = False
-            loader.build_graph()
+            loader = self.executor.loader = MigrationLoader(connection, replace_migrations=False)
         self.apps: Apps = loader.project_state(self.migrations).apps
         self.tables = tables_of(self.apps)
 
@@ -48,7 +47,7 @@ class Schema:
         self.executor.migrate(self.migrations, [(loader.disk_migrations[step], False) for step in in_order])
 
     def drop(self) -> None:
-        names = [table._meta.db_table for table in (*self.tables.values(), MigrationRecorder.Migration)]
+        names = [*(table._meta.db_table for table in self.tables.values()), "django_migrations"]
         cascade = "CASCADE" if connection.vendor == "postgresql" else ""
         with connection.constraint_checks_disabled(), transaction.atomic(), connection.cursor() as cursor:
             for name in names:

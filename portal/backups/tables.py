@@ -74,7 +74,8 @@ def insert(table: Table, columns: list[str], rows: Iterable[list[Any]]) -> None:
         cursor.execute(f"DELETE FROM {quote(table._meta.db_table)}")  # rows that a migration added
         if connection.vendor == "sqlite":
             places = ", ".join(["%s"] * len(fields))
-            cursor.executemany(f"INSERT INTO {target} VALUES ({places})", map(prepared, rows))
+            streamed: Any = map(prepared, rows)  # The stubs ask for a list, but sqlite3 does not.
+            cursor.executemany(f"INSERT INTO {target} VALUES ({places})", streamed)
             return
         with cursor.copy(f"COPY {target} FROM STDIN") as copy:
             for row in rows:

@@ -38,7 +38,7 @@ def test_the_machines_share_only_the_three_servers(laptop, cluster, undisturbed,
         assert (data / "secret-key").read_text() == (laptop.web.folder / "data" / "secret-key").read_text()
 
 
-def test_the_status_shows_real_workers_and_the_brokers_queues(either):
+def test_the_status_shows_real_workers_and_the_brokers_queues(either, undisturbed):
     def working():
         status = either.get("status/")
         return [queue["workers"] > 0 for queue in status["queues"]] == [True, True, False] and status
@@ -46,7 +46,12 @@ def test_the_status_shows_real_workers_and_the_brokers_queues(either):
     status = eventually(working)
     assert status["broker_answers"] and status["storage_answers"] and status["disks"][0]["free"] > 0
     assert "No worker is serving the training queue." in status["problems"]
-    assert status["queues"][2]["messages"] == 0
+
+    with either.paused("uploads"):
+        images = [either.send(undisturbed.field) for _ in range(2)]
+        uploads, _, training = either.get("status/")["queues"]
+    assert uploads["waiting"] == 2 and uploads["messages"] >= 1 and training["messages"] == 0
+    assert [either.result(image)["status"] for image in images] == ["assessed"] * 2
 
 
 def test_a_lab_on_s3_is_backed_up_and_a_spoilt_object_is_found(cluster, servers, undisturbed, tmp_path):

@@ -13,7 +13,7 @@ from portal.backups.files import FILE_FIELDS
 from portal.backups.folder import Backup
 from tests.backed_up import command, fill_lab, spoil
 from tests.desk import file_image
-from tests.factories import make_model
+from tests.factories import make_image, make_model
 
 
 @pytest.fixture
@@ -66,7 +66,7 @@ def test_a_backup_is_private_and_of_one_moment_and_the_next_copies_only_new_file
 def test_verify_names_bad_files_and_mends_them_from_a_backup(image, case, folder):
     storage.put("models/small/weights", [b"weights"])
     make_model("small", files={"weights": hashlib.sha256(b"weights").hexdigest()})
-    report = case.reports.get()
+    report, twin = case.reports.get(), make_image(data=b"".join(storage.read(image.file.name)))
     command("backup", folder)
     assert command("verify") == ([], None)
 
@@ -78,9 +78,10 @@ def test_verify_names_bad_files_and_mends_them_from_a_backup(image, case, folder
         [
             "damaged\tmodels/small/weights\tmodel small",
             f"damaged\t{image.file.name}\timage {image.pk}",
+            f"damaged\t{image.file.name}\timage {twin.pk}",
             f"missing\t{report.pdf.name}\treport {report.pk}",
         ],
-        "Missing or damaged: 3 of 3 files.",
+        "Files missing or damaged: 3.",
     )
     _, error = command("backup", folder.with_name("elsewhere"))
     assert error == "The backup was made, but without 3 of the lab's files."

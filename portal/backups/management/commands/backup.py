@@ -5,6 +5,7 @@ from typing import Any
 from django.core.management import CommandError
 
 from portal.backups.command import BackupCommand
+from portal.backups.files import files_in
 from portal.backups.making import make_backup
 
 
@@ -22,4 +23,4 @@ class Command(BackupCommand):
         for fault in faults:
             self.stderr.write(str(fault))
         if faults:
-            raise CommandError(f"The backup was made, but without {len(faults)} of the lab's files.")
+            raise CommandError(f"The backup was made, but without {files_in(faults)} of the lab's files.")

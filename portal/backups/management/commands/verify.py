@@ -5,8 +5,9 @@ from typing import Any
 from django.core.management import CommandError
 
 from portal.backups.command import BackupCommand
+from portal.backups.files import files_in
 from portal.backups.folder import Backup
-from portal.backups.verifying import MENDED, verify_backup, verify_lab
+from portal.backups.verifying import verify_backup, verify_lab
 from portal.server.database import ensure_database
 
 
@@ -20,16 +21,14 @@ class Command(BackupCommand):
 
     def handle(self, *args: Any, backup: Path | None, mend_from: Path | None, **options: Any) -> None:
         if backup:
-            answers = verify_backup(Backup.at(backup))
+            found = verify_backup(Backup.at(backup))
         else:
             ensure_database()
-            answers = verify_lab(Backup.at(mend_from) if mend_from else None)
-        files = bad = 0
-        for fault in answers:
-            files += 1
-            if fault:
-                self.stdout.write(str(fault))
-                bad += fault.kind != MENDED
-        if bad:
-            raise CommandError(f"Missing or damaged: {bad} of {files} files.")
-        self.stderr.write(f"All {files} files are sound.", style_func=str)
+            found = verify_lab(Backup.at(mend_from) if mend_from else None)
+        faults = []
+        for fault in found:
+            self.stdout.write(str(fault))
+            faults.append(fault)
+        if bad := files_in(faults):
+            raise CommandError(f"Files missing or damaged: {bad}.")
+        self.stderr.write("Every file is sound.", style_func=str)
