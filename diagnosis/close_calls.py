@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from diagnosis.cells import Sighting, feature_rows, sight_cells, sight_points
+from diagnosis.cells import Sighting, feature_rows, sight_points
 from diagnosis.features import network_columns, run_backbones
 from diagnosis.labels import BETHESDA, HIGH_GRADE, NORMAL, likeliest_grades
 from diagnosis.model import HIGH_GRADE_DISCOUNT, Model, Verdicts
@@ -24,17 +24,18 @@ def sight_closely(model: Model, working: Pixels) -> list[Sighting]:
     """High-grade cells lie in clumps, where rounding can merge two nuclei. So a field with many of them
     is searched again by the detector in floats."""
     networks, least = model.networks, model.thresholds.cell
-    sightings = sight_cells(networks, model.projection, working, least)
+    first, heats = find_candidates(networks.detect, working)
+    sightings = sight_points(networks, model.projection, working, first, heats, least)
     if not networks.integers or len(sightings) < CROWD:
         return sightings
     high = model.judge(feature_rows(sightings)).scores[:, 1 : len(BETHESDA)] @ IS_HIGH > 0.5
     if high.sum() < CROWD or high.mean() < CROWD_SHARE:
         return sightings
     points, heats = find_candidates(networks.in_floats.detect, working)
-    # A point in the same pixel has the same window, and so the same features.
+    # A point in the same pixel has the same window, and has been looked at.
     known = {tuple(np.floor(cell.point)): cell for cell in sightings}
     twins = [known.get(tuple(pixel)) for pixel in np.floor(points)]
-    new = np.array([twin is None for twin in twins], bool)
+    new = ~(np.floor(points)[:, None] == np.floor(first)).all(axis=2).any(axis=1)
     same = [replace(twin, point=point) for twin, point in zip(twins, points, strict=True) if twin]
     return same + sight_points(networks, model.projection, working, points[new], heats[new], least)
 
