@@ -45,7 +45,7 @@ def register(model: Model, origin: str, **fields: Any) -> ModelVersion:
 
 def load(version: ModelVersion) -> Model:
     """Workers call this for each image with the live version, and so switch without a restart."""
-    return _load(storage.backend().location, version.name, tuple(version.files))
+    return _load(str(storage.backend().location), version.name, tuple(version.files))
 
 
 @lru_cache(maxsize=2)

@@ -43,7 +43,8 @@ def sight_points(
     least: float = 0.0,
 ) -> list[Sighting]:
     """Without heats, the points are known to be cells."""
-    sightings, benefit = [], BENEFIT_OF_DOUBT + ROUNDING * networks.integers
+    sightings: list[Sighting] = []
+    benefit = BENEFIT_OF_DOUBT + ROUNDING * networks.integers
     for start in range(0, len(points), CHUNK):
         chunk = points[start : start + CHUNK]
         windows = cut_windows(working, chunk, OUTLINE_WINDOW)
