@@ -5,7 +5,7 @@ from typing import Any
 from django.db.models import Exists, OuterRef
 
 from annotations.models import Analysis, Image, Region
-from diagnosis.slides.concluding import MOST_UNREADABLE
+from diagnosis.slides.concluding import FEWEST_SQUAMOUS, could_hide_a_lesion
 from diagnosis.slides.tally import Tally, slide_json
 
 MOST_SUSPICIOUS_AREAS = 200
@@ -18,10 +18,12 @@ def has_failed_regions() -> Exists:
 
 def is_partly_read(image: Image) -> bool:
     """Whether a whole slide was assessed with so much left out that it could hide a lesion."""
-    if not image.is_slide or image.status != Analysis.Status.ASSESSED:
-        return False
-    figures = slide_figures(image)
-    return bool(figures["regions_failed"] or figures["unreadable_share"] > MOST_UNREADABLE)
+    return _is_assessed_slide(image) and could_hide_a_lesion(_tallies(_regions(image)))
+
+
+def is_scant(image: Image) -> bool:
+    """Whether a whole slide was assessed with fewer squamous cells than a negative needs."""
+    return _is_assessed_slide(image) and slide_figures(image)["squamous_cells"] < FEWEST_SQUAMOUS
 
 
 def slide_figures(image: Image) -> dict[str, Any]:
@@ -54,6 +56,10 @@ def slide_map(image: Image) -> dict[str, Any]:
         ],
         "suspicious_areas": len(spots),
     }
+
+
+def _is_assessed_slide(image: Image) -> bool:
+    return image.is_slide and image.status == Analysis.Status.ASSESSED
 
 
 def _regions(image: Image) -> list[Region]:

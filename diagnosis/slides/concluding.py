@@ -113,9 +113,15 @@ def _doubt_about_cells(verdicts: Verdicts, clear: Array) -> str | None:
     return None
 
 
+def could_hide_a_lesion(tallies: Sequence[Tally]) -> bool:
+    """Whether too much was left unread. What looks like tissue may be a carcinoma, however small."""
+    areas = [area for tally in tallies for area in tally.areas]
+    passed_over = any(area.fault == FAILED or area.may_be_tissue for area in areas)
+    return passed_over or sum(unreadable_shares(areas).values()) > MOST_UNREADABLE
+
+
 def _doubt_about_scan(tallies: Sequence[Tally], unreadable: dict[str, float]) -> str | None:
-    passed_over = any(area.fault == FAILED or area.may_be_tissue for tally in tallies for area in tally.areas)
-    if passed_over or sum(unreadable.values()) > MOST_UNREADABLE:
+    if could_hide_a_lesion(tallies):
         return f"NILM is not suggested, as part of the slide was not read: {_shares(unreadable)}."
     misfits = [tally.misfit for tally in tallies for _ in tally.votes]
     return quality.doubt_about_normal(0, float(np.median(misfits)))

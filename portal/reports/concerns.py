@@ -14,8 +14,9 @@ from annotations.counting import Total, up_to
 from annotations.gallery import COUNTED, MUST_REVIEW, confirmed_abnormal, gallery, reviewed_cells
 from annotations.models import Analysis, Cell, Prediction
 from annotations.ranked import Ranking
-from annotations.slide_map import is_partly_read
+from annotations.slide_map import is_partly_read, is_scant
 from diagnosis.labels import HIGH_GRADE
+from diagnosis.slides.concluding import FEWEST_SQUAMOUS
 from portal.cases.models import Case
 from portal.reports.bethesda import Adequacy
 from portal.reports.findings import Findings
@@ -36,6 +37,7 @@ SENTENCES = {
     "failed_images": "{} that the model failed on",
     "not_assessable_images": "{} not assessable",
     "partly_read_images": "{} of a whole slide that was only partly read",
+    "scant_images": f"{{}} of a whole slide with fewer than {FEWEST_SQUAMOUS:,} squamous cells counted",
     "held_images": "{} held for an admin",
     "second_opinions": "{} still awaited",
     "abnormal_opinions": "{} that found an abnormality",
@@ -131,6 +133,8 @@ def _candidates(
         for status in (Analysis.Status.QUEUED, Analysis.Status.FAILED, Analysis.Status.NOT_ASSESSABLE):
             yield f"{status.value}_images", (image.pk for image in unjudged if image.status == status)
         yield "partly_read_images", (image.pk for image in unjudged if is_partly_read(image))
+        if findings.negative:
+            yield "scant_images", (image.pk for image in unjudged if is_scant(image))
 
     yield "held_images", images.filter(held=True).values_list("pk", flat=True)
     if not blind_reader:

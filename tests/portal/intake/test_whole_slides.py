@@ -1,11 +1,17 @@
 import io
 import json
+import shutil
+from contextlib import suppress
 
 import pytest
 from django.core.management import CommandError, call_command
 from PIL import Image as Pillow
 
+from annotations import slide_map
 from annotations.models import Image
+from diagnosis.slides.regions import FOREIGN, Area
+from diagnosis.slides.scan import Box
+from diagnosis.slides.tally import Tally
 from portal.celery import SLIDES, UPLOADS
 from portal.intake import answers, tasks
 from portal.reports.concerns import concerns
@@ -95,20 +101,60 @@ def test_a_partly_damaged_slide_is_shown_to_admin_and_signer(path, send, client_
     assert client_for(admin).post(f"/api/v1/images/{image.pk}/retry/").json()["status"] == "queued"
 
 
+def codes_on_signing(image, **findings):
+    case = Image.objects.get(pk=image).slide.case_link.case
+    return [concern.code for concern in concerns(case, Findings(adequacy="satisfactory", **findings))]
+
+
+def test_a_negative_on_too_few_cells_is_put_to_the_signer(path, send, monkeypatch):
+    image = send(path)
+    assert "scant_images" in codes_on_signing(image, negative=True)
+    assert "scant_images" not in codes_on_signing(image, squamous="LSIL")
+    monkeypatch.setattr(slide_map, "FEWEST_SQUAMOUS", 3)
+    assert "scant_images" not in codes_on_signing(image, negative=True)
+
+
+def test_a_speck_of_what_may_be_tissue_is_put_to_the_signer(path, send, monkeypatch):
+    image = send(path)
+    assert "partly_read_images" not in codes_on_signing(image, negative=True)
+    areas = [Area(Box(0, 0, 100, 100), 1.0)] * 99 + [Area(Box(0, 100, 100, 100), 1.0, FOREIGN)]
+    monkeypatch.setattr(slide_map, "_tallies", lambda regions: [Tally(areas)])
+    assert "partly_read_images" in codes_on_signing(image, negative=True)
+
+
+@pytest.mark.parametrize(
+    ("name", "outcome"),
+    [
+        ("A1/1.2.840.dcm", "of case A1"),
+        ("today/A1.dcm", "of case A1"),
+        ("A1/A1_2.dcm", "of case A1"),
+        ("A1/1.dcm", "named after different cases"),
+    ],
+)
+def test_a_dicom_slide_of_one_file_goes_by_its_folder_too(name, outcome, make_case, real_data, tmp_path):
+    make_case(accession="A1"), make_case(accession="1")
+    (path := tmp_path / "scanner" / name).parent.mkdir(parents=True)
+    shutil.copy(real_data / "slides" / "sm_image.dcm", path)
+    with suppress(CommandError):
+        call_command("import_slides", tmp_path / "scanner", settled=0, stdout=(said := io.StringIO()))
+    assert outcome in said.getvalue()
+
+
 def test_a_scanners_folder_is_taken_in_once(path, make_case, tmp_path, run_tasks):
     first, second = make_case(accession="A1"), make_case(accession="B_2")
     folder = write_mrxs(tmp_path / "scanner", dotted([(100, 100)]))
     path.rename(folder / "B_2_repeat.tif")
     dotted_slide(folder / "unordered.tif")
     (folder / "A1_cut.svs").write_bytes(b"II*\0")
+    (folder / "A1_zeiss.czi").write_bytes(b"ZISRAWFILE")
 
     def take_in():
-        with run_tasks(), pytest.raises(CommandError, match="2 of 4"):
+        with run_tasks(), pytest.raises(CommandError, match="3 of 5"):
             call_command("import_slides", folder, settled=0, stdout=(said := io.StringIO()))
         return [line.split(": ")[1] for line in said.getvalue().splitlines()]
 
-    assert take_in() == ["added", "refused", "added", "refused"]
-    assert take_in() == ["already there", "refused", "already there", "refused"]
+    assert take_in() == ["added", "refused", "refused", "added", "refused"]
+    assert take_in() == ["already there", "refused", "refused", "already there", "refused"]
     assert [(one.packed, one.cells.count()) for one in first.images()] == [(True, 1)]
     assert second.slide_links.get().name == "repeat"
 

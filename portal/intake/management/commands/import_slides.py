@@ -9,14 +9,15 @@ from django.core.management.base import BaseCommand, CommandError
 from annotations import storage
 from annotations.errors import Refused
 from annotations.storage.disk import draft_of
-from diagnosis.slides.files import MAX_SLIDE_BYTES, TOO_LARGE, pack, slides_in
+from diagnosis.slides.files import MAX_SLIDE_BYTES, TOO_LARGE, format_of, pack, slides_in
 from portal.accounts.roles import CONSOLE
 from portal.cases.models import Case
 from portal.cases.orders import case_numbered
 from portal.intake.submitting import Submitted, submit_file
 from portal.server.database import ensure_database
 
-SLIDE_SUFFIXES = (".svs", ".ndpi", ".tif", ".tiff", ".dcm", ".mrxs", ".zip")
+SLIDE_SUFFIXES = (".svs", ".ndpi", ".tif", ".tiff", ".dcm", ".mrxs", ".zip", ".scn", ".bif")
+UNREAD_SUFFIXES = (".czi", ".isyntax", ".vsi", ".vms", ".vmu", ".svslide", ".kfb", ".sdpc")
 
 
 class Command(BaseCommand):
@@ -69,7 +70,8 @@ def _slides(folder: Path) -> list[list[Path]]:
     slides = slides_in(folder)
     taken = {path for files in slides for path in files}
     others = [path for path in folder.rglob("[!.]*") if path.is_file() and path not in taken]
-    return sorted(slides + [[path] for path in others if path.suffix.lower() in SLIDE_SUFFIXES])
+    suffixes = SLIDE_SUFFIXES + UNREAD_SUFFIXES
+    return sorted(slides + [[path] for path in others if path.suffix.lower() in suffixes])
 
 
 def _submit(files: list[Path], accession: str, mpp: float | None) -> Submitted:
@@ -77,7 +79,10 @@ def _submit(files: list[Path], accession: str, mpp: float | None) -> Submitted:
     # A DICOM slide's files are named after their UIDs, and its folder after the slide.
     is_series = len(files) > 1 and first.suffix != ".mrxs"
     name = first.parent.name if is_series else first.stem
-    case, slide = (case_numbered(accession), name) if accession else _case_named(name)
+    if accession:
+        case, slide = case_numbered(accession), name
+    else:
+        case, slide = _case_named(name, *([first.parent.name] if format_of(first) == "dicom" else []))
     details: dict[str, Any] = {
         "name": name if is_series else first.name,
         "accession": case.accession,
@@ -103,8 +108,20 @@ def _submit_if_new(path: Path, case: Case, details: dict[str, Any]) -> Submitted
     return Submitted(known, case, created=False) if known else submit_file(CONSOLE, path, **details)
 
 
-def _case_named(name: str) -> tuple[Case, str]:
-    accession, _, slide = name.rpartition("_")
-    if accession and not Case.objects.filter(accession__iexact=name).exists():
-        return case_numbered(accession), slide
-    return case_numbered(name), ""
+def _case_named(*names: str) -> tuple[Case, str]:
+    """A DICOM slide of one file may go by its own name or by its folder's."""
+    found = [place for name in names if (place := _place(name))]
+    if not found:
+        raise Refused(
+            f"{names[0]} is no ordered case's ACCESSION or ACCESSION_SLIDE. Order it, or rename it."
+        )
+    if found[0][0] != found[-1][0]:
+        raise Refused("The file and its folder are named after different cases. Rename one of them.")
+    return found[0]
+
+
+def _place(name: str) -> tuple[Case, str] | None:
+    for accession, slide in ((name, ""), name.rpartition("_")[::2]):
+        if case := Case.objects.filter(accession__iexact=accession).first():
+            return case, slide
+    return None
