@@ -52,6 +52,7 @@ class ServerStatusSerializer(s.Serializer):
     workers = WorkerSerializer(many=True)
     disks = DiskSerializer(many=True)
     failed_images = s.IntegerField()
+    held_images = s.IntegerField()
     retried_images = s.IntegerField(help_text="Needed more than one attempt, in the last 7 days.")
     failed_training_runs = s.IntegerField(help_text="In the last 7 days.")
     backup = CheckSerializer(allow_null=True)

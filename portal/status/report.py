@@ -64,6 +64,7 @@ class Status:
     workers: list[Heartbeat]
     disks: list[Disk]
     failed_images: int
+    held_images: int
     retried_images: int
     failed_training_runs: int
     backup: Check | None
@@ -71,7 +72,8 @@ class Status:
 
     @property
     def problems(self) -> list[str]:
-        failed, backup, verification = self.failed_images, self.backup, self.verification
+        failed, held = self.failed_images, self.held_images
+        backup, verification = self.backup, self.verification
         other_release = any(
             worker.version != self.version for worker in self.workers if worker.state != "silent"
         )
@@ -86,6 +88,7 @@ class Status:
                 if disk.low
             ),
             failed and f"{failed} image{pluralize(failed, ' has,s have')} failed.",
+            held and f"{held} image{pluralize(held, ' is,s are')} held until an admin has looked.",
             backup and backup.faults and f"The last backup lacks {backup.faults} of the lab's files.",
             verification and verification.faults and "The last check found missing or damaged files.",
         ]
@@ -122,6 +125,7 @@ def status(actor: Actor) -> Status:
         workers=[beat for beat in beats if beat.queue],
         disks=_disks(alive),
         failed_images=stuck_images().filter(held=False).count(),
+        held_images=stuck_images().filter(held=True).count(),
         retried_images=Analysis.objects.filter(attempts__gt=1, created_at__gt=since).count(),
         failed_training_runs=TrainingRun.objects.filter(status="failed", created_at__gt=since).count(),
         backup=_last("backup.made"),

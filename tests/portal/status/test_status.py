@@ -38,6 +38,7 @@ def test_waiting_work_is_counted_and_is_no_problem(status, case):
 
 
 def test_each_trouble_gets_a_sentence_and_no_patient_is_named(status, case, client_for, admin):
+    Image.objects.filter(pk=file_image(case).pk).update(held=True)
     storage.backend().delete(file_image(case, status="failed").file.name)
     Heartbeat.objects.filter(queue="slides").update(seen_at=timezone.now() - timedelta(minutes=1))
     Heartbeat.objects.filter(queue="training").update(machine="annex", disk_free=99, version="0")
@@ -50,6 +51,7 @@ def test_each_trouble_gets_a_sentence_and_no_patient_is_named(status, case, clie
         "Some workers run another release of Cytodesk than the site does.",
         "annex has only 99\xa0bytes free.",
         "1 image has failed.",
+        "1 image is held until an admin has looked.",
     ]
     page = client_for(admin).get("/status/").text
     assert all(words in page for words in (*problems, "Silent", "no backup"))
