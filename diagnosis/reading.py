@@ -70,11 +70,14 @@ def read_image(data: bytes) -> Picture:
     except (*DECODER_ERRORS, OverflowError, cv2.error, UserWarning) as error:
         if isinstance(error, Image.UnidentifiedImageError) and data[:4] in TiffImagePlugin.PREFIXES:
             raise RefusedImage(
-                "The TIFF is cut short, damaged, or of a rare kind such as 32-bit. Export it as plain RGB."
+                "The TIFF or slide is cut short or damaged: copy it again. "
+                "If it is of a rare kind, such as 32-bit, export it as plain RGB."
             ) from error
         if _starts_like_an_image(data):
             raise RefusedImage(DAMAGED) from error
-        raise RefusedImage("The file is not a JPEG, PNG, BMP, TIFF, WebP or HEIC image.") from error
+        raise RefusedImage(
+            "The file is not a JPEG, PNG, BMP, TIFF, WebP or HEIC image, nor a slide of a known format."
+        ) from error
 
 
 def _starts_like_an_image(data: bytes) -> bool:

@@ -195,6 +195,8 @@ def test_a_file_cut_short_is_refused(name, kept):
         (b"", "empty"),
         (b"accession,patient\n", "not a JPEG"),
         (b"%PDF-1.7\n", "not a JPEG"),
+        (b"ZISRAWFILE", "nor a slide"),
+        (b"II*\0\0\0\x10\0", "slide is cut short or damaged: copy it again"),  # as half an SVS begins
         (saved("WEBP", save_all=True, append_images=[Image.fromarray(SHARP)]), "animation"),
         (saved("TIFF", PLAIN[..., 0].astype(np.float32)), "32-bit"),
         (tiff(PLAIN.astype(np.float32)), "32-bit"),
