@@ -29,5 +29,10 @@ class ProgressBars:
     def finish(self) -> None:
         if self.bar is not None:
             self.bar.update(1 - self.bar.n)
+        self.stop()
+
+    def stop(self) -> None:
+        """Leaves the bar where it got to."""
+        if self.bar is not None:
             self.bar.close()
             self.bar = None

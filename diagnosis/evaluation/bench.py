@@ -15,11 +15,13 @@ from diagnosis.evaluation.outlining import overlaps
 from diagnosis.evaluation.samples import Samples
 from diagnosis.evaluation.splits import FOLDS, PAPERS, grouped_splits, paper_splits
 from diagnosis.evaluation.trials import Trials
+from diagnosis.labels import BETHESDA, UNGRADED
 from diagnosis.methods.describers import stand_ins
 from diagnosis.methods.parts import Method, quietly
 from diagnosis.progress import Progress
 from diagnosis.results import Array
 
+FEW = 10  # samples of a class
 OUTLINES = {
     "none": "",
     "supplied": "The outlines are the data set's own masks, which a new picture would not have.",
@@ -129,6 +131,22 @@ def _notes(plan: Plan, samples: Samples, outlines: str) -> list[str]:
     alone = [name for name in samples.classes if len(set(samples.groups[samples.labels == name])) == 1]
     if alone and not plan.paper:
         notes.append(f"All from one group, and so never learnt when tested: {', '.join(alone)}.")
+    if few := [
+        f"{name} ({count})" for name in samples.classes if (count := sum(samples.labels == name)) < FEW
+    ]:
+        notes.append(f"Too few samples to learn or measure well: {', '.join(few)}.")
+    if samples.unscaled:
+        notes.append(f"{samples.unscaled} samples state no scale, so a usual one is assumed. --mpp gives it.")
+    if samples.abnormal is None:
+        notes.append(
+            "There is no figure for normal against abnormal. That needs a class called NILM, and all others "
+            f"named from {', '.join(BETHESDA[1:])} and {UNGRADED}."
+        )
+    elif len(samples.classes) > 2:
+        notes.append(
+            "Normal against abnormal adds up each side's scores, so a close call can differ from the one "
+            "among all classes."
+        )
     return [note for note in notes if note]
 
 

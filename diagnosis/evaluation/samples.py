@@ -34,6 +34,7 @@ class Samples:
     masks: list[Pixels] | None = None
     fields: bool = False
     ungrouped: int = 0  # pictures whose patient is unknown
+    unscaled: int = 0  # whose scale is assumed
 
     @cached_property
     def classes(self) -> Array:
@@ -80,6 +81,7 @@ def samples_of(
         masks=[owner.load_mask() for owner in owners] if all(owner.load_mask for owner in owners) else None,
         fields=fields,
         ungrouped=sum(not owner.group for owner in owners),
+        unscaled=0 if scale else sum(not owner.microns_per_pixel for owner in owners),
     )
 
 

@@ -4,6 +4,8 @@ from typing import Any
 
 from django.template.loader import render_to_string
 
+from diagnosis.datasets.herlev import LABELS as HERLEV
+from diagnosis.evaluation.samples import SEVERITY
 from portal.learning.charts import line_chart, percent_axis
 
 FIGURES = {
@@ -18,6 +20,7 @@ FIGURES = {
 }
 BY_CLASS = ("sensitivity", "specificity", "precision", "f1", "auc")
 SHARES = ("accuracy", "sensitivity", "specificity", "precision")
+MILDEST_FIRST = (*SEVERITY, *HERLEV)
 PROTOCOLS = {
     "grouped": "Grouped folds",
     "ungrouped": "Not grouped by patient",
@@ -29,6 +32,7 @@ def as_html(result: dict[str, Any], dataset: str) -> str:
     context = {
         "result": result,
         "dataset": dataset,
+        "size": _size(result),
         "protocol": PROTOCOLS[result["protocol"]],
         "milliseconds": 1000 * result["seconds_per_image"],
         "headings": [FIGURES[name] for name in BY_CLASS],
@@ -40,8 +44,7 @@ def as_html(result: dict[str, Any], dataset: str) -> str:
 
 def as_text(result: dict[str, Any]) -> str:
     lines = [
-        f"{result['method']}: {result['samples']} samples in {result['groups']} groups, "
-        f"{1000 * result['seconds_per_image']:.1f} ms an image",
+        f"{result['method']}: {_size(result)}, {1000 * result['seconds_per_image']:.1f} ms an image",
         f"{PROTOCOLS[result['protocol']]}. {result['procedure']}",
         *result["notes"],
     ]
@@ -62,6 +65,11 @@ def as_text(result: dict[str, Any]) -> str:
     return "\n".join(lines)
 
 
+def _size(result: dict[str, Any]) -> str:
+    groups = f" in {result['groups']} groups" if result["groups"] < result["samples"] else ""
+    return f"{result['samples']} samples{groups}"
+
+
 def _summaries(result: dict[str, Any]) -> list[tuple[str, dict[str, Any]]]:
     count, two = len(result["classes"]), result.get("two_classes")
     sides = [("Normal against abnormal", two)] if two else []
@@ -70,11 +78,16 @@ def _summaries(result: dict[str, Any]) -> list[tuple[str, dict[str, Any]]]:
 
 def _figure(summary: dict[str, Any], name: str) -> tuple[str, str, str]:
     show = "{:.1%}".format if name in SHARES else "{:.3f}".format
-    return FIGURES[name], show(summary[name]), " to ".join(map(show, summary["intervals"][name]))
+    low, high = summary["intervals"][name]
+    # Resampling finds no spread in 2 right of 2, which is far from being certain of 100%.
+    return FIGURES[name], show(summary[name]), f"{show(low)} to {show(high)}" if low < high else "no interval"
 
 
 def _section(title: str, summary: dict[str, Any]) -> dict[str, Any]:
     classes, by_class = summary["classes"], summary["by_class"]
+    names = sorted(classes, key=MILDEST_FIRST.index) if set(classes) <= set(MILDEST_FIRST) else classes
+    order = [classes.index(name) for name in names]
+    confusion = [[summary["confusion"][row][column] for column in order] for row in order]
     axes = percent_axis("Other classes mistaken for it"), percent_axis("Sensitivity")
     return {
         "title": title,
@@ -88,7 +101,7 @@ def _section(title: str, summary: dict[str, Any]) -> dict[str, Any]:
                 "calls": [(count, round(80 * count / sum(row))) for count in row],
                 "figures": [_figure(by_class[name], figure) for figure in BY_CLASS],
             }
-            for name, row in zip(classes, summary["confusion"], strict=True)
+            for name, row in zip(names, confusion, strict=True)
         ],
         "curves": [
             line_chart(
@@ -99,7 +112,7 @@ def _section(title: str, summary: dict[str, Any]) -> dict[str, Any]:
                 dots=False,
                 diagonal=True,
             )
-            for name in (classes[1:] if len(classes) == 2 else classes)
+            for name in (classes[1:] if len(classes) == 2 else names)
         ],
     }
 

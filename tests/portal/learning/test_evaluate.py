@@ -70,6 +70,9 @@ def test_without_patients_the_figures_say_so_and_class_names_stay_text(evaluate,
     text = evaluate("fusion-svm", folders, *QUICK, "--report", tmp_path / "report.html")
     assert "Not grouped by patient" in text
     assert "Normal against abnormal" not in text
+    assert "no figure for normal against abnormal" in text
+    assert "12 samples state no scale" in text
+    assert "12 groups" not in text
     assert "<b>" not in (tmp_path / "report.html").read_text()
 
 
@@ -97,6 +100,7 @@ def test_a_snapshot_and_its_export_are_data_sets(evaluate, folders, tmp_path, mo
     ("options", "message"),
     [
         (["--supplied-masks"], "no masks"),
+        (["--report", "."], "is a folder"),
         (["--folds", "7"], "7 folds need 7 patients"),
         (["--effort", "nan"], "effort"),
         (["--mpp", "50"], "scale must be"),
@@ -107,6 +111,33 @@ def test_a_snapshot_and_its_export_are_data_sets(evaluate, folders, tmp_path, mo
 def test_a_wrong_request_is_explained(evaluate, folders, options, message):
     with pytest.raises(CommandError, match=message):
         evaluate("fusion-svm", folders, *options)
+
+
+def test_a_small_set_claims_no_certainty_and_its_grades_are_in_order(evaluate, folders, tmp_path):
+    text = evaluate("fusion-svm", folders, *QUICK)
+    assert re.search(r"Sensitivity +100.0% +\(no interval\)", text)
+    assert "Too few samples to learn or measure well: HSIL (6), NILM (6)." in text
+    assert "no scale" not in text
+    (folders / "labels.csv").unlink()
+    (folders / "LSIL").mkdir()
+    (folders / "HSIL" / "0.png").rename(folders / "LSIL" / "0.png")
+    result = evaluate("fusion-svm", folders, *QUICK, "--json", "--report", tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text()
+    assert re.findall(r'"row">\d\. (\w+)', page)[:3] == ["NILM", "LSIL", "HSIL"]
+    shown = [int(count) for count in re.findall(r'%\)">(\d+)</td>', page)[:9]]
+    assert shown == np.flip(result["confusion"]).ravel().tolist()
+    assert "adds up each side" in page
+
+
+def test_ctrl_c_says_how_to_resume(evaluate, folders, monkeypatch, capsys):
+    def interrupted(plan, samples, cache, progress):
+        progress("Fitting", 0.4)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("portal.learning.management.commands.evaluate.evaluate", interrupted)
+    with pytest.raises(CommandError, match="again to resume"):
+        evaluate("fusion-svm", folders, *QUICK)
+    assert not re.search(r"Fitting +100%", capsys.readouterr().err)
 
 
 def test_a_damaged_picture_is_named(evaluate, folders):

@@ -32,20 +32,36 @@ class Command(BaseCommand):
         add("method", nargs="?", choices=methods.TITLES)
         add("dataset", nargs="?", help="a public set or class folders (zip or folder), or snapshot:NUMBER")
         add("--list", action="store_true", help="name the methods or, after a method, its options")
-        add("--json", action="store_true")
-        add("--protocol", choices=("grouped", "paper"), default="grouped", help="the paper's own leaks")
-        add("--set", action="append", default=[], metavar="OPTION=CHOICE", help="vary the method")
+        add("--json", action="store_true", help="print the figures as JSON")
+        add(
+            "--protocol",
+            choices=("grouped", "paper"),
+            default="grouped",
+            help="grouped (the default) keeps patients apart; paper follows the paper, and overstates",
+        )
+        add(
+            "--set",
+            action="append",
+            default=[],
+            metavar="OPTION=CHOICE",
+            help="vary the method; see METHOD --list",
+        )
         add("--compare", action="store_true", help="also fill the paper's comparison tables")
         outlines = parser.add_mutually_exclusive_group().add_argument
         as_outlines: dict[str, Any] = {"action": "store_const", "dest": "outlines"}
-        outlines("--supplied-masks", **as_outlines, const="supplied", help="the set's own, not a segmenter's")
+        outlines("--supplied-masks", **as_outlines, const="supplied", help="outline by the set's own masks")
         outlines("--tsallis-masks", **as_outlines, const="thresholds", help="outline by thresholds")
         add("--fields", action="store_true", help="classify whole fields, not cells")
         add("--two-classes", action="store_true", help="train on normal against abnormal")
         add("--mpp", type=float, help="µm a pixel, for pictures that state no scale")
-        add("--folds", type=int, default=FOLDS)
-        add("--effort", type=float, default=1.0, help="multiplies training steps and searches")
-        add("--seed", type=int, default=0)
+        add("--folds", type=int, default=FOLDS, help="default: %(default)s")
+        add(
+            "--effort",
+            type=float,
+            default=1.0,
+            help="multiplies training steps and searches; 0.1 is a quick try",
+        )
+        add("--seed", type=int, default=0, help="for the folds and the training; default: 0")
         add("--report", type=Path, metavar="FILE", help="default: a file in the data folder's bench/")
         add("--cache", type=Path, metavar="FOLDER", help="default: the data folder's bench/cache/")
 
@@ -58,6 +74,8 @@ class Command(BaseCommand):
         progress, folder, name = ProgressBars(), settings.DATA_DIR / "bench", Path(options["dataset"]).name
         try:
             plan = _plan(options)
+            if options["report"] and options["report"].is_dir():
+                raise Refused(f"{options['report']} is a folder. Give --report the name of a file.")
             check_scale(None if options["mpp"] is None else Scale(options["mpp"], "request"))
             specimens = read_specimens(options["dataset"], options["fields"])
             samples = samples_of(specimens, fields=options["fields"], scale=options["mpp"], progress=progress)
@@ -67,10 +85,13 @@ class Command(BaseCommand):
             report: Path = options["report"] or folder / f"{run}.html"
             report.parent.mkdir(parents=True, exist_ok=True)
             report.write_text(as_html(result, name), encoding="utf-8")
+            progress.finish()
+        except KeyboardInterrupt:
+            raise CommandError("Stopped. Run the same command again to resume.", returncode=130) from None
         except (Refused, ValueError, OSError) as error:
             raise CommandError(error) from error
         finally:
-            progress.finish()
+            progress.stop()
         if options["json"]:
             self.stdout.write(json.dumps({"dataset": name, **result, "report": str(report)}))
         else:
