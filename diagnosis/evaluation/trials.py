@@ -119,7 +119,7 @@ class Trials:
             if hasattr(fresh, "early_maps"):
                 early = self.cache.remember(
                     f"maps-{fresh.network}",
-                    [pictures, fresh.network, fresh.whole, fresh.views, fresh.seed],
+                    [pictures, fresh.network, fresh.whole, fresh.pixels, fresh.views, fresh.seed],
                     partial(_timed, len(cells) * fresh.views, fresh.early_maps, cells, progress),
                 )
                 fresh.fit_maps(early["features"][rows], labels, progress)

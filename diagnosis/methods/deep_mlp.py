@@ -12,18 +12,27 @@ OPTIONS = {
     "vgg": ("vgg19", "vgg16"),
     "hidden": ("mean", "classes", "features", "sum", "10", "20", "30", "40"),
     "classifier": ("perceptron", "knn-3", "knn-5", "knn-7", "naive-bayes", "forest-20", "forest-50", "tree"),
+    "pixels": ("few", "128", "224"),  # the paper's are 224; few is 64 for a cell and 128 for a field
     "subject": ("cells", "fields"),
 }
 
 
 def build(
-    *, seed: int, effort: float, resnet: str, vgg: str, hidden: str, classifier: str, subject: str
+    *,
+    seed: int,
+    effort: float,
+    resnet: str,
+    vgg: str,
+    hidden: str,
+    classifier: str,
+    pixels: str,
+    subject: str,
 ) -> tuple[Describer, Estimator]:
     from diagnosis.methods.pretrained import deepest_vgg  # these need torch, and OPTIONS does not
     from diagnosis.methods.tuning import STEPS, FocalNetwork
 
     networks = [
-        FocalNetwork(name, subject == "fields", steps=max(2, round(STEPS * effort)), seed=seed)
+        FocalNetwork(name, subject == "fields", pixels, steps=max(2, round(STEPS * effort)), seed=seed)
         for name in (resnet, deepest_vgg() if vgg == "vgg19" else vgg)
     ]
     classifiers: dict[str, Estimator] = {

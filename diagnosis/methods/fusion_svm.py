@@ -31,13 +31,22 @@ OPTIONS = {
     "components": ("35", *(str(count) for count in range(5, 75, 5) if count != 35)),
     # The paper's is ShuffleNet, whose weights are on download.pytorch.org and not on the model hub.
     "third": ("mobilenetv3", "shufflenet"),
+    "pixels": ("few", "128", "224"),  # the paper's are 224; few is 64 for a cell and 128 for a field
     "subject": ("cells", "fields"),
 }
 VIEWS = 3
 
 
 def build(
-    *, seed: int, effort: float, features: str, kernel: str, components: str, third: str, subject: str
+    *,
+    seed: int,
+    effort: float,
+    features: str,
+    kernel: str,
+    components: str,
+    third: str,
+    pixels: str,
+    subject: str,
 ) -> tuple[Describer, Estimator]:
     from diagnosis.methods import extended  # these need torch, and a saved estimator does not
     from diagnosis.methods.tuning import STEPS, TunedNetwork
@@ -47,7 +56,7 @@ def build(
         return extended.build(seed, whole)
     steps, views = max(2, round(STEPS * effort)), int(np.clip(round(VIEWS * effort), 1, 12))
     networks = {
-        role: TunedNetwork(name, whole, views, steps, seed)
+        role: TunedNetwork(name, whole, pixels, views, steps, seed)
         for role, name in zip(NETWORKS, ("resnet18", "mobilenetv2", third), strict=True)
     }
     parts: list[Describer] = [Texture(whole)]

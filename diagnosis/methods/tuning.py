@@ -36,9 +36,16 @@ class TunedNetwork(Describer):
     tuned = True
 
     def __init__(
-        self, network: str, whole: bool = False, views: int = 1, steps: int = STEPS, seed: int = 0
+        self,
+        network: str,
+        whole: bool = False,
+        pixels: str = "few",
+        views: int = 1,
+        steps: int = STEPS,
+        seed: int = 0,
     ) -> None:
-        self.network, self.whole, self.views, self.steps, self.seed = network, whole, views, steps, seed
+        self.network, self.whole, self.pixels = network, whole, pixels
+        self.views, self.steps, self.seed = views, steps, seed
 
     def fit(self, cells: Sequence[Cell], labels: Array, progress: Progress = quietly) -> Self:
         rows = self._lessons(labels).ravel()
@@ -87,7 +94,7 @@ class TunedNetwork(Describer):
         _, late, head = layers = self._build(with_weights=True).to(device())
         torch.manual_seed(self.seed)
         # Glorot's start, at a tenth of its size, so that a short schedule can outweigh it.
-        nn.init.xavier_uniform_(head.weight, gain=0.1)
+        nn.init.xavier_uniform_(head.weight, gain=0.1)  # type: ignore[arg-type]
         nn.init.zeros_(head.bias)  # type: ignore[arg-type]
         late.to(memory_format=torch.channels_last).train()
         optimiser = torch.optim.AdamW(layers[1:].parameters(), weight_decay=1e-2, fused=True)
@@ -114,7 +121,8 @@ class TunedNetwork(Describer):
     def _early(
         self, early: nn.Module, cells: Sequence[Cell], view: int, progress: Progress
     ) -> Iterator[Array]:
-        random, size = np.random.default_rng([self.seed, view]), FIELD_SIZE if self.whole else CELL_WINDOW
+        random, few = np.random.default_rng([self.seed, view]), FIELD_SIZE if self.whole else CELL_WINDOW
+        size = few if self.pixels == "few" else int(self.pixels)
         for start in range(0, len(cells), CHUNK):
             progress(f"Running {self.network}", (view + start / len(cells)) / self.views)
             images = [picture(cell, size, self.whole) for cell in cells[start : start + CHUNK]]

@@ -94,3 +94,10 @@ def test_the_comparison_classifiers_agree_with_scikit_learn():
     for ours, theirs in ((Tree(), tree), (Neighbours(5), KNeighborsClassifier(5))):
         scores = [each.fit(features, labels).predict_proba(unseen) for each in (ours, theirs)]
         np.testing.assert_allclose(*scores, atol=1e-5)
+
+
+def test_the_papers_input_size_can_be_asked_for(small_networks):
+    cells = [Cell(np.zeros((64, 64, 3), np.uint8), 0.5)]
+    for name in ("deep-mlp", "fusion-svm"):
+        networks = (methods.build(name, pixels=pixels).describer.parts[-1] for pixels in ("few", "224"))
+        assert [8 * network.early_maps(cells).shape[-1] for network in networks] == [64, 224]
