@@ -88,6 +88,13 @@ def test_the_gate_page_shows_every_part_of_the_comparison(run, client_for, cytot
     ):
         assert part in text
     assert "A pathologist can promote it." in text
+    assert "(1.00 to 1.00)" not in text
+    assert "validation marks" not in text
+
+
+def test_the_gate_page_says_when_validation_marks_were_left_out(run, client_for, cytotech, monkeypatch):
+    monkeypatch.setattr("annotations.models.Snapshot.sizes", {"training": 0, "validation": 5})
+    assert "has 5 validation marks" in client_for(cytotech).get(f"/models/runs/{run.pk}/").text
 
 
 def test_a_waiting_run_can_be_cancelled_and_a_lost_one_is_swept_to_the_training_queue(
