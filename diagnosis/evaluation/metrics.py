@@ -26,9 +26,7 @@ def summarise(classes: list[str], truth: Array, scores: Array, groups: Array) ->
     by_class["auc"] = np.column_stack(
         [_auc(truth == kind, scores[:, kind], draws, members) for kind in range(count)]
     )
-    averaged = {
-        name: each[:, 1] if count == 2 else np.nanmean(each, axis=1) for name, each in by_class.items()
-    }
+    averaged = {name: each[:, 1] if count == 2 else _class_mean(each) for name, each in by_class.items()}
     return {
         **_with_intervals(_overall(confusions) | averaged),
         "classes": classes,
@@ -41,6 +39,11 @@ def summarise(classes: list[str], truth: Array, scores: Array, groups: Array) ->
             for kind, name in enumerate(classes)
         },
     }
+
+
+def _class_mean(figures: Array) -> Array:
+    """A resample that lacks a class keeps its figure, since dropping a rare, hard class would flatter."""
+    return np.nanmean(np.where(np.isnan(figures), figures[0], figures), axis=1)
 
 
 def _overall(confusions: Array) -> dict[str, Array]:
@@ -92,6 +95,6 @@ def _ratio(above: Array, below: Array, otherwise: float = np.nan) -> Array:
 
 def _with_intervals(figures: dict[str, Array]) -> dict[str, Any]:
     intervals = {
-        name: np.nanpercentile(values, [2.5, 97.5]).round(4).tolist() for name, values in figures.items()
+        name: np.nanpercentile(values, [2.5, 97.5]).round(6).tolist() for name, values in figures.items()
     }
-    return {name: round(float(values[0]), 4) for name, values in figures.items()} | {"intervals": intervals}
+    return {name: round(float(values[0]), 6) for name, values in figures.items()} | {"intervals": intervals}

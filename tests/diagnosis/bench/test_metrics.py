@@ -39,3 +39,9 @@ def test_errors_that_come_from_one_group_widen_the_interval():
         for groups in (np.arange(400) // 50, np.arange(400))
     )
     assert by_group > 4 * by_cell
+
+
+def test_a_rare_class_that_is_always_missed_does_not_drop_out_of_the_interval():
+    truth = np.array([0, 1] * 50 + [2])
+    found = summarise(list("abc"), truth, np.eye(3)[truth % 2], np.arange(101))
+    assert found["intervals"]["sensitivity"] == pytest.approx([2 / 3, 2 / 3], abs=1e-4)
