@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from typing import Any, Protocol
 
+from diagnosis.labels import BETHESDA
+
 
 class ScoredCell(Protocol):
     @property
@@ -56,13 +58,15 @@ def result_json(
 
 
 def cell_json(cell: ScoredCell) -> dict[str, Any]:
+    # PostgreSQL does not keep the order of a JSON object's keys.
+    labels = sorted(cell.scores, key=lambda label: ((*BETHESDA, label).index(label), label))
     return {
         "x": int(cell.x),
         "y": int(cell.y),
         "label": cell.label,
         "abnormal": _rounded(cell.abnormal),
         "uncertain": bool(cell.uncertain),
-        "scores": {label: _rounded(score) for label, score in cell.scores.items()},
+        "scores": {label: _rounded(cell.scores[label]) for label in labels},
     }
 
 

@@ -1,13 +1,16 @@
 """A bench result as one HTML file that needs nothing else, and as text."""
 
+from pathlib import Path
 from typing import Any
 
-from django.template.loader import render_to_string
+from django.template import engines
 
 from diagnosis.datasets.herlev import LABELS as HERLEV
 from diagnosis.evaluation.samples import SEVERITY
 from portal.learning.charts import line_chart, percent_axis
 
+# Kept apart from the site's templates, which may hold no style of their own.
+TEMPLATE = Path(__file__).with_suffix(".html")
 FIGURES = {
     "accuracy": "Accuracy",
     "sensitivity": "Sensitivity",
@@ -39,7 +42,7 @@ def as_html(result: dict[str, Any], dataset: str) -> str:
         "sections": [_section(title, summary) for title, summary in _summaries(result)],
         "comparisons": [_comparison(each) for each in result.get("comparisons", [])],
     }
-    return render_to_string("learning/bench_report.html", context)
+    return engines["django"].from_string(TEMPLATE.read_text(encoding="utf-8")).render(context)
 
 
 def as_text(result: dict[str, Any]) -> str:

@@ -110,7 +110,8 @@ export class Gallery {
         picture.removeAttribute("src"); // so that the next drawing asks for it again
         this.#drawn.delete(cell);
       };
-      const picture = element("img", { alt: "", loading: "lazy", draggable: "false", onerror });
+      // Low priority, so that the viewer's tiles do not wait behind a screenful of these.
+      const picture = element("img", { alt: "", loading: "lazy", fetchpriority: "low", draggable: "false", onerror });
       const parts = [picture, element("span", { class: "caption" }), element("span", { class: "about" })];
       const onclick = (event) => this.onPick(cell, event);
       this.#tiles.set(cell, element("div", { role: "option", onclick }, parts));
