@@ -21,5 +21,5 @@ def drop(apps, editor):
 
 
 class Migration(migrations.Migration):
-    dependencies = [("cases", "0002_lists_at_scale")]
+    dependencies = [("cases", "0001_initial")]
     operations = [migrations.RunPython(add, drop)]
