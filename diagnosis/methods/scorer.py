@@ -93,6 +93,9 @@ class Scorer(Part):
 def _curve(odds: Array, positive: Array, prevalence: float, weights: Array) -> tuple[float, float]:
     if positive.all() or not positive.any():
         return 1.0, 0.0
+    yes, no = (np.average(odds[side], weights=weights[side]) for side in (positive, ~positive))
+    if yes <= no:  # no better than chance on unseen patients, so it clears nobody
+        return 0.0, float(logit(prevalence))
     return platt(odds, positive, prevalence, weights)
 
 
