@@ -34,10 +34,7 @@ def assess(model: Model, pixels: Pixels, scale: Scale | None = None, kind: Kind 
     if fault := quality.fault_in_pixels(pixels, small):
         return turned_away(fault)
     balanced = balance(pixels, small=small)
-    if scale:
-        overview = survey(model.networks.survey, balanced, scale.microns_per_pixel)
-    else:  # every later step hangs on this estimate, so it is not left to rounding
-        overview = survey(model.networks.in_floats.survey, balanced)
+    overview = survey(model.networks, balanced, scale.microns_per_pixel if scale else None)
     scale = scale or Scale(round(overview.microns_per_pixel, 4), "estimate")
     if fault := quality.fault_in_scale(pixels, scale.microns_per_pixel):
         return turned_away(fault)
@@ -68,7 +65,7 @@ def assess(model: Model, pixels: Pixels, scale: Scale | None = None, kind: Kind 
             doubt = doubt_about_size(model, balanced, scale.microns_per_pixel, points)
         if doubt:
             conclusion = replace(conclusion, suggestion=None, reason=doubt)
-    cells = findings(model, sightings, verdicts, _zoom(pixels, working))
+    cells = _findings(model, sightings, verdicts, _zoom(pixels, working))
     return Assessment(
         status="assessed",
         kind="cell" if cropped and len(cells) == 1 else "field",
@@ -83,7 +80,7 @@ def assess(model: Model, pixels: Pixels, scale: Scale | None = None, kind: Kind 
 def find_cells(model: Model, working: Pixels, zoom: Array, origin: tuple[int, int]) -> list[CellFinding]:
     """The cells in one part of a slide, placed in the slide's own pixels."""
     sightings = sight_closely(model, working)
-    return findings(model, *judge_cells(model, working, sightings), zoom, origin) if sightings else []
+    return _findings(model, *judge_cells(model, working, sightings), zoom, origin) if sightings else []
 
 
 def describe(
@@ -95,14 +92,14 @@ def describe(
     working = to_working(pixels, microns_per_pixel)
     zoom = _zoom(pixels, working)
     sightings = sight_points(model.networks, model.projection, working, (np.array(points) + 0.5) / zoom - 0.5)
-    return findings(model, *judge_cells(model, working, sightings), zoom)
+    return _findings(model, *judge_cells(model, working, sightings), zoom)
 
 
 def _zoom(pixels: Pixels, working: Pixels) -> Array:
     return np.array(pixels.shape[1::-1]) / working.shape[1::-1]
 
 
-def findings(
+def _findings(
     model: Model, sightings: list[Sighting], verdicts: Verdicts, zoom: Array, origin: tuple[int, int] = (0, 0)
 ) -> list[CellFinding]:
     def upright(points: Array) -> Outline:

@@ -9,6 +9,7 @@ from scipy.special import expit
 
 from diagnosis.preparation import WORKING_SCALE, cut_windows, resize
 from diagnosis.results import MAX_MICRONS_PER_PIXEL, MIN_MICRONS_PER_PIXEL, Array, Pixels
+from diagnosis.runtime import Networks
 
 PATCH = 112
 MOST_PATCHES_A_SIDE = 7
@@ -29,8 +30,10 @@ class Survey:
     misfit: float  # how many times too large or too small the cells look at this scale
 
 
-def survey(surveyor: Surveyor, balanced: Pixels, microns_per_pixel: float | None = None) -> Survey:
+def survey(networks: Networks, balanced: Pixels, microns_per_pixel: float | None = None) -> Survey:
     """With no scale given, it zooms until the cells look their usual size."""
+    # Every later step hangs on an estimate, so it is not left to rounding.
+    surveyor = networks.survey if microns_per_pixel else networks.in_floats.survey
     guess = microns_per_pixel or USUAL_SCALE
     for _ in range(ROUNDS):
         patches = _patches(balanced, guess)

@@ -67,7 +67,7 @@ def examine(model: Model, scan: Scan, region: Box, microns_per_pixel: float) -> 
     small = thumbnail(pixels)
     working = balance(pixels, WORKING_SCALE, small)
     zoom = np.array([window.width, window.height]) / working.shape[1::-1]
-    overview = survey(model.networks.survey, working, WORKING_SCALE)
+    overview = survey(model.networks, working, WORKING_SCALE)
     foreign = quality.fault_in_subject(pixels, overview.smear_chance, small)
 
     def fault_in(box: Box) -> str:

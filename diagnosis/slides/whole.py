@@ -34,7 +34,7 @@ def estimate_scale(model: Model, scan: Scan) -> Scale:
     best = sorted(
         places, key=lambda box: -scan.read(box, 16).std(axis=(0, 1)).mean() * box.width * box.height
     )
-    guesses = [survey(model.networks.survey, balance(scan.read(box))) for box in best[:BEST_SAMPLES]]
+    guesses = [survey(model.networks, balance(scan.read(box))) for box in best[:BEST_SAMPLES]]
     return Scale(round(float(np.median([guess.microns_per_pixel for guess in guesses])), 4), "estimate")
 
 
