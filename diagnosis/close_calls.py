@@ -6,8 +6,8 @@ import numpy as np
 
 from diagnosis.cells import Sighting, feature_rows, sight_points
 from diagnosis.features import network_columns, run_backbones
-from diagnosis.labels import BETHESDA, HIGH_GRADE, NORMAL, likeliest_grades
-from diagnosis.model import HIGH_GRADE_DISCOUNT, Model, Verdicts
+from diagnosis.labels import BETHESDA, HIGH_GRADE
+from diagnosis.model import Model, Verdicts, bethesda_picks
 from diagnosis.nuclei import find_candidates
 from diagnosis.preparation import OUTLINE_WINDOW, cut_windows
 from diagnosis.results import Array, Pixels
@@ -58,10 +58,9 @@ def judge_cells(model: Model, working: Pixels, sightings: list[Sighting]) -> tup
 
 def is_close(verdicts: Verdicts, flag: float) -> Array:
     """Whether slightly other scores would give a cell another label."""
-    outcomes = []
-    for nudge in NUDGES:
-        grades = likeliest_grades(verdicts.scores[:, 1 : len(BETHESDA)] * nudge)
-        bar = flag * np.where(IS_HIGH[grades], HIGH_GRADE_DISCOUNT, 1)
-        for factor in (1 / MARGIN, MARGIN):
-            outcomes.append(np.where(verdicts.abnormal * factor >= bar, np.array(GRADES)[grades], NORMAL))
+    outcomes = [
+        bethesda_picks(verdicts.scores[:, 1 : len(BETHESDA)] * nudge, verdicts.abnormal * factor, flag)
+        for nudge in NUDGES
+        for factor in (1 / MARGIN, MARGIN)
+    ]
     return (np.array(outcomes) != outcomes[0]).any(axis=0)

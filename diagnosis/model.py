@@ -175,13 +175,11 @@ class Model:
         if self.served and len(features):
             scores, abnormal = self.served.scorer.scores(features[:, COUNT:], scores, abnormal)
         classes = np.array(self.classes)
-        grades = 1 + likeliest_grades(scores[:, 1 : len(BETHESDA)])
-        leans_high = np.isin(classes[grades], HIGH_GRADE)
-        flagged = abnormal >= self.thresholds.flag * np.where(leans_high, HIGH_GRADE_DISCOUNT, 1)
-        picks = np.where(flagged, grades, 0)
+        picks = bethesda_picks(scores[:, 1 : len(BETHESDA)], abnormal, self.thresholds.flag)
+        flagged, is_high = picks > 0, np.isin(classes[picks], HIGH_GRADE)
         # A lab's own label never hides a high-grade cell.
         best = scores.argmax(axis=1)
-        picks = np.where((best >= len(BETHESDA)) & ~(flagged & leans_high), best, picks)
+        picks = np.where((best >= len(BETHESDA)) & ~is_high, best, picks)
         novelty = distances(self.classifier.basis(shared), self.familiar) / self.thresholds.novelty
         uncertain = (novelty > 1) | (~flagged & (abnormal >= self.thresholds.doubt))
         return Verdicts(scores, abnormal, classes[picks], uncertain, novelty)
@@ -189,6 +187,13 @@ class Model:
     def embed(self, features: Array) -> Array:
         points = self.classifier.basis(features[:, :COUNT])
         return points / np.maximum(np.linalg.norm(points, axis=1, keepdims=True), 1e-9)
+
+
+def bethesda_picks(grade_scores: Array, abnormal: Array, flag: float) -> Array:
+    """Each cell's place in BETHESDA: its likeliest grade if it is flagged, and else NILM's."""
+    grades = 1 + likeliest_grades(grade_scores)
+    leans_high = np.isin(BETHESDA, HIGH_GRADE)[grades]
+    return np.where(abnormal >= flag * np.where(leans_high, HIGH_GRADE_DISCOUNT, 1), grades, 0)
 
 
 def _require(folder: Path, *names: str) -> None:

@@ -56,10 +56,8 @@ def conclude(verdicts: Verdicts, credibility: Array, thresholds: Thresholds, is_
         return Conclusion(score, str(max(verdicts.labels[flagged], key=BETHESDA.index)))
     if suspicious and flagged.any():
         return Conclusion(score, field_grade(verdicts, credibility, flagged))
-    if np.mean(verdicts.novelty > 1) >= UNFAMILIAR_SHARE:
-        return Conclusion(score, None, "Most of the cells are unlike any that the model was trained on.")
-    if not np.isin(verdicts.labels, BETHESDA).all():
-        return Conclusion(score, None, "Some cells have one of the lab's own labels, which needs a reader.")
+    if doubt := doubt_about_unknown_cells(verdicts):
+        return Conclusion(score, None, doubt)
     if suspicious or (is_crop and (score >= thresholds.crop or verdicts.uncertain.any())):
         return Conclusion(
             score, None, "No cell is clearly abnormal, but the model is too unsure to suggest NILM."
@@ -67,6 +65,14 @@ def conclude(verdicts: Verdicts, credibility: Array, thresholds: Thresholds, is_
     if is_crop and credibility.max() < thresholds.cell:
         return Conclusion(score, None, "The model is not sure that this is an epithelial cell.")
     return Conclusion(score, NORMAL)
+
+
+def doubt_about_unknown_cells(verdicts: Verdicts) -> str | None:
+    if np.mean(verdicts.novelty > 1) >= UNFAMILIAR_SHARE:
+        return "Most of the cells are unlike any that the model was trained on."
+    if not np.isin(verdicts.labels, BETHESDA).all():
+        return "Some cells have one of the lab's own labels, which needs a reader."
+    return None
 
 
 def field_grade(verdicts: Verdicts, credibility: Array, flagged: Array) -> str:

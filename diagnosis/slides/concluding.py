@@ -19,9 +19,9 @@ from diagnosis.slides.tally import Tally, Vote, unreadable_shares
 from diagnosis.suggestion import (
     CLEAR,
     HIGH_GRADE_WEIGHT,
-    UNFAMILIAR_SHARE,
     WELL_SUPPORTED,
     cell_chance,
+    doubt_about_unknown_cells,
     field_grade,
 )
 
@@ -106,11 +106,7 @@ def _doubt_about_cells(verdicts: Verdicts, clear: Array) -> str | None:
             f"{clear.sum():,} of {len(clear):,} cells looked abnormal, {high:,} of them high grade. "
             "Among so many that may be chance, so a reader must decide."
         )
-    if np.mean(verdicts.novelty > 1) >= UNFAMILIAR_SHARE:
-        return "Most of the cells are unlike any that the model was trained on."
-    if not np.isin(verdicts.labels, BETHESDA).all():
-        return "Some cells have one of the lab's own labels, which needs a reader."
-    return None
+    return doubt_about_unknown_cells(verdicts)
 
 
 def could_hide_a_lesion(tallies: Sequence[Tally]) -> bool:
