@@ -34,18 +34,18 @@ def evaluate_model(
 
 
 def evaluate_folds(
-    cric: Path, herlev: Path, work: Path, progress: Progress, *, tell_scale: bool = True
+    cric: Path, herlev: Path, work: Path, progress: Progress, *, effort: float, tell_scale: bool = True
 ) -> dict[str, Any]:
     """Trains a model without each test fold, and pools their results on those folds."""
     fields, cells = read_cric(cric), read_herlev(herlev)
     outcomes = []
     for fold in TEST_FOLDS:
-        folder = work / f"without-fold-{fold}"
+        folder = work / f"without-fold-{fold}-effort-{effort:g}"
         if not (folder / MANIFEST).exists():
             from diagnosis.training.recipe import train_model  # scoring alone needs no torch
 
             training = [field for field in fields if field.fold != fold] + cells
-            train_model(training, folder, checkpoints=work / "checkpoints", effort=1.0, progress=progress)
+            train_model(training, folder, checkpoints=work / "checkpoints", effort=effort, progress=progress)
         tested = [field for field in fields if field.fold == fold]
         outcomes += assess_all(Model.load(folder), tested, progress, tell_scale=tell_scale)
     return report(outcomes, "grouped: CRIC folds 0 and 1, each kept out of training in turn")

@@ -19,8 +19,7 @@ from diagnosis.results import Scale
 from portal import __version__
 from portal.learning.bench_report import as_html, as_text
 from portal.learning.bench_sets import read_specimens
-
-MOST_EFFORT = 100
+from portal.learning.effort import add_effort_option
 
 
 class Command(BaseCommand):
@@ -55,12 +54,7 @@ class Command(BaseCommand):
         add("--two-classes", action="store_true", help="train on normal against abnormal")
         add("--mpp", type=float, help="µm a pixel, for pictures that state no scale")
         add("--folds", type=int, default=FOLDS, help="default: %(default)s")
-        add(
-            "--effort",
-            type=float,
-            default=1.0,
-            help="multiplies training steps and searches; 0.1 is a quick try",
-        )
+        add_effort_option(parser)
         add("--seed", type=int, default=0, help="for the folds and the training; default: 0")
         add("--report", type=Path, metavar="FILE", help="default: a file in the data folder's bench/")
         add("--cache", type=Path, metavar="FOLDER", help="default: the data folder's bench/cache/")
@@ -99,10 +93,8 @@ class Command(BaseCommand):
 
 
 def _plan(options: dict[str, Any]) -> Plan:
-    if options["folds"] < 2 or options["seed"] < 0 or not 0 < options["effort"] <= MOST_EFFORT:
-        raise Refused(
-            f"Use 2 folds or more, a seed of 0 or more, and an effort above 0, up to {MOST_EFFORT}."
-        )
+    if options["folds"] < 2 or options["seed"] < 0:
+        raise Refused("Use 2 folds or more, and a seed of 0 or more.")
     chosen = dict(setting.partition("=")[::2] for setting in options["set"])
     if unknown := chosen.keys() - methods.options_of(options["method"]):
         raise Refused(

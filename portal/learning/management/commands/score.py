@@ -8,6 +8,7 @@ from django.core.management.base import BaseCommand, CommandError
 from diagnosis.evaluation.protocols import evaluate_folds, evaluate_model
 from diagnosis.model import STARTER, Model
 from diagnosis.progress import ProgressBars
+from portal.learning.effort import add_effort_option
 
 
 class Command(BaseCommand):
@@ -29,6 +30,7 @@ class Command(BaseCommand):
         folds = parser.add_argument_group("training without CRIC folds 0 and 1 in turn, and scoring on them")
         folds.add_argument("--herlev", type=Path, metavar="PATH", help="trained on as well")
         folds.add_argument("--work", type=Path, metavar="FOLDER", help="keeps checkpoints and the two models")
+        add_effort_option(parser)
 
     def handle(self, *args: Any, **options: Any) -> None:
         if bool(options["herlev"]) != bool(options["work"]):
@@ -41,6 +43,7 @@ class Command(BaseCommand):
                     options["herlev"],
                     options["work"],
                     progress,
+                    effort=options["effort"],
                     tell_scale=not options["no_scale"],
                 )
             else:

@@ -15,11 +15,11 @@ from annotations.runs import execute_run
 from diagnosis import methods
 from diagnosis.training import command as from_public_sets
 from portal.accounts.roles import CONSOLE
+from portal.learning.effort import add_effort_option
 from portal.learning.public_sets import public_specimens
 from portal.learning.retraining import cancel_training, start_training
 from portal.server.database import ensure_database
 
-MOST_EFFORT = 100
 BAR = "{desc:<34}{percentage:3.0f}% |{bar:24}| {elapsed}"
 
 
@@ -42,15 +42,11 @@ class Command(BaseCommand):
         parser.add_argument(
             "--public", type=Path, metavar="FOLDER", help="in a full run: cric and herlev to mix in"
         )
-        parser.add_argument(
-            "--effort", type=float, default=1.0, help="multiplies training steps, search rounds and trees"
-        )
+        add_effort_option(parser)
         parser.add_argument("--json", action="store_true", help="print the outcome as JSON")
         from_public_sets.add_arguments(parser)
 
     def handle(self, *args: Any, **options: Any) -> None:
-        if not 0 < options["effort"] <= MOST_EFFORT:
-            raise CommandError(f"--effort must be over 0, and at most {MOST_EFFORT}.")
         if options["public"] and not options["full"]:
             raise CommandError("--public needs --full. A quick refit already remembers the public sets.")
         if any(options[name] for name in ("cric", "herlev", "out", "checkpoints")):
