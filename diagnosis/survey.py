@@ -18,7 +18,7 @@ USUAL_SCALE, USUAL_PRECISION = 0.25, 1 / 0.5**2
 ROUNDS, SETTLED = 6, 0.01
 # The surveyor takes a sharp picture for a wide one, so fields are softened alike before it looks. That
 # shifts its answer by a constant, which was measured on the calibration fold.
-SOFTENING, SOFTENING_OFFSET = 0.8, 0.16
+SOFTENING, SOFTENING_OFFSET = 0.8, 0.08
 
 Surveyor = Callable[[Pixels], Array]
 

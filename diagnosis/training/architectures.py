@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from diagnosis.labels import NETWORK_CLASSES
-from diagnosis.preparation import OUTLINE_WINDOW
+from diagnosis.preparation import CELL_WINDOW, OUTLINE_WINDOW
 
 RESNET, MOBILENET = "resnet18.a1_in1k", "mobilenetv2_100.ra_in1k"
 
@@ -21,6 +21,15 @@ def normalise(images: Tensor) -> Tensor:
 def lift_shadows(images: Tensor) -> Tensor:
     """High-grade cells lie in dark clumps, whose contrast a linear scale all but loses."""
     return (images.sqrt() - 0.72) / 0.19
+
+
+def without_stain(windows: Tensor) -> Tensor:
+    """Grey, and of one contrast around the nucleus: what is left looks the same in every lab."""
+    grey = lift_shadows(windows).mean(dim=1, keepdim=True)
+    middle = (..., *(slice(CELL_WINDOW // 4, -CELL_WINDOW // 4),) * 2)
+    grey = grey - grey[middle].mean(dim=(2, 3), keepdim=True)
+    grey = grey / (grey[middle].square().mean(dim=(2, 3), keepdim=True) + 0.02).sqrt()
+    return torch.cat([grey] * 3, dim=1)
 
 
 def convolution(inputs: int, outputs: int, stride: int = 1) -> nn.Sequential:
@@ -51,10 +60,6 @@ class Detector(nn.Module):
         fine, middle, coarse = self.trunk(lift_shadows(images))
         maps = self.middle(self.from_middle(middle) + doubled(self.from_coarse(coarse)))
         return self.heat(self.fine(self.from_fine(fine) + doubled(maps)))[:, 0]
-
-    def freeze_early_layers(self) -> None:
-        for name in ("conv1", "bn1", "layer1"):
-            self.trunk.get_submodule(name).requires_grad_(False)
 
 
 class Surveyor(nn.Module):
@@ -119,7 +124,7 @@ class Backbone(nn.Module):
         self.logits = nn.Sequential(nn.Dropout(0.2), nn.Linear(width, len(NETWORK_CLASSES)))
 
     def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
-        middle = self.early(lift_shadows(images))
+        middle = self.early(images)
         pooled = self.late(middle).mean(dim=(2, 3))
         return self.logits(pooled), torch.cat([middle.mean(dim=(2, 3)), pooled], dim=1)
 
@@ -139,12 +144,10 @@ class Backbones(nn.Module):
         self.shufflenet = Backbone(shufflenet[:3], shufflenet[3:6], 1024)
 
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:
-        logits, pooled = zip(*(network(images) for network in self.children()), strict=True)
+        colour = lift_shadows(images)
+        answers = self.resnet(without_stain(images)), self.mobilenet(colour), self.shufflenet(colour)
+        logits, pooled = zip(*answers, strict=True)
         return torch.stack(logits, dim=1), *pooled
-
-    def freeze_early_layers(self) -> None:
-        self.resnet.early.requires_grad_(False)
-        self.mobilenet.early.requires_grad_(False)
 
 
 ARCHITECTURES = {"surveyor": Surveyor, "detector": Detector, "segmenter": Segmenter, "backbones": Backbones}

@@ -56,19 +56,24 @@ def another_lab(pixels: Pixels, random: Generator, frame: Array | None = None) -
     pixels = rephotograph(restain(pixels, random, random.uniform(0.2, 1.2)), random)
     if frame is None or not (frame > 0.5).any():
         return pixels
-    if random.random() < 0.7:
+    if random.random() < 0.5:  # a lamp's colour, which a crop with no glass in it cannot lose
+        cast = random.normal(0, 0.12, 3)
+        pixels = _bytes(pixels * np.exp(cast - cast.max()).astype(np.float32))
+    if random.random() < 0.85:
         pixels = whiten(pixels, glass_colour(pixels[frame > 0.5][::3]), CROP_CAST)
     return blend(np.full_like(pixels, 255), pixels, frame)
 
 
-def frame_of(scene: Scene, view: View) -> Array:
-    return view.render_mask(np.ones(scene.pixels.shape[:2], np.float32))
-
-
-def tight_frame(view: View, point: Array, random: Generator) -> Array:
-    """A box around a cell of a field, so that padding does not give away a cell's source."""
-    reach = np.exp(random.uniform(np.log(8), np.log(32))) * random.uniform(0.7, 1.3, 4) / SCENE_SCALE
-    (left, top), (right, bottom) = point - reach[:2], point + reach[2:]
+def tight_frame(scene: Scene, index: int, view: View, random: Generator) -> Array:
+    """The box that someone would cut around a cell. A field's cells get one too, so that padding does
+    not give away a cell's source."""
+    if scene.boxes is not None:
+        left, top, right, bottom = scene.boxes[index] + random.uniform(-3, 6, 4) * [-1, -1, 1, 1]
+    elif scene.is_field:
+        reach = np.exp(random.uniform(np.log(8), np.log(32))) * random.uniform(0.7, 1.3, 4) / SCENE_SCALE
+        (left, top), (right, bottom) = scene.points[index] - reach[:2], scene.points[index] + reach[2:]
+    else:
+        return view.render_mask(np.ones(scene.pixels.shape[:2], np.float32))
     corners = view.place(np.array([[left, top], [right, top], [right, bottom], [left, bottom]]))
     frame = np.zeros((view.size, view.size), np.float32)
     return cv2.fillConvexPoly(frame, np.rint(corners).astype(np.int32), (1,))
@@ -83,12 +88,12 @@ def backdrop(fields: Sequence[Scene], size: int, random: Generator, scale: float
     return max(patches, key=lambda patch: np.count_nonzero(patch[..., 1] < 70))
 
 
-def paste(onto: Pixels, cell: Pixels, cover: Array, random: Generator) -> Pixels:
+def paste(onto: Pixels, cell: Pixels, cover: Array, random: Generator, is_flat: bool = True) -> Pixels:
     """Lays a cut-out cell on a field. Cells are translucent, so some of the field shows through."""
     beneath = cv2.GaussianBlur(onto, (0, 0), 3).astype(np.float32) / 255
     stained = restain(cell, random, 0.5).astype(np.float32) / 255
-    # Cut-outs come from flatter pictures than the fields do.
-    layered = stained ** random.uniform(1, 2) * beneath ** random.uniform(0, 0.5)
+    # Herlev's pictures are flatter than the fields.
+    layered = stained ** random.uniform(1, 2 if is_flat else 1.2) * beneath ** random.uniform(0, 0.5)
     return blend(onto, _bytes(layered * 255), cv2.GaussianBlur(cover, (0, 0), 0.8))
 
 
@@ -96,6 +101,22 @@ def clutter(pixels: Pixels, over: Pixels, random: Generator) -> Pixels:
     """Scatters another field's leukocytes and debris around the middle, so that they predict nothing."""
     strength = (1 - spotlight(len(pixels), random.uniform(12, 20)))[..., None] * random.uniform(0.5, 1)
     return _bytes(pixels * (1 - strength * (1 - over / np.float32(255))))
+
+
+def smudge(pixels: Pixels, place: Array, random: Generator) -> Pixels:
+    """Dust or debris above the focal plane, or a fold: dark, but with no nuclear membrane."""
+    is_fold = random.random() < 0.35
+    reach = random.uniform(3, 13) * (np.array([2.5, 0.35]) if is_fold else 1)
+    corners = (random.normal(0, 0.8, (7, 2)) * reach) @ [1, 1j] * np.exp(1j * random.uniform(0, np.pi))
+    corners -= corners.mean()
+    polygon = (place + np.column_stack([corners.real, corners.imag])).astype(np.int32)
+    cover = cv2.fillConvexPoly(np.zeros(pixels.shape[:2], np.float32), cv2.convexHull(polygon), (1,))
+    cover = cv2.GaussianBlur(cover, (0, 0), random.uniform(0.7, 2) if is_fold else random.uniform(2.5, 6))
+    if is_fold:  # more layers of whatever is there
+        density = cv2.LUT(cv2.blur(pixels, (9, 9)), DENSITY) * random.uniform(0.6, 2)
+    else:
+        density = np.exp(random.normal(0, 0.2, 3)).astype(np.float32) * random.uniform(0.3, 1.6)
+    return _bytes(pixels * np.exp(-cover[..., None] * density))
 
 
 def spotlight(size: int, radius: float) -> Array:

@@ -12,12 +12,14 @@ from diagnosis.labels import BETHESDA, NETWORK_CLASSES, NORMAL, NOT_A_CELL, UNGR
 from diagnosis.preparation import CELL_WINDOW, OUTLINE_WINDOW, WORKING_SCALE
 from diagnosis.results import Array, Pixels
 from diagnosis.training import augment
-from diagnosis.training.scenes import CellDraw, Scene, View
+from diagnosis.training.scenes import MixedDraw, Scene, View
 
 # Normal, abnormal and not a cell: the distinctions that matter most, so they are charged twice.
 FAMILIES = torch.tensor([0, 1, 1, 1, 1, 1, 2])
 SMOOTHING = 0.04
-CUT_OUT_SHARE = 0.25
+# How far a scale is commonly off, as a logarithm. A lone cell says little about its own.
+FIELD_SCALE_ERROR, CROP_SCALE_ERROR = 0.1, 0.2
+SMUDGED_DECOYS = 0.25
 
 
 class GradeLesson:
@@ -29,16 +31,16 @@ class GradeLesson:
     def __init__(self, scenes: Sequence[Scene], teacher: nn.Module | None = None) -> None:
         """A teacher holds the features near its own, so that stored ones stay meaningful."""
         self.fields = [scene for scene in scenes if scene.is_field]
-        shares = {NORMAL: 0.37, "other": 0.31, "high": 0.17, NOT_A_CELL: 0.15}
-        self.marked = CellDraw([scene for scene in scenes if scene.mask is None], shares)
-        self.cut_outs = CellDraw(
-            [scene for scene in scenes if scene.mask is not None], {NORMAL: 0.42, "other": 0.28, "high": 0.3}
+        self.draw = MixedDraw(
+            scenes,
+            marked=(0.62, {NORMAL: 0.35, "other": 0.29, "high": 0.16, NOT_A_CELL: 0.2}),
+            cut_out=(0.16, {NORMAL: 0.42, "other": 0.28, "high": 0.3}),
+            painted=(0.22, {NORMAL: 0.52, "other": 0.34, "high": 0.14}),
         )
         self.teacher = teacher
 
     def example(self, random: Generator) -> tuple[Array, ...]:
-        draw = self.cut_outs if self.cut_outs and random.random() < CUT_OUT_SHARE else self.marked
-        scene, index = draw(random)
+        scene, index = self.draw(random)
         return cell_view(scene, index, self.fields, CELL_WINDOW, random), _allowed(scene.labels[index])
 
     def loss(self, network: nn.Module, images: Tensor, targets: list[Tensor]) -> Tensor:
@@ -68,20 +70,27 @@ class GradeLesson:
 
 def cell_view(scene: Scene, index: int, fields: Sequence[Scene], size: int, random: Generator) -> Pixels:
     """One cell as another lab might send it: cropped tightly or not, in clean or busy surroundings."""
-    point = scene.points[index]
-    scale = WORKING_SCALE * augment.jittered(random, 0.1) * (1 if scene.mask is None else 1.1)
-    view = View(point + random.normal(0, 3, 2), size, scale, random)
-    pixels, chance = view.render(scene.pixels), random.random()
-    if not scene.is_field:
-        if scene.mask is None or not fields or chance < 0.45:
-            return augment.another_lab(pixels, random, augment.frame_of(scene, view))
+    can_move = scene.mask is not None and bool(fields)
+    is_crop = random.random() < (0.2 if scene.is_field else 0.45 if can_move else 1)
+    scale = WORKING_SCALE * augment.jittered(random, CROP_SCALE_ERROR if is_crop else FIELD_SCALE_ERROR)
+    view = View(scene.points[index] + random.normal(0, 3, 2), size, scale * _oversize(scene), random)
+    pixels = view.render(scene.pixels)
+    if scene.labels[index] == NOT_A_CELL and random.random() < SMUDGED_DECOYS:
+        pixels = augment.smudge(pixels, size / 2 + random.normal(0, 2, 2), random)
+    if is_crop:
+        return augment.another_lab(pixels, random, augment.tight_frame(scene, index, view, random))
+    if scene.mask is None:
+        if random.random() < 0.25:
+            pixels = augment.clutter(pixels, augment.backdrop(fields, size, random), random)
+    elif not scene.is_painted or random.random() < 0.6:  # else painted cells stay on clean glass
         onto = augment.backdrop(fields, size, random)
-        pixels = augment.paste(onto, pixels, view.render_mask(scene.mask > 0), random)
-    elif chance < 0.25:
-        return augment.another_lab(pixels, random, augment.tight_frame(view, point, random))
-    elif chance < 0.45:
-        pixels = augment.clutter(pixels, augment.backdrop(fields, size, random), random)
+        pixels = augment.paste(onto, pixels, view.render_mask(scene.mask > 0), random, not scene.is_painted)
     return augment.another_lab(pixels, random)
+
+
+def _oversize(scene: Scene) -> float:
+    """Herlev's cells were picked to be clear examples, and are larger than a smear's."""
+    return 1.1 if scene.mask is not None and not scene.is_painted else 1
 
 
 def random_windows(scenes: Sequence[Scene], count: int) -> Pixels:

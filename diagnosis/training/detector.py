@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 from numpy.random import Generator
+from scipy.spatial import KDTree
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -13,14 +14,17 @@ from diagnosis.nuclei import STRIDE
 from diagnosis.preparation import WORKING_SCALE
 from diagnosis.results import Array
 from diagnosis.training import augment
-from diagnosis.training.scenes import CellDraw, Scene, View
+from diagnosis.training.scenes import CellDraw, MixedDraw, Scene, View
 
 SIZE = 128
+HEAT_GRID = np.s_[STRIDE // 2 :: STRIDE, STRIDE // 2 :: STRIDE]
 # In working pixels. An abnormal nucleus is larger, so its mark strays further from its middle.
 PEAK_WIDTH, ABNORMAL_PEAK_WIDTH = 4.5, 5.5
 # Missing a high-grade nucleus costs most, and they are the hardest to tell from leukocytes.
 MISS_COST = {NORMAL: 4.0} | dict.fromkeys(HIGH_GRADE, 12.0)
 OTHER_MISS_COST = 10.0
+CROWDED_PEAK, NARROWEST_PEAK = 0.19, 2.8  # of the way to the next nucleus, so that a clump's peaks stay apart
+ALONE_SHARE, PASTED_SHARE, SMUDGED_SHARE = 0.1, 0.25, 0.3
 
 
 class NucleusLesson:
@@ -33,40 +37,40 @@ class NucleusLesson:
         """The teacher answers for the parts of an image that nobody has marked."""
         shares = {NORMAL: 0.33, "other": 0.37, "high": 0.3, NOT_A_CELL: 0.2}
         self.marked = CellDraw([scene for scene in scenes if scene.mask is None], shares)
-        self.cut_outs = CellDraw(
-            [scene for scene in scenes if scene.mask is not None], shares | {"high": 0.6}
-        )
+        self.cut_outs = MixedDraw(scenes, cut_out=(0.35, shares | {"high": 0.6}), painted=(0.65, shares))
         self.teacher = teacher
 
     def example(self, random: Generator) -> tuple[Array, ...]:
-        scene, index = self.marked(random)
-        point = scene.points[index]
-        is_tight = random.random() < 0.08
-        centre = point + random.uniform(-90, 90, 2)
+        is_alone = bool(self.cut_outs) and random.random() < ALONE_SHARE
+        scene, index = (self.cut_outs if is_alone else self.marked)(random)
+        is_tight = random.random() < (0.06 if not is_alone else 0.5 if scene.is_painted else 1)
+        centre = scene.points[index] + random.uniform(-90, 90, 2)
         if scene.is_field and not is_tight and random.random() < 0.2:
             centre = scene.random_point(random)
         view = View(centre, SIZE, WORKING_SCALE * augment.jittered(random, 0.13), random)
         pixels = view.render(scene.pixels)
         heat, cost, known = _targets(view.place(scene.points), scene.labels)
-        if scene.specimen.complete:
+        if scene.specimen.complete or is_alone:
             known[:] = 1
-        frame = augment.tight_frame(view, point, random) if is_tight else None
+        if random.random() < SMUDGED_SHARE:
+            pixels = augment.smudge(pixels, random.uniform(0, SIZE, 2), random)
+        frame = augment.tight_frame(scene, index, view, random) if is_tight else None
         if frame is not None:
-            heat *= frame[STRIDE // 2 :: STRIDE, STRIDE // 2 :: STRIDE]
-        elif self.cut_outs and random.random() < 0.3:
+            heat *= frame[HEAT_GRID]
+        elif self.cut_outs and not is_alone and random.random() < PASTED_SHARE:
             pixels = self._add_cut_out(pixels, heat, cost, random)
         return augment.another_lab(pixels, random, frame), heat, cost, known
 
     def _add_cut_out(self, pixels: Array, heat: Array, cost: Array, random: Generator) -> Array:
         scene, _ = self.cut_outs(random)
         assert scene.mask is not None
-        scale = WORKING_SCALE * random.uniform(1, 1.5)
+        scale = WORKING_SCALE * random.uniform(1, 1.2 if scene.is_painted else 1.5)
         view = View(scene.points[0] + random.uniform(-80, 80, 2), SIZE, scale, random)
         cover = view.render_mask(scene.mask > 0)
         added, added_cost, _ = _targets(view.place(scene.points), scene.labels)
-        heat[:] = np.maximum(heat * (1 - cover[STRIDE // 2 :: STRIDE, STRIDE // 2 :: STRIDE]), added)
+        heat[:] = np.maximum(heat * (1 - cover[HEAT_GRID]), added)
         cost[:] = np.where(added > 0.05, added_cost, cost)
-        return augment.paste(pixels, view.render(scene.pixels), cover, random)
+        return augment.paste(pixels, view.render(scene.pixels), cover, random, not scene.is_painted)
 
     def loss(self, network: nn.Module, images: Tensor, targets: list[Tensor]) -> Tensor:
         heat, cost, known = targets
@@ -88,7 +92,8 @@ def _targets(points: Array, labels: list[str]) -> tuple[Array, Array, Array]:
     axis = np.arange(SIZE // STRIDE) * STRIDE + (STRIDE - 1) / 2
     distances = np.hypot(axis - points[:, 0, None, None], axis[:, None] - points[:, 1, None, None])
     is_cell = np.array([label != NOT_A_CELL for label in labels])[:, None, None]
-    widths = np.where(np.array(labels) == NORMAL, PEAK_WIDTH, ABNORMAL_PEAK_WIDTH)[:, None, None]
-    heat = (np.exp(-0.5 * (distances / widths) ** 2) * is_cell).max(axis=0)
+    room = np.maximum(CROWDED_PEAK * KDTree(points).query(points, [2])[0][:, 0], NARROWEST_PEAK)
+    widths = np.minimum(np.where(np.array(labels) == NORMAL, PEAK_WIDTH, ABNORMAL_PEAK_WIDTH), room)
+    heat = (np.exp(-0.5 * (distances / widths[:, None, None]) ** 2) * is_cell).max(axis=0)
     costs = np.array([MISS_COST.get(label, OTHER_MISS_COST) for label in labels])
     return heat, costs[distances.argmin(axis=0)], (distances.min(axis=0) < 2.5 * PEAK_WIDTH).astype(float)

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import torch
@@ -16,41 +17,61 @@ from diagnosis.training.detector import NucleusLesson
 from diagnosis.training.loop import Lesson, teach
 from diagnosis.training.scenes import Scene
 from diagnosis.training.segmenter import OutlineLesson
-from diagnosis.training.small_cells import SOURCE as COMPOSED
 from diagnosis.training.surveyor import SurveyLesson
 
-FIRST_ROUND = 0.55  # of the second's steps
+SCOUT_EFFORT = 1.5  # at most: a detector that knows its fields by heart is tempted by nothing in them
+SEGMENTER_EFFORT = 3.0  # at most: it has only Herlev's masks to learn from
 
 
-def train_networks(
-    scenes: Sequence[Scene], *, effort: float, checkpoints: Path, progress: Progress
-) -> nn.ModuleDict:
-    """The first round does without CRIC's test folds, so the starter and the models that are scored on
-    those folds share it. The second tunes the later layers of the detector and backbones on everything."""
-    checkpoints.mkdir(parents=True, exist_ok=True)
-    networks = nn.ModuleDict()
+@dataclass(frozen=True)
+class Trainer:
+    scenes: Sequence[Scene]
+    effort: float
+    checkpoints: Path
+    progress: Progress
 
-    def train(name: str, lesson: Lesson, seen: Sequence[Scene], share: float = 1) -> None:
+    def networks(self) -> nn.ModuleDict:
+        return nn.ModuleDict(
+            {
+                "segmenter": self.segmenter(),
+                "surveyor": self.surveyor(),
+                "detector": self.detector(),
+                "backbones": self.backbones(),
+            }
+        )
+
+    def segmenter(self) -> nn.Module:
+        real = [scene for scene in self._without_test_folds() if not scene.is_painted]
+        return self._up_to(SEGMENTER_EFFORT)._train("segmenter", OutlineLesson(real), real)
+
+    def surveyor(self) -> nn.Module:
+        seen = self._without_test_folds()
+        return self._train("surveyor", SurveyLesson(seen), seen)
+
+    def detector(self) -> nn.Module:
+        return self._train("detector", NucleusLesson(self.scenes), self.scenes)
+
+    def backbones(self) -> nn.Module:
+        scout, tempted = self._up_to(SCOUT_EFFORT).detector(), []
+        for index, scene in enumerate(self.scenes):
+            self.progress("Collecting leukocytes and debris", index / len(self.scenes))
+            tempted.append(with_decoys(scene, scout))
+        return self._train("backbones", GradeLesson(tempted), self.scenes)
+
+    def _up_to(self, effort: float) -> "Trainer":
+        return replace(self, effort=min(self.effort, effort))
+
+    def _without_test_folds(self) -> list[Scene]:
+        """So that the starter, and the models that are scored on those folds, can share a network."""
+        return [scene for scene in self.scenes if not (scene.is_field and scene.specimen.fold in TEST_FOLDS)]
+
+    def _train(self, name: str, lesson: Lesson, seen: Sequence[Scene]) -> nn.Module:
         # Named after what it learns from, so that a run never resumes from other data.
         specimens = [(scene.specimen.name, scene.specimen.marks) for scene in seen]
-        key = hashlib.sha256(repr((specimens, lesson.steps * effort * share)).encode()).hexdigest()[:12]
-        checkpoint = checkpoints / f"{name}-{key}.pt"
-        if name in networks:
-            networks[name].freeze_early_layers()  # type: ignore[operator]
-        else:
-            torch.manual_seed(0)
-            networks[name] = ARCHITECTURES[name](pretrained=not checkpoint.exists())
-        teach(networks[name], lesson, effort=effort * share, progress=progress, checkpoint=checkpoint)
-
-    first = [scene for scene in scenes if not (scene.is_field and scene.specimen.fold in TEST_FOLDS)]
-    outlined = [scene for scene in first if scene.specimen.source != COMPOSED]
-    train("segmenter", OutlineLesson(outlined), outlined)
-    train("surveyor", SurveyLesson(first), first)
-    for seen, share in ((first, FIRST_ROUND), (scenes, 1)):
-        train("detector", NucleusLesson(seen), seen, share)
-        tempted = []
-        for index, scene in enumerate(seen):
-            progress("Collecting leukocytes and debris", index / len(seen))
-            tempted.append(with_decoys(scene, networks["detector"]))
-        train("backbones", GradeLesson(tempted), seen, share)
-    return networks
+        key = hashlib.sha256(repr((specimens, lesson.steps * self.effort)).encode()).hexdigest()[:12]
+        self.checkpoints.mkdir(parents=True, exist_ok=True)
+        checkpoint = self.checkpoints / f"{name}-{key}.pt"
+        torch.manual_seed(0)
+        network = ARCHITECTURES[name](pretrained=not checkpoint.exists())
+        teach(network, lesson, effort=self.effort, progress=self.progress, checkpoint=checkpoint)
+        return network

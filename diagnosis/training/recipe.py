@@ -1,5 +1,6 @@
 """Builds a whole model from public sets."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, replace
@@ -19,14 +20,16 @@ from diagnosis.model import Model
 from diagnosis.progress import Progress
 from diagnosis.results import Measurements
 from diagnosis.runtime import Networks
+from diagnosis.training.composing import compose_clumps
 from diagnosis.training.export import save_networks
 from diagnosis.training.extraction import extract, fit_projection
-from diagnosis.training.networks import train_networks
+from diagnosis.training.networks import Trainer
 from diagnosis.training.scenes import Scene
-from diagnosis.training.small_cells import compose_small_cells
 from diagnosis.training.thresholds import UNSET, SightedField, choose_thresholds, sight_field
 
 CALIBRATION_FOLD = FOLDS - 1
+CLUMPS = 2000  # that the networks learn from
+REMEMBERED_CLUMPS = 300  # and the SVMs, which must not take painted cells for the usual ones
 
 
 def train_model(
@@ -37,9 +40,11 @@ def train_model(
         progress("Reading images", len(scenes) / len(specimens))
         scenes.append(Scene.of(specimen))
     seen = [scene for scene in scenes if scene.specimen.fold != CALIBRATION_FOLD]
-    seen += compose_small_cells(seen)
+    progress("Painting cells", 0)
+    painted = compose_clumps(seen, range(math.ceil(CLUMPS * min(effort, 1))))
     unseen = [scene for scene in scenes if scene.specimen.fold == CALIBRATION_FOLD]
-    trained = train_networks(seen, effort=effort, checkpoints=checkpoints, progress=progress)
+    trained = Trainer(seen + painted, effort, checkpoints, progress).networks()
+    seen += painted[:REMEMBERED_CLUMPS]
     save_networks(trained, folder, seen)
 
     networks = Networks(folder)

@@ -15,6 +15,7 @@ from diagnosis.results import Array, Pixels
 
 SCENE_SCALE = 0.25  # µm a pixel; finer than the working scale, so that a view can zoom in
 WORKING_ZOOM = SCENE_SCALE / WORKING_SCALE
+COMPOSED = "composed"  # the source of painted cells
 
 
 @dataclass
@@ -24,6 +25,7 @@ class Scene:
     points: Array
     labels: list[str]
     mask: Pixels | None
+    boxes: Array | None = None  # left, top, right and bottom of each cell, where they are known
 
     @classmethod
     def of(cls, specimen: Specimen) -> "Scene":
@@ -42,6 +44,10 @@ class Scene:
     @property
     def is_field(self) -> bool:
         return self.specimen.kind == "field"
+
+    @property
+    def is_painted(self) -> bool:
+        return self.specimen.source == COMPOSED
 
     def at_working_scale(self) -> tuple[Pixels, Array]:
         return resize(self.pixels, WORKING_ZOOM), (self.points + 0.5) * WORKING_ZOOM - 0.5
@@ -95,6 +101,30 @@ class CellDraw:
 
     def __call__(self, random: Generator) -> tuple[Scene, int]:
         return self.cells[np.searchsorted(self.cumulative, random.uniform(0, self.cumulative[-1]))]
+
+
+class MixedDraw:
+    """Draws from marked images, real cut-outs and painted ones in fixed shares, as far as each is there."""
+
+    def __init__(self, scenes: Sequence[Scene], **parts: tuple[float, dict[str, float]]) -> None:
+        draws = [
+            (CellDraw([scene for scene in scenes if _origin(scene) == origin], shares), weight)
+            for origin, (weight, shares) in parts.items()
+        ]
+        self.draws = [draw for draw, _ in draws if draw]
+        self.cumulative = np.cumsum([weight for draw, weight in draws if draw])
+
+    def __bool__(self) -> bool:
+        return bool(self.draws)
+
+    def __call__(self, random: Generator) -> tuple[Scene, int]:
+        return self.draws[np.searchsorted(self.cumulative, random.uniform(0, self.cumulative[-1]))](random)
+
+
+def _origin(scene: Scene) -> str:
+    if scene.mask is None:
+        return "marked"
+    return "painted" if scene.is_painted else "cut_out"
 
 
 def _kind(label: str) -> str:

@@ -46,11 +46,8 @@ class OutlineLesson:
             pixels, grafted = self._graft(pixels, random)
             masks = np.maximum(masks, grafted)
         if random.random() < 0.45:
-            return (
-                augment.another_lab(pixels, random, augment.frame_of(scene, view)),
-                masks,
-                np.ones_like(masks),
-            )
+            frame = augment.tight_frame(scene, 0, view, random)
+            return augment.another_lab(pixels, random, frame), masks, np.ones_like(masks)
         pixels = augment.paste(
             augment.backdrop(self.fields, OUTLINE_WINDOW, random), pixels, masks[1], random
         )

@@ -16,7 +16,7 @@ from diagnosis.preparation import WORKING_SCALE
 from diagnosis.results import Array, Pixels
 from diagnosis.survey import PATCH
 from diagnosis.training import augment
-from diagnosis.training.scenes import CellDraw, Scene, View
+from diagnosis.training.scenes import CellDraw, MixedDraw, Scene, View
 
 
 class SurveyLesson:
@@ -28,32 +28,33 @@ class SurveyLesson:
     def __init__(self, scenes: Sequence[Scene]) -> None:
         self.fields = [scene for scene in scenes if scene.is_field]
         self.marked = CellDraw(self.fields, {NORMAL: 0.6, "other": 0.3, "high": 0.1})
-        crops = [scene for scene in scenes if not scene.is_field]
-        self.crops = CellDraw(crops, {NORMAL: 0.45, "other": 0.2, "high": 0.35})
+        self.crops = MixedDraw(
+            scenes,
+            cut_out=(0.45, {NORMAL: 0.45, "other": 0.2, "high": 0.35}),
+            painted=(0.55, {NORMAL: 0.55, "other": 0.35, "high": 0.1}),
+        )
 
     def example(self, random: Generator) -> tuple[Array, ...]:
         chance = random.random()
-        if chance < 0.17:
+        if chance < 0.12:
             return augment.rephotograph(_something_else(random), random), np.array([0.0, 0.0])
         # Flat, so that the network has no reason to prefer the scale that it is shown.
         offset = random.uniform(-1.0, 1.0)
         scale = WORKING_SCALE * np.exp(offset)
-        scene, index = (self.crops if self.crops and chance < 0.42 else self.marked)(random)
+        scene, index = (self.crops if self.crops and chance < 0.46 else self.marked)(random)
         point = scene.points[index]
-        is_tight = not scene.is_field or chance < 0.5
+        is_tight = not scene.is_field or chance < 0.54
         centre = point + random.uniform(-1, 1, 2) * (15 if is_tight else 180 * scale)
         if chance > 0.8:
             centre = scene.random_point(random)
         view = View(centre, PATCH, scale, random)
         pixels, frame = view.render(scene.pixels), None
         if is_tight:
-            frame = (
-                augment.tight_frame(view, point, random) if scene.is_field else augment.frame_of(scene, view)
-            )
+            frame = augment.tight_frame(scene, index, view, random)
         elif self.crops and random.random() < 0.25:
             pixels = self._add_cut_outs(pixels, scale, random)
-        if random.random() < 0.25:
-            pixels = np.asarray(cv2.GaussianBlur(pixels, (0, 0), random.uniform(0.5, 2.5)), np.uint8)
+        if random.random() < 0.5:  # else sharpness would stand in for scale, and it differs by camera
+            pixels = np.asarray(cv2.GaussianBlur(pixels, (0, 0), random.uniform(0.6, 1.5) ** 2), np.uint8)
         return augment.another_lab(pixels, random, frame), np.array([offset, 1.0])
 
     def _add_cut_outs(self, pixels: Pixels, scale: float, random: Generator) -> Pixels:
@@ -62,9 +63,8 @@ class SurveyLesson:
             scene, _index = self.crops(random)
             if scene.mask is not None:
                 view = View(scene.points[0] + random.uniform(-180, 180, 2) * scale, PATCH, scale, random)
-                pixels = augment.paste(
-                    pixels, view.render(scene.pixels), view.render_mask(scene.mask > 0), random
-                )
+                cover = view.render_mask(scene.mask > 0)
+                pixels = augment.paste(pixels, view.render(scene.pixels), cover, random, not scene.is_painted)
         return pixels
 
     def loss(self, network: nn.Module, images: Tensor, targets: list[Tensor]) -> Tensor:
