@@ -37,28 +37,31 @@ def sight_crop(model: Model, working: Pixels, single: bool) -> list[Sighting]:
     if single:
         return [subject]
     others = [cell for cell in found if cell is not subject and cell.standing >= model.thresholds.cell]
-    subject_label, *labels = model.judge(feature_rows([subject, *others])).labels
+    verdicts = model.judge(feature_rows([subject, *others]))
+    # Without the high-grade discount: any small thing that the frame cuts leans high grade.
+    alarming = (verdicts.labels != NORMAL) & (verdicts.abnormal >= model.thresholds.flag)
     clump = [subject]
     fills_frame = cv2.contourArea(subject.outlined.cytoplasm) > FILLED_SHARE * size.prod()
-    for cell, label in zip(others, labels, strict=True):
+    for cell, is_alarming in zip(others, alarming[1:], strict=True):
         if _within(subject, subject.outlined.nucleus, cell):
             continue
         at_edge = min(*cell.point, *(size - cell.point)) < max(CLEAR_OF_EDGE, 0.12 * size.min())
         is_own_cell = not (fills_frame or at_edge) and not _within(subject, subject.outlined.cytoplasm, cell)
         # A neighbour that strays into the frame is left out, unless it would change a normal result.
-        if is_own_cell or (subject_label == NORMAL and label != NORMAL):
+        if is_own_cell or (verdicts.labels[0] == NORMAL and is_alarming):
             clump.append(cell)
     return clump
 
 
 def doubt_about_size(model: Model, balanced: Pixels, microns_per_pixel: float, points: Array) -> str | None:
     """Size is the main sign, and a lone cell says little about its scale. A small keratinised cell
-    passes for a normal superficial one that is seen from further off."""
+    passes for a normal superficial one that is seen from further off. A known scale is no cure, since
+    each lab's fixing shrinks or swells its cells."""
     for error in (1 / SCALE_ERROR, SCALE_ERROR):
         working = resize(balanced, error * microns_per_pixel / WORKING_SCALE)
         seen = sight_points(model.networks, model.projection, working, (points + 0.5) * error - 0.5)
         if model.judge(feature_rows(seen)).abnormal.max() >= model.thresholds.crop:
-            return "Whether this is normal depends on its size, and the scale is only an estimate."
+            return "This would not look normal at a slightly different size, so NILM is not suggested."
     return None
 
 

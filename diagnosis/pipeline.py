@@ -60,7 +60,9 @@ def assess(model: Model, pixels: Pixels, scale: Scale | None = None, kind: Kind 
     conclusion = conclude(verdicts, credibility, model.thresholds, cropped)
     if conclusion.suggestion == NORMAL:
         doubt = quality.doubt_about_normal(edge, overview.misfit)
-        if not doubt and cropped and scale.source == "estimate":
+        if not doubt and not cropped:
+            doubt = quality.doubt_about_parts(working)
+        elif not doubt:
             points = np.array([cell.point for cell in sightings])
             doubt = doubt_about_size(model, balanced, scale.microns_per_pixel, points)
         if doubt:

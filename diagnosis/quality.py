@@ -31,6 +31,9 @@ LARGEST_WITHOUT_GLASS = 400  # pixels a side; a smaller image may be all cytopla
 WIDEST_EDGE = 1.2  # µm
 # A tight crop has few edges to measure, so a softer one is still judged, though never as NILM.
 WIDEST_EDGE_IN_CROP = 1.8
+FOCUS_TILE = 96  # working pixels: about one mature cell
+PALEST_STAIN, LEAST_STAINED = 200, 0.05
+MOST_BLURRED = 0.1  # of a field's stained area; some cells always lie off the focal plane
 
 NO_CELLS = "No epithelial cells were found."
 
@@ -88,6 +91,25 @@ def doubt_about_normal(edge: float, misfit: float) -> str | None:
     if misfit > LARGEST_MISFIT:
         return "The cells' size does not fit the scale, so NILM is not suggested. Check the scale."
     return None
+
+
+def doubt_about_parts(working: Pixels) -> str | None:
+    """A tilted slide or a thick smear is sharp in one place, and hides its cells in another."""
+    if blurred_share(working) > MOST_BLURRED:
+        return "No abnormal cell was seen, but part of the field is out of focus, so NILM is not suggested."
+    return None
+
+
+def blurred_share(working: Pixels) -> float:
+    rows, columns = (max(1, side // FOCUS_TILE) for side in working.shape[:2])
+    tiles = [tile for row in np.array_split(working, rows) for tile in np.array_split(row, columns, axis=1)]
+    stained = np.array([np.mean(channel_extremes(tile)[0] < PALEST_STAIN) for tile in tiles])
+    blurred = [
+        share
+        for tile, share in zip(tiles, stained, strict=True)
+        if share > LEAST_STAINED and edge_width(tile) > WIDEST_EDGE_IN_CROP
+    ]
+    return float(sum(blurred) / max(stained.sum(), LEAST_STAINED))
 
 
 def edge_width(working: Pixels) -> float:

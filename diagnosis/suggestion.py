@@ -13,7 +13,8 @@ HIGH_COLUMNS = [BETHESDA.index(label) for label in HIGH_GRADE]
 HIGH_GRADE_WEIGHT = 4.0
 CLEAR = 0.8  # the abnormal score of a cell that no number of normal ones outweighs
 WELL_SUPPORTED = 0.6
-UNFAMILIAR_SHARE = 0.5
+LIKELY = 0.5
+UNFAMILIAR_SHARE, FLAGGED_SHARE = 0.5, 0.5
 # Log odds taken off a cell's credibility. The detector is taught to err towards yes, and in another
 # lab's field the highest scores often go to debris, so the field's own score asks for more still.
 EAGERNESS, FIELD_EAGERNESS = 2.0, 4.0
@@ -62,6 +63,10 @@ def conclude(verdicts: Verdicts, credibility: Array, thresholds: Thresholds, is_
         return Conclusion(
             score, None, "No cell is clearly abnormal, but the model is too unsure to suggest NILM."
         )
+    # The field's score discounts what may be debris, but such cells are for a reader to dismiss.
+    likely_high = np.isin(verdicts.labels, HIGH_GRADE) & (verdicts.abnormal >= LIKELY)
+    if likely_high.any() or flagged.mean() >= FLAGGED_SHARE:
+        return Conclusion(score, None, "The flagged cells may be debris, but a reader must decide.")
     if is_crop and credibility.max() < thresholds.cell:
         return Conclusion(score, None, "The model is not sure that this is an epithelial cell.")
     return Conclusion(score, NORMAL)

@@ -108,6 +108,20 @@ def test_a_tight_crop_is_one_cell(starter, herlev, kind):
         assert (result.suggestion == "NILM") == kind.startswith("normal")
 
 
+def test_an_abnormal_neighbour_in_a_normal_cells_crop_is_not_passed_over(starter, herlev):
+    unseen = [cell for cell in herlev if cell.group in starter.card["calibration_groups"]]
+    crop, stray = (
+        next(cell for cell in unseen if cell.name.startswith(kind)).load().copy()
+        for kind in ("normal_superficiel", "carcinoma_in_situ")
+    )
+    scale = Scale(0.201, "request")
+    assert assess(starter, crop, scale).suggestion == "NILM"
+    crop[: stray.shape[0], : stray.shape[1]] = stray
+    result = assess(starter, crop, scale)
+    assert result.suggestion in ABNORMAL
+    assert [cell.label == "NILM" for cell in result.cells] == [False, True]
+
+
 def document():
     page = Image.new("RGB", (1200, 900), "white")
     for line in range(25):
@@ -183,3 +197,10 @@ def test_a_normal_field_is_cleared_only_at_a_scale_that_fits(starter, unseen_fie
     normal = next(field for field in unseen_fields if {mark.label for mark in field.marks} == {"NILM"}).load()
     assert assess(starter, normal, SCALE).suggestion == "NILM"
     assert "Check the scale" in assess(starter, normal, Scale(0.12, "device")).reason
+
+
+def test_a_field_that_is_partly_out_of_focus_is_not_cleared(starter, unseen_fields, pixels):
+    normal = next(field for field in unseen_fields if {mark.label for mark in field.marks} == {"NILM"}).load()
+    result = assess(starter, np.hstack([normal, blurred(pixels, 16)]), SCALE)
+    assert result.suggestion is None
+    assert "part of the field is out of focus" in result.reason

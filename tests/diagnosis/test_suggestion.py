@@ -35,6 +35,15 @@ def test_one_borderline_cell_among_many_does_not_flag_the_image(image_of, starte
     assert image_of(("ASC-US", starter.flag_threshold, 1), ("NILM", 0.01, 60)).suggestion == "NILM"
 
 
+@pytest.mark.parametrize(
+    "cells", [[("HSIL", 0.52, 1), ("NILM", 0.01, 20)], [("ASC-US", 0.2, 2), ("NILM", 0.01, 1)]]
+)
+def test_flagged_cells_that_may_be_debris_still_rule_out_nilm(image_of, cells):
+    result = image_of(*cells, credibility=0.6)
+    assert result.suggestion is None
+    assert "may be debris" in result.reason
+
+
 def test_the_worst_credible_grade_is_suggested_not_the_commonest(image_of):
     assert image_of(("LSIL", 0.98, 12), ("HSIL", 0.9, 1), ("SCC", 0.3, 1)).suggestion == "HSIL"
 
@@ -82,4 +91,4 @@ def test_a_likely_speck_of_debris_counts_for_less_than_a_cell(image_of):
         image_of(("HSIL", 0.9, 1), ("NILM", 0.01, 20), credibility=credibility)
         for credibility in (0.5, 0.999)
     )
-    assert (speck.suggestion, cell.suggestion) == ("NILM", "HSIL")
+    assert (speck.suggestion, cell.suggestion) == (None, "HSIL")
