@@ -115,7 +115,9 @@ function measurements({ measurements, normal_ranges: ranges }, image) {
   return MEASUREMENTS.map(([name, text, digits]) => {
     const [value, [low, high] = []] = [measurements[name], ranges[name]];
     const rough = name === "nuclear_area_um2" && image.scale_from === "estimate" ? "≈" : "";
-    const outside = value > high ? ["▲", "above"] : value < low ? ["▼", "below"] : null;
+    // Compared as shown, so that 0.73 is not below a range that starts at 0.73.
+    const shown = (number) => Number(number?.toFixed(digits));
+    const outside = shown(value) > shown(high) ? ["▲", "above"] : shown(value) < shown(low) ? ["▼", "below"] : null;
     const sign = outside && element("span", { role: "img", "aria-label": `${outside[1]} normal` }, outside[0]);
     return element(
       "tr",
