@@ -9,6 +9,7 @@ from django.db.models import QuerySet
 
 from annotations.errors import Refused, Stale
 from annotations.labels import UNSURE, abnormal_labels, reader_labels
+from annotations.matching import cell_at
 from annotations.models import Cell, Image, Review
 from annotations.opinions import derive, histories, standing
 
@@ -24,8 +25,12 @@ def review(
     action: UUID,
     suggestion_visible: bool = True,
     kind: str = Review.Kind.OPINION,
+    strict: bool = False,
 ) -> list[Cell]:
-    """Label all of these cells or none. Each id maps to the revision the reader saw, or None if blind."""
+    """Label all of these cells or none. Each id maps to the revision the reader saw, or to None for any.
+
+    A colleague's review since then is a clash. If `strict`, so is the reader's own from another window.
+    """
     if not 0 < len(cells) <= MAX_CELLS_AT_ONCE:
         raise Refused(f"Label from 1 to {MAX_CELLS_AT_ONCE} cells at once.")
     _check_label(label)
@@ -35,13 +40,14 @@ def review(
             raise Refused("That action id has been used for something else.")
         return repeated
     reviews = histories(targets)
-    stale = [
-        cell.pk
-        for cell in targets
-        if cells[cell.pk] is not None
-        and any(later.reader != reader for later in reviews[cell.pk][cells[cell.pk] :])
-    ]
-    if stale:
+
+    def clashes(cell: Cell) -> bool:
+        # A blind reader sees, and so counts, only her own reviews.
+        known = [one for one in reviews[cell.pk] if suggestion_visible or one.reader == reader]
+        seen = cells[cell.pk]
+        return seen is not None and any(strict or later.reader != reader for later in known[seen:])
+
+    if stale := [cell.pk for cell in targets if clashes(cell)]:
         raise Stale(stale)
     return _append(targets, reader=reader, action=action, label=label, visible=suggestion_visible, kind=kind)
 
@@ -59,7 +65,10 @@ def add_cell(
     height: int = 0,
     suggestion_visible: bool = True,
 ) -> Cell:
-    """Mark a missed nucleus, or with a width and height, box a clump or an organism around that centre."""
+    """Mark a missed nucleus, or with a width and height, box a clump or an organism around that centre.
+
+    A nucleus that is a cell already gets the label, beside any other reader's.
+    """
     _check_label(label)
     check_place(image, x, y, width, height)
     _lock_images([image.pk])
@@ -67,8 +76,12 @@ def add_cell(
         if repeated[0].image_id != image.pk:
             raise Refused("That action id has been used for something else.")
         return repeated[0]
-    shape = Cell.Shape.BOX if width else Cell.Shape.NUCLEUS
-    cell = Cell.objects.create(image=image, shape=shape, x=x, y=y, width=width, height=height, added=True)
+    new = Cell(image=image, shape=Cell.Shape.BOX if width else Cell.Shape.NUCLEUS, width=width, height=height)
+    cell = new if width else cell_at(image, x, y) or new
+    if cell is new or cell.retired:
+        cell.x, cell.y, cell.added = x, y, True
+        cell.show(None)
+        cell.save()
     return _append([cell], reader=reader, action=action, label=label, visible=suggestion_visible)[0]
 
 
@@ -81,6 +94,7 @@ def label_image(
     action: UUID,
     revision: int | None = None,
     suggestion_visible: bool = True,
+    strict: bool = False,
 ) -> Cell:
     _lock_images([image.pk])
     whole = {"x": image.width // 2, "y": image.height // 2, "width": image.width, "height": image.height}
@@ -91,6 +105,7 @@ def label_image(
         reader=reader,
         action=action,
         suggestion_visible=suggestion_visible,
+        strict=strict,
     )[0]
 
 
@@ -127,6 +142,7 @@ def settle(
     reader: int,
     action: UUID,
     suggestion_visible: bool = True,
+    strict: bool = False,
 ) -> Cell:
     """A pathologist's last word on an unsure or disputed cell. It replaces the opinions so far."""
     if label == UNSURE:
@@ -138,6 +154,7 @@ def settle(
         action=action,
         suggestion_visible=suggestion_visible,
         kind=Review.Kind.SETTLEMENT,
+        strict=strict,
     )[0]
 
 

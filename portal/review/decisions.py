@@ -23,14 +23,19 @@ from portal.refusals import Refused
 from portal.review.sight import Sight
 
 
-def label_cells(user: User, *, cells: Mapping[int, int | None], label: str, action: UUID) -> list[Cell]:
+def label_cells(
+    user: User, *, cells: Mapping[int, int | None], label: str, action: UUID, strict: bool = False
+) -> list[Cell]:
     """`cells` maps each id to the revision that the reader saw. All are labelled, or none."""
     require(user, *READERS)
     with _deciding(user, "cells.labelled", Image.objects.filter(cells__in=list(cells)), action) as blind:
-        # Being told of a clash would tell a blind reader which cells a colleague has labelled.
-        seen = dict.fromkeys(cells) if blind else cells
         return reviewing.review(
-            cells=seen, label=label, reader=user.pk, action=action, suggestion_visible=not blind
+            cells=cells,
+            label=label,
+            reader=user.pk,
+            action=action,
+            suggestion_visible=not blind,
+            strict=strict,
         )
 
 
@@ -49,7 +54,9 @@ def add_cell(
         return cell
 
 
-def label_image(user: User, *, image: Image, label: str, action: UUID, revision: int | None = None) -> Cell:
+def label_image(
+    user: User, *, image: Image, label: str, action: UUID, revision: int | None = None, strict: bool = False
+) -> Cell:
     require(user, *READERS)
     with _deciding(user, "image.labelled", Image.objects.filter(pk=image.pk), action) as blind:
         return reviewing.label_image(
@@ -57,7 +64,8 @@ def label_image(user: User, *, image: Image, label: str, action: UUID, revision:
             label=label,
             reader=user.pk,
             action=action,
-            revision=None if blind else revision,
+            revision=revision,
+            strict=strict,
             suggestion_visible=not blind,
         )
 
@@ -69,7 +77,9 @@ def undo(user: User, *, undone: UUID, action: UUID) -> list[Cell]:
         return reviewing.undo(undone=undone, reader=user.pk, action=action)
 
 
-def settle(user: User, *, cell: Cell, label: str, action: UUID, revision: int | None = None) -> Cell:
+def settle(
+    user: User, *, cell: Cell, label: str, action: UUID, revision: int | None = None, strict: bool = False
+) -> Cell:
     require(user, Role.PATHOLOGIST)
     with _deciding(user, "cell.settled", Image.objects.filter(pk=cell.image_id), action) as blind:
         if blind:
@@ -81,6 +91,7 @@ def settle(user: User, *, cell: Cell, label: str, action: UUID, revision: int | 
             reader=user.pk,
             action=action,
             suggestion_visible=True,
+            strict=strict,
         )
 
 

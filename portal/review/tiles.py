@@ -8,6 +8,7 @@ from cachetools import LRUCache, cached
 from PIL import Image as Pillow
 
 from annotations.images import picture_of
+from annotations.matching import USUAL_MICRONS_PER_PIXEL
 from annotations.models import Cell, Image
 from annotations.scans import scan_of
 from diagnosis.reading import MAX_PIXELS
@@ -15,7 +16,6 @@ from diagnosis.slides.scan import Box, DamagedSlide
 
 CELL_TILE_MICRONS = 56  # a superficial cell just fits
 CELL_TILE_PIXELS = 224
-USUAL_MICRONS_PER_PIXEL = 0.25  # a 40x objective; only for tiles of an image with no scale
 VIEWER_TILE_PIXELS = 512
 THUMBNAIL_PIXELS = 256
 BEYOND_THE_EDGE = (222, 222, 222)

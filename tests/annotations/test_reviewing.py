@@ -7,6 +7,7 @@ from annotations import reviewing
 from annotations.errors import Refused, Stale
 from annotations.labels import UNSURE, add_lab_label, reader_labels
 from annotations.models import Cell, Review
+from diagnosis.results import Scale
 from tests.factories import confirm, make_cell, make_image
 
 pytestmark = pytest.mark.django_db
@@ -148,3 +149,44 @@ def test_reviews_are_never_edited_and_reviewed_cells_never_dropped(cell):
             change()
     with pytest.raises(IntegrityError):
         Cell.objects.update(retired=True)
+
+
+def add(image, x, y, label, reader, action=None, **box):
+    return reviewing.add_cell(
+        image=image, x=x, y=y, label=label, reader=reader, action=action or uuid4(), **box
+    )
+
+
+def test_two_readers_who_add_one_nucleus_get_one_disputed_cell():
+    image = make_image()
+    first, second = add(image, 200, 200, "HSIL", reader=1), add(image, 206, 195, "NILM", reader=2)
+    assert first == second
+    assert (second.state, second.worst_label, second.x, second.y) == ("disputed", "HSIL", 200, 200)
+
+    add(image, 230, 200, "NILM", reader=2)  # a neighbour, 7.5 µm away
+    add(image, 200, 200, "LSIL", reader=2, width=80, height=80)
+    assert image.cells.count() == 3
+
+
+def test_adding_anywhere_in_a_found_nucleus_labels_that_cell():
+    image = make_image(cells=["LSIL"], scale=Scale(0.5, "request"))
+    found = image.cells.get()
+    added = add(image, found.x + 11, found.y - 11, "HSIL", reader=1)  # 8 µm out, but within its outline
+    assert (added, added.added, added.label, added.row) == (found, False, "HSIL", "low")
+
+
+def test_a_cell_that_was_taken_back_comes_back_at_its_new_place():
+    image, action = make_image(), uuid4()
+    first = add(image, 200, 200, "HSIL", reader=1, action=action)
+    reviewing.undo(undone=action, reader=1, action=uuid4())
+    add(image, 208, 200, "LSIL", reader=2)
+    assert list(image.cells.values_list("pk", "x", "label", "retired")) == [(first.pk, 208, "LSIL", False)]
+
+
+@pytest.mark.parametrize("visible", [True, False])
+def test_a_strict_label_does_not_overwrite_the_readers_own_later_one(visible):
+    cell = confirm(make_image(cells=["LSIL"]).cells.get(), "HSIL", reader=1)
+    late = {"label": "NILM", "reader": 1, "suggestion_visible": visible, "strict": True}
+    with pytest.raises(Stale):
+        reviewing.review(cells={cell.pk: 0}, action=uuid4(), **late)
+    assert reviewing.review(cells={cell.pk: 1}, action=uuid4(), **late)[0].label == "NILM"

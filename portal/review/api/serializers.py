@@ -33,16 +33,20 @@ class LabellingSerializer(ActionSerializer):
     label = s.CharField(max_length=40)  # type: ignore[assignment]
 
 
+class RelabellingSerializer(LabellingSerializer):
+    strict = s.BooleanField(default=False, help_text="Your own review since `revision` gives 409 too.")
+
+
 class SeenCellSerializer(s.Serializer):
     id = _whole_number()
     revision = _revision()
 
 
-class ReviewSerializer(LabellingSerializer):
+class ReviewSerializer(RelabellingSerializer):
     cells = s.ListField(child=SeenCellSerializer(), min_length=1, max_length=MAX_CELLS_AT_ONCE)
 
 
-class SingleReviewSerializer(LabellingSerializer):
+class SingleReviewSerializer(RelabellingSerializer):
     revision = _revision()
 
 

@@ -114,7 +114,7 @@ class ImageCells(ReviewView, GenericAPIView[Cell]):
 
     @extend_schema(request=shapes.NewCellSerializer, responses=shapes.ReviewCellsSerializer)
     def post(self, request: Request, pk: int) -> Response:
-        """Add a missed cell, or box a clump or an organism."""
+        """Add a missed cell, or box a clump or an organism. A nucleus that is a cell already is labelled."""
         given = valid(shapes.NewCellSerializer, request.data)
         return self.cells([decisions.add_cell(self.user, image=self.image(pk), **given)])
 
