@@ -25,13 +25,14 @@ class Summary:
     no_suggestion: int
 
 
-def summarise(images: QuerySet[Image]) -> Summary:
+def summarise(images: QuerySet[Image], refused: int = 0) -> Summary:
+    """A file that was `refused`, or an image that is held, counts as one that could not be judged."""
     shown = images.filter(held=False)
     rows = list(shown.values_list("analysis__status", "analysis__suggestion", "analysis__abnormal"))
     statuses = Counter(status or Analysis.Status.QUEUED for status, _, _ in rows)
     abnormal_names = abnormal_labels()
     suggestion = gravest((suggestion for _, suggestion, _ in rows if suggestion), abnormal_names)
-    unjudged = sum(not suggestion for _, suggestion, _ in rows)
+    unjudged = sum(not suggestion for _, suggestion, _ in rows) + refused + images.filter(held=True).count()
     abnormal = max((score for _, _, score in rows if score is not None), default=None)
     labelled = Cell.objects.touched().filter(image__in=shown, worst_label__in=abnormal_names)
     confirmed = gravest(labelled.values_list("worst_label", flat=True).distinct(), abnormal_names)
