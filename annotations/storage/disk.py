@@ -47,7 +47,7 @@ def remove_abandoned(drafts: Path) -> None:
     """Drafts whose writer was killed."""
     for draft in drafts.glob("*"):
         with suppress(FileNotFoundError):
-            if time.time() - draft.stat().st_mtime > ABANDONED_AFTER_SECONDS:
+            if draft.is_file() and time.time() - draft.stat().st_mtime > ABANDONED_AFTER_SECONDS:
                 draft.unlink()
 
 

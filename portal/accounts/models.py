@@ -99,6 +99,7 @@ class Device(models.Model):
     created_at = models.DateTimeField(auto_now_add=True)
 
     is_authenticated = True  # A device stands in for request.user in the API.
+    token_issuer: User | None = None  # Who issued the token that this request came with.
 
     class Meta:
         ordering = ["name"]
@@ -111,6 +112,12 @@ class Device(models.Model):
         if not self.is_active:
             return frozenset()
         return frozenset({Role.CAMERA, Role.LIS} if self.scope == self.Scope.LIS else {Role.CAMERA})
+
+
+def person_behind(actor: object) -> User | None:
+    """Whose eyes an answer may reach: the user's, or those of the admin who was shown a device's token."""
+    person = actor.token_issuer if isinstance(actor, Device) else actor
+    return person if isinstance(person, User) and person.is_active else None
 
 
 class TokenQuerySet(models.QuerySet["Token"]):

@@ -10,6 +10,8 @@ from collections.abc import Sequence
 
 from django.conf import settings
 
+from portal.server.seats import THREADS
+
 SECONDS_TO_FINISH = 5
 SECONDS_BETWEEN_STARTS = 5
 
@@ -40,7 +42,8 @@ class Process:
 
 def web_server(listener: socket.socket) -> Process:
     # Threads, because a camera that waits for its result holds one while doing nothing.
-    options = ["--workers=2", "--threads=16", "--preload", "--no-control-socket", "--log-level=warning"]
+    options = ["--workers=2", f"--threads={THREADS}"]
+    options += ["--preload", "--no-control-socket", "--log-level=warning"]
     options += [f"--bind=fd://{listener.fileno()}", f"--graceful-timeout={SECONDS_TO_FINISH}"]
     return Process("web server", ["gunicorn", *options, "portal.wsgi"], [listener.fileno()])
 

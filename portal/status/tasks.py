@@ -6,6 +6,7 @@ from datetime import timedelta
 from typing import Any
 
 from celery import signals
+from django.conf import settings
 from django.utils import timezone
 
 from annotations import storage
@@ -44,5 +45,6 @@ def _idle(**details: Any) -> None:
 def sweep(at_start: bool) -> None:
     if at_start and not storage_answers():
         log.warning("%s Check CYTODESK_S3_URL and CYTODESK_DATA.", NO_STORAGE)
-    remove_abandoned(storage.backend().drafts)
+    for folder in (storage.backend().drafts, settings.FILE_UPLOAD_TEMP_DIR, settings.QUEUE_DIR):
+        remove_abandoned(folder)
     Heartbeat.objects.filter(seen_at__lt=timezone.now() - FORGOTTEN_AFTER).delete()
