@@ -41,6 +41,7 @@ def restore(backup: Backup, *, without_bad_files: bool = False) -> list[Fault]:
         _require_empty(present)  # Copying may have taken days.
         present.drop()
         wanted.build()
+        wanted.drop_dialect_indexes()
         _fill(wanted, backup)
     ensure_database()
     with connection.cursor() as cursor:

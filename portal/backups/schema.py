@@ -15,6 +15,9 @@ from annotations.errors import Refused
 from portal.backups.tables import tables_of
 
 Migration = tuple[str, str]
+# Unique indexes of early tables that each database judges differently, so that one's rows may break
+# another's. A later migration drops them anyway.
+DIALECT_INDEXES = ("one_patient_per_identifier", "one_case_per_accession")
 
 
 class Schema:
@@ -45,6 +48,11 @@ class Schema:
             step for last in self.migrations for step in loader.graph.forwards_plan(last)
         )
         self.executor.migrate(self.migrations, [(loader.disk_migrations[step], False) for step in in_order])
+
+    def drop_dialect_indexes(self) -> None:
+        with connection.cursor() as cursor:
+            for name in DIALECT_INDEXES:
+                cursor.execute(f"DROP INDEX IF EXISTS {name}")
 
     def drop(self) -> None:
         names = [*(table._meta.db_table for table in self.tables.values()), "django_migrations"]

@@ -1,14 +1,24 @@
+from typing import Any
+
 import django_filters as filters
 from django.db.models import QuerySet
 from django.forms import Select
 
 from portal.accounts.models import User
 from portal.cases.models import Case, CaseQuerySet, Patient, PatientQuerySet
+from portal.identifiers import unicode_forms
+
+
+class PatientIdFilter(filters.CharFilter):
+    def filter(self, records: QuerySet[Any], patient_id: str) -> QuerySet[Any]:
+        return (
+            records.filter(**{f"{self.field_name}__in": unicode_forms(patient_id)}) if patient_id else records
+        )
 
 
 class PatientFilter(filters.FilterSet):
     search = filters.CharFilter(method="matching", label="Words of the name or the ID")
-    patient_id = filters.CharFilter("identifier")
+    patient_id = PatientIdFilter("identifier")
     issuer = filters.CharFilter(lookup_expr="iexact")
     birth_date = filters.DateFilter()
 
@@ -30,7 +40,7 @@ class CaseFilter(filters.FilterSet):
     )
     accession = filters.CharFilter(lookup_expr="iexact")
     patient = filters.ModelChoiceFilter(queryset=Patient.objects.all())
-    patient_id = filters.CharFilter("patient__identifier")
+    patient_id = PatientIdFilter("patient__identifier")
     issuer = filters.CharFilter("patient__issuer", "iexact")
     received_from = filters.DateFilter("received_at", "date__gte")
     received_until = filters.DateFilter("received_at", "date__lte")

@@ -1,34 +1,48 @@
 import uuid
-from datetime import timedelta
+from datetime import date, datetime, timedelta
 
 from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.db import models
-from django.db.models.functions import Upper
 from django.urls import reverse
 from django.utils import timezone
 
 from annotations.models import Image
 from portal.accounts.roles import STAFF, Role, has_role
 from portal.cases.indexes import WORKLIST_INDEXES
+from portal.cases.keys import FoldedField, Keyed
 from portal.cases.searching import Searchable, having_words
+from portal.identifiers import fold, loosely, unicode_forms, validate_identifier, validate_one_line
+
+# A case's dates that cannot come before its patient's birth.
+AFTER_BIRTH = {"collected_on": "collection", "received_at": "receipt", "last_period": "last period"}
 
 
 class PatientQuerySet(models.QuerySet["Patient"]):
     def matching(self, search: str) -> "PatientQuerySet":
         return self.filter(having_words(search))
 
+    def known_as(self, identifier: str, issuer: str) -> "PatientQuerySet":
+        """One patient at most, but for an older lab's twins."""
+        return self.filter(identifier__in=unicode_forms(identifier), issuer__iexact=issuer)
 
-class Patient(Searchable):
+
+class Patient(Searchable, Keyed):
     """An identifier is an issuer and a string: two hospitals may use the same record number."""
 
     SEARCHED = {"identifier", "name"}
+    KEYS = {"issuer": fold, "identifier": loosely}
 
-    issuer = models.CharField(
-        max_length=100, blank=True, help_text="Who gave the ID, such as a hospital. Empty for the lab's own."
+    issuer = FoldedField(
+        max_length=100,
+        blank=True,
+        validators=[validate_identifier],
+        help_text="Who gave the ID, such as a hospital. Empty for the lab's own.",
     )
-    identifier = models.CharField("patient ID", max_length=100)
-    name = models.CharField(max_length=200, blank=True)
+    issuer_key = models.TextField(blank=True, editable=False)
+    identifier = models.CharField("patient ID", max_length=100, validators=[validate_identifier])
+    identifier_key = models.TextField(blank=True, editable=False)  # only for finding look-alikes
+    name = models.CharField(max_length=200, blank=True, validators=[validate_one_line])
     birth_date = models.DateField("date of birth", null=True, blank=True)
     # All that slides, training sets and exports know of her.
     subject_key = models.UUIDField(unique=True, default=uuid.uuid4, editable=False)
@@ -38,13 +52,13 @@ class Patient(Searchable):
 
     class Meta:
         ordering = ["-id"]
+        indexes = [
+            models.Index(fields=["identifier_key", "issuer_key"], name="patients_by_loose_id"),
+            models.Index(fields=["birth_date"], name="patients_by_birth"),
+            models.Index(fields=["id"], condition=models.Q(twin__gt=0), name="twin_patients"),
+        ]
         constraints = [
-            models.UniqueConstraint(
-                "identifier",
-                Upper("issuer"),
-                name="one_patient_per_identifier",
-                violation_error_message="Another patient has this ID from this issuer.",
-            )
+            models.UniqueConstraint(fields=["identifier", "issuer_key", "twin"], name="one_patient_per_key")
         ]
 
     def __str__(self) -> str:
@@ -57,8 +71,18 @@ class Patient(Searchable):
         return [self.identifier, self.name]
 
     def clean(self) -> None:
-        if self.birth_date and self.birth_date > timezone.localdate():
-            raise ValidationError({"birth_date": "This date is in the future."})
+        edited = self.edited()
+        if edited & {"identifier", "issuer"}:
+            if Patient.objects.known_as(self.identifier, self.issuer).exclude(pk=self.pk).exists():
+                raise ValidationError("Another patient has this ID from this issuer.")
+            self.twin = 0
+        if self.birth_date and "birth_date" in edited:
+            if self.birth_date > timezone.localdate():
+                raise ValidationError({"birth_date": "This date is in the future."})
+            for case in self.cases.all() if self.pk else ():
+                for name, day in case.dates_before(self.birth_date).items():
+                    event = f"the {AFTER_BIRTH[name]} in case {case}, on {day:%d %b %Y}"
+                    raise ValidationError({"birth_date": f"This date is after {event}."})
 
     @property
     def full_identifier(self) -> str:
@@ -73,7 +97,7 @@ class CaseQuerySet(models.QuerySet["Case"]):
         return self.filter(having_words(search))
 
 
-class Case(Searchable):
+class Case(Searchable, Keyed):
     """One specimen from one patient, from its order to its signed report."""
 
     class State(models.TextChoices):
@@ -94,10 +118,12 @@ class Case(Searchable):
         NOT_DONE = "not_done", "Not done"
 
     SEARCHED = {"accession", "requester", "patient"}
+    KEYS = {"accession": fold}
     blind: bool  # set by the worklist
 
     patient = models.ForeignKey(Patient, models.PROTECT, related_name="cases")
-    accession = models.CharField(max_length=100, db_index=True)
+    accession = FoldedField(max_length=100, db_index=True, validators=[validate_identifier])
+    accession_key = models.TextField(blank=True, editable=False)
     # False for a case that an image opened, until an order matches it or a person checks it.
     patient_confirmed = models.BooleanField(default=False)
 
@@ -139,13 +165,7 @@ class Case(Searchable):
     class Meta:
         ordering = ["-id"]
         indexes = WORKLIST_INDEXES
-        constraints = [
-            models.UniqueConstraint(
-                Upper("accession"),
-                name="one_case_per_accession",
-                violation_error_message="Another case has this accession number.",
-            )
-        ]
+        constraints = [models.UniqueConstraint(fields=["accession_key", "twin"], name="one_case_per_key")]
 
     def __str__(self) -> str:
         return self.accession
@@ -164,7 +184,21 @@ class Case(Searchable):
         """Its images, including any that are held for an admin."""
         return Image.objects.filter(slide__case_link__case=self)
 
+    def dates_before(self, birth_date: date) -> dict[str, date]:
+        moments = {name: getattr(self, name) for name in AFTER_BIRTH}
+        days = {name: timezone.localdate(m) if isinstance(m, datetime) else m for name, m in moments.items()}
+        return {name: day for name, day in days.items() if day and day < birth_date}
+
     def clean(self) -> None:
+        edited = self.edited()
+        if "accession" in edited and self.accession:
+            if Case.objects.filter(accession__iexact=self.accession).exclude(pk=self.pk).exists():
+                raise ValidationError({"accession": "Another case has this accession number."})
+            self.twin = 0
+        if self.patient_id and (born := self.patient.birth_date):
+            for name in self.dates_before(born):
+                if name in edited:
+                    raise ValidationError({name: f"This date is before her birth, on {born:%d %b %Y}."})
         for name in ("collected_on", "last_period"):
             if (day := getattr(self, name)) and day > timezone.localdate():
                 raise ValidationError({name: "This date is in the future."})
@@ -187,3 +221,22 @@ class CaseSlide(models.Model):
 
     def __str__(self) -> str:
         return f"Slide {self.name}"
+
+
+class RefusedFile(models.Model):
+    """That a file was sent for a case and refused, so that its reader knows that a field may be missing."""
+
+    # Empty until the accession's case is opened.
+    case = models.ForeignKey(Case, models.CASCADE, null=True, blank=True, related_name="refused_files")
+    accession_key = models.TextField(db_index=True)
+    name = models.CharField(max_length=255, blank=True)
+    sha256 = models.CharField(max_length=64, blank=True, db_index=True)
+    reason = models.TextField()
+    sender = models.CharField(max_length=200)
+    refused_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        ordering = ["id"]
+
+    def __str__(self) -> str:
+        return self.name or "A file with no name"

@@ -9,9 +9,11 @@ from annotations.images import move_images, move_slide
 from annotations.models import Image, Slide
 from portal.accounts.roles import Actor, Role, require
 from portal.audit.trail import record
-from portal.cases.models import Case, Patient
-from portal.cases.patients import find_or_add_patient, match_identity
+from portal.cases.likeness import described
+from portal.cases.models import AFTER_BIRTH, Case
+from portal.cases.patients import find_or_add_patient, find_patient, match_identity
 from portal.cases.ranking import case_of, lock, note_change, note_images_changed, refresh_rank
+from portal.identifiers import check_identifiers
 from portal.refusals import Conflict, Refused
 
 FIRST_SLIDE = "1"
@@ -20,6 +22,7 @@ FIRST_SLIDE = "1"
 def slide_of(case: Case, name: str) -> Slide:
     """The case's slide of that name, which is added if it is new. Needs the case's lock."""
     name = name or FIRST_SLIDE
+    check_identifiers(slide=name)
     link = case.slide_links.filter(name=name).first()
     if link is None:
         link = case.slide_links.create(
@@ -41,13 +44,18 @@ def move_case(
 ) -> Case:
     """File a case under another patient. One who is new needs a name, so that a typing slip adds nobody."""
     _check(actor, reason)
-    if not (name or Patient.objects.filter(identifier=patient_id, issuer__iexact=issuer).exists()):
+    if not (name or find_patient(patient_id, issuer)):
         raise Refused("No patient has this ID from this issuer. To add her, give her name as well.")
     patient = find_or_add_patient(actor, patient_id=patient_id, issuer=issuer)
     match_identity(actor, patient, name=name, birth_date=birth_date)
     case = lock(case)
     if patient == case.patient:
         raise Refused("The case is filed under this patient already.")
+    for field, day in case.dates_before(patient.birth_date).items() if patient.birth_date else ():
+        raise Refused(
+            f"{described(patient)} was born after this case's {AFTER_BIRTH[field]}, on {day:%d %b %Y}. "
+            "Check the patient ID, or correct the date first."
+        )
     details = {"reason": reason, "from": case.patient.full_identifier, "to": patient.full_identifier}
     record(actor, "case.moved_out", case, **details)
     case.patient, case.patient_confirmed = patient, True

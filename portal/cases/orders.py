@@ -8,9 +8,11 @@ from django.db import transaction
 from portal.accounts.roles import STAFF, Actor, require
 from portal.audit.changes import apply_changes
 from portal.audit.trail import record
-from portal.cases.models import Case, Patient
+from portal.cases.likeness import could_be_one
+from portal.cases.models import Case, Patient, RefusedFile
 from portal.cases.patients import REGISTRARS, find_or_add_patient, match_identity
 from portal.cases.ranking import lock, note_change
+from portal.identifiers import check_identifiers
 from portal.refusals import Conflict, Refused
 
 # Changing only these does not make a report that is being written stale.
@@ -22,8 +24,24 @@ class Placed(NamedTuple):
     created: bool
 
 
+def find_case(accession: str) -> Case | None:
+    """An older lab may have two cases whose accessions differ only in spelling. Each needs its own."""
+    check_identifiers(accession=accession)
+    found = list(Case.objects.filter(accession__iexact=accession))
+    if len(found) < 2:
+        return next(iter(found), None)
+    for case in found:
+        if case.accession == accession:
+            return case
+    raise Conflict(
+        f"The accession {accession} could be {' or '.join(case.accession for case in found)}. "
+        "Spell it exactly as the case does, or ask a lab admin to correct one of them.",
+        code="ambiguous_case",
+    )
+
+
 def case_numbered(accession: str) -> Case:
-    case = Case.objects.filter(accession__iexact=accession).first()
+    case = find_case(accession)
     if case is None:
         raise Refused(f"No case has the accession number {accession}. Order it first.", code="unknown_case")
     return case
@@ -32,10 +50,13 @@ def case_numbered(accession: str) -> Case:
 def open_case(actor: Actor, accession: str, patient: Patient) -> Placed:
     """The locked case with this accession, which is opened if new and must be this patient's if not."""
     Case(accession=accession, patient=patient).clean_fields()
-    case, created = Case.objects.select_for_update().get_or_create(
-        accession__iexact=accession, defaults={"accession": accession, "patient": patient}
-    )
-    if case.patient_id != patient.pk:
+    if known := find_case(accession):
+        case, created = lock(known), False
+    else:
+        case, created = Case.objects.select_for_update().get_or_create(
+            accession__iexact=accession, defaults={"accession": accession, "patient": patient}
+        )
+    if case.patient_id != patient.pk and not _is_second_record(case.patient, patient):
         raise Conflict(
             f"Accession {case.accession} belongs to another patient. Check the patient ID and its issuer. "
             "If the case was filed under the wrong patient, a lab admin can move it.",
@@ -43,7 +64,13 @@ def open_case(actor: Actor, accession: str, patient: Patient) -> Placed:
         )
     if created:
         record(actor, "case.opened", case)
+        RefusedFile.objects.filter(case=None, accession_key=case.accession_key).update(case=case)
     return Placed(case, created)
+
+
+def _is_second_record(filed_under: Patient, patient: Patient) -> bool:
+    twins = list(Patient.objects.known_as(patient.identifier, patient.issuer))
+    return filed_under in twins and could_be_one(twins)
 
 
 def place_order(actor: Actor, **order: Any) -> Placed:
@@ -67,6 +94,8 @@ def file_order(
     patient = find_or_add_patient(actor, patient_id=patient_id, issuer=issuer)
     placed = open_case(actor, accession, patient)
     learnt = match_identity(actor, patient, name=name, birth_date=birth_date)
+    if placed.case.patient_id != patient.pk:  # her second record
+        learnt |= match_identity(actor, placed.case.patient, name=name, birth_date=birth_date)
     given = {field: value for field, value in details.items() if value not in (None, "")}
     case = lock(placed.case)
     changes = _change(actor, case, "case.ordered", {**given, "patient_confirmed": True})

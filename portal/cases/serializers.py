@@ -6,12 +6,13 @@ from portal.cases.case_list.dates import DAY_FIRST, MONTH_FIRST
 from portal.cases.case_list.importing import OUTCOMES
 from portal.cases.forms import DETAILS
 from portal.cases.models import Case, Patient
+from portal.identifiers import validate_identifier
 
 FINDINGS = ["suggestion", "abnormal", "rank"]
 
 
 class PatientSerializer(serializers.ModelSerializer):
-    patient_id = serializers.CharField(source="identifier", max_length=100)
+    patient_id = serializers.CharField(source="identifier", max_length=100, validators=[validate_identifier])
 
     class Meta:
         model = Patient

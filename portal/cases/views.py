@@ -20,6 +20,7 @@ from portal.cases.case_list.columns import HEADERS
 from portal.cases.case_list.importing import import_case_list
 from portal.cases.case_list.values import DateOrderNeeded
 from portal.cases.filters import CaseFilter
+from portal.cases.likeness import look_alikes, unresolved_twins
 from portal.cases.models import Case, Patient
 from portal.cases.moving import move_case
 from portal.cases.patients import save_patient
@@ -38,7 +39,14 @@ def patients(request: UserRequest) -> HttpResponse:
     rows = Patient.objects.filter(pk__in=[patient.pk for patient in page]).order_by("-id")
     rows = rows.annotate(case_count=Count("cases"), latest=Max("cases__received_at"))
     record(request.user, "patients.listed")
-    return render(request, "cases/patients.html", {"page_obj": page, "patients": rows, "search": search})
+    twins = unresolved_twins() if request.user.is_admin and not search else []
+    context = {"page_obj": page, "patients": rows, "search": search, "twins": twins}
+    return render(request, "cases/patients.html", context)
+
+
+def _alike(patient: Patient) -> list[Patient]:
+    """A record with no cases hides no history."""
+    return [other for other in look_alikes(patient) if other.cases.exists()]
 
 
 @require_safe
@@ -48,7 +56,9 @@ def patient(request: UserRequest, pk: int) -> HttpResponse:
     record(request.user, "patient.viewed", patient)
     results = {result.case_id: result for result in results_of(patient, request.user)}
     cases = [(case, results.get(case.pk)) for case in patient.cases.order_by("-received_at")]
-    return render(request, "cases/patient.html", {"patient": patient, "cases": cases})
+    return render(
+        request, "cases/patient.html", {"patient": patient, "cases": cases, "alike": _alike(patient)}
+    )
 
 
 @get_or_post
@@ -92,7 +102,13 @@ def case(request: UserRequest, pk: int) -> HttpResponse:
     case = get_object_or_404(Case.objects.select_related("patient", "assignee"), pk=pk)
     record(request.user, "case.viewed", case)
     images = case.images().select_related("analysis", "slide__case_link")
-    return render(request, "cases/case.html", {"case": case, "page_obj": page_of(request, images)})
+    context = {
+        "case": case,
+        "page_obj": page_of(request, images),
+        "alike": _alike(case.patient),
+        "twins": Case.objects.filter(accession_key=case.accession_key).exclude(pk=case.pk),
+    }
+    return render(request, "cases/case.html", context)
 
 
 @get_or_post

@@ -22,6 +22,7 @@ HEADERS = {
     "assignee": ("Assignee", "assigned to"),
 }
 REQUIRED = ("accession", "patient_id")
+IDENTIFIERS = (*REQUIRED, "issuer")
 DATES = ("birth_date", "collected_on", "received_at", "last_period")
 
 

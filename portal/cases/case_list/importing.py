@@ -1,6 +1,6 @@
 """A preview is the import itself, rolled back, so the two cannot disagree."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 from typing import Any
 
@@ -13,8 +13,10 @@ from portal.audit.trail import record
 from portal.cases.case_list.columns import HEADERS, title_of
 from portal.cases.case_list.sheets import read_table
 from portal.cases.case_list.values import date_orders, order_in
+from portal.cases.likeness import described, look_alikes
 from portal.cases.orders import file_order
 from portal.cases.patients import REGISTRARS
+from portal.identifiers import fold
 from portal.refusals import Refused
 
 NEW, UPDATED, UNCHANGED, PROBLEM = OUTCOMES = ("new", "updated", "unchanged", "problem")
@@ -25,7 +27,8 @@ class RowOutcome:
     line: int
     order: dict[str, Any]
     outcome: str
-    notes: list[str]  # the problems, or what an update changes
+    notes: list[str]  # the problems, or what an update changes and then the doubts
+    doubts: list[str] = field(default_factory=list)
 
 
 @dataclass
@@ -37,6 +40,10 @@ class Import:
     @property
     def counts(self) -> dict[str, int]:
         return {outcome: sum(row.outcome == outcome for row in self.rows) for outcome in OUTCOMES}
+
+    @property
+    def doubtful(self) -> int:
+        return sum(bool(row.doubts) for row in self.rows)
 
     @property
     def as_read(self) -> tuple[list[str], list[tuple[RowOutcome, list[str]]]]:
@@ -62,7 +69,7 @@ def import_case_list(actor: Actor, data: bytes, *, date_order: str | None = None
     with transaction.atomic():
         for row in table.rows:
             outcome = RowOutcome(row.line, order_in(row, orders), PROBLEM, row.problems)
-            first = first_rows.setdefault(outcome.order.get("accession", "").upper(), outcome)
+            first = first_rows.setdefault(fold(outcome.order.get("accession", "")), outcome)
             if not outcome.notes and first.order != outcome.order:
                 outcome.notes.append(f"Line {first.line} has the same accession with other details.")
             if not outcome.notes:
@@ -76,7 +83,7 @@ def import_case_list(actor: Actor, data: bytes, *, date_order: str | None = None
 
 def _place(actor: Actor, row: RowOutcome) -> None:
     try:
-        (_, created), changes = file_order(actor, **{"issuer": getattr(actor, "issuer", ""), **row.order})
+        (case, created), changes = file_order(actor, **{"issuer": getattr(actor, "issuer", ""), **row.order})
     except Refused as refusal:
         row.notes = [str(refusal)]
     except ValidationError as error:
@@ -89,3 +96,6 @@ def _place(actor: Actor, row: RowOutcome) -> None:
                 "Confirms the patient." if name == "patient_confirmed" else f"{title_of(name)}: {change}"
                 for name, change in changes.items()
             ]
+        if created or changes:
+            row.doubts = [f"May be the same patient as {described(p)}." for p in look_alikes(case.patient)]
+            row.notes += row.doubts

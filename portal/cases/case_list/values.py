@@ -7,9 +7,10 @@ from django.utils import timezone
 
 from portal.accounts.models import User
 from portal.cases.case_list import dates
-from portal.cases.case_list.columns import DATES, REQUIRED, title_of
+from portal.cases.case_list.columns import DATES, IDENTIFIERS, REQUIRED, title_of
 from portal.cases.case_list.sheets import Row, Table, Value
 from portal.cases.models import Case
+from portal.identifiers import unicode_forms
 from portal.refusals import Refused
 
 CHOICES: dict[str, dict[Any, tuple[str, ...]]] = {
@@ -80,7 +81,8 @@ def _is_remark(value: Value) -> bool:
 def _history_with(remark: str, order: dict[str, Any]) -> str:
     """A row with no history of its own adds to the case's, which it must not wipe."""
     known = Case.objects.filter(
-        accession__iexact=order.get("accession", ""), patient__identifier__iexact=order.get("patient_id", "")
+        accession__iexact=order.get("accession", ""),
+        patient__identifier__in=unicode_forms(order.get("patient_id", "")),
     )
     history = order.get("history") or known.values_list("history", flat=True).first() or ""
     return history if remark in history.splitlines() else f"{history}\n{remark}".strip()
@@ -101,7 +103,7 @@ def _read(column: str, value: Value, date_order: str | None) -> Any:
         return f"{value:%Y-%m-%d}"
     if not isinstance(value, str):
         raise Refused("was turned into a date by the spreadsheet. Format the column as text.")
-    if re.search("[\0-\t\v-\x1f\x7f]", value) or (column in REQUIRED and "\n" in value):
+    if re.search("[\0-\t\v-\x1f\x7f-\x9f]", value) or (column in IDENTIFIERS and "\n" in value):
         raise Refused("holds a line break or a control character.")
     if column != "history":
         value = " ".join(value.split())
