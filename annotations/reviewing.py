@@ -64,6 +64,7 @@ def add_cell(
     width: int = 0,
     height: int = 0,
     suggestion_visible: bool = True,
+    kind: str = Review.Kind.OPINION,
 ) -> Cell:
     """Mark a missed nucleus, or with a width and height, box a clump or an organism around that centre.
 
@@ -82,7 +83,9 @@ def add_cell(
         cell.x, cell.y, cell.added = x, y, True
         cell.show(None)
         cell.save()
-    return _append([cell], reader=reader, action=action, label=label, visible=suggestion_visible)[0]
+    return _append([cell], reader=reader, action=action, label=label, visible=suggestion_visible, kind=kind)[
+        0
+    ]
 
 
 @transaction.atomic
@@ -94,6 +97,7 @@ def label_image(
     action: UUID,
     revision: int | None = None,
     suggestion_visible: bool = True,
+    kind: str = Review.Kind.OPINION,
     strict: bool = False,
 ) -> Cell:
     _lock_images([image.pk])
@@ -105,6 +109,7 @@ def label_image(
         reader=reader,
         action=action,
         suggestion_visible=suggestion_visible,
+        kind=kind,
         strict=strict,
     )[0]
 

@@ -134,6 +134,7 @@ class Review(AddedOnly):
     class Kind(models.TextChoices):
         OPINION = "opinion"
         SETTLEMENT = "settlement"
+        IMPORTED = "imported"
         UNDO = "undo"
 
     cell = models.ForeignKey(Cell, models.PROTECT, related_name="reviews")
