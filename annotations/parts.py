@@ -37,7 +37,7 @@ class Part:
         if not self.image.is_slide:
             return picture_of(self.image).pixels
         with scan_of(self.image) as scan:
-            return scan.read(self.box)
+            return scan.read_scanned(self.box).pixels
 
 
 def parts_of(image: Image, marks: Iterable[Mark]) -> list[tuple[Part, list[Mark]]]:

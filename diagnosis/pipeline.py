@@ -22,20 +22,36 @@ from diagnosis.preparation import (
     window_corners,
 )
 from diagnosis.results import Array, Assessment, CellFinding, Kind, Outline, Pixels, Scale
+from diagnosis.scale_check import NOTABLE_MISFIT, reconcile
 from diagnosis.suggestion import conclude
-from diagnosis.survey import survey
+from diagnosis.survey import Survey, survey
 
 
 def assess(model: Model, pixels: Pixels, scale: Scale | None = None, kind: Kind | None = None) -> Assessment:
+    small = thumbnail(pixels)
+    if fault := quality.fault_in_pixels(pixels, small):
+        return Assessment("not_assessable", kind or "field", scale, fault)
+    balanced = balance(pixels, small=small)
+    overview = survey(model.networks, balanced, scale.microns_per_pixel if scale else None)
+    used = scale or Scale(round(overview.microns_per_pixel, 4), "estimate")
+    result = _assess_at(used, model, pixels, small, balanced, overview, kind)
+    if scale and overview.misfit > NOTABLE_MISFIT:
+        return reconcile(result, assess(model, pixels, None, kind))
+    return result
+
+
+def _assess_at(
+    scale: Scale,
+    model: Model,
+    pixels: Pixels,
+    small: Pixels,
+    balanced: Pixels,
+    overview: Survey,
+    kind: Kind | None,
+) -> Assessment:
     def turned_away(reason: str) -> Assessment:
         return Assessment("not_assessable", kind or "field", scale, reason)
 
-    small = thumbnail(pixels)
-    if fault := quality.fault_in_pixels(pixels, small):
-        return turned_away(fault)
-    balanced = balance(pixels, small=small)
-    overview = survey(model.networks, balanced, scale.microns_per_pixel if scale else None)
-    scale = scale or Scale(round(overview.microns_per_pixel, 4), "estimate")
     if fault := quality.fault_in_scale(pixels, scale.microns_per_pixel):
         return turned_away(fault)
     if is_wide(pixels, scale.microns_per_pixel) != is_wide(pixels):

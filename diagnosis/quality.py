@@ -112,15 +112,16 @@ def blurred_share(working: Pixels) -> float:
     return float(sum(blurred) / max(stained.sum(), LEAST_STAINED))
 
 
-def edge_width(working: Pixels) -> float:
+def edge_width(working: Pixels, counted: Array | None = None) -> float:
     """The blur of the sharpest edges, as a Gaussian's sigma in µm.
 
-    More blur flattens a sharp edge much and a soft one little, whatever its contrast.
+    More blur flattens a sharp edge much and a soft one little, whatever its contrast. If a mask is given,
+    only the edges inside it are `counted`.
     """
     fine, coarse = 1.0, 3.0
     grey = cv2.transform(working.astype(np.float32), np.full((1, 3), 1 / 3))
     broad = _steepness(grey, coarse)
-    edges = top_share(broad, 0.03)
+    edges = top_share(broad if counted is None else broad * counted, 0.03)
     ratio = float(np.percentile(_steepness(grey, fine)[edges] / (broad[edges] + 1e-6), 75)) ** 2
     return WORKING_SCALE * float(np.sqrt(max(coarse**2 - ratio * fine**2, 0) / max(ratio - 1, 1e-3)))
 

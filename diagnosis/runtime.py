@@ -39,7 +39,7 @@ class Networks:
 
     def __init__(self, folder: Path, *, integers: bool = True, threads: int | None = None) -> None:
         self.folder, self.integers = folder, integers
-        self.threads = threads or int(os.environ.get("OMP_NUM_THREADS", 0))
+        self.threads = threads or _threads_in_environment()
         self._sessions: dict[str, Any] = {}
 
     @cached_property
@@ -77,6 +77,12 @@ class Networks:
         if not self.integers:
             return graph
         return in_integers(graph, INTEGER_LAYERS[name], _part(self.folder / RANGES, name))
+
+
+def _threads_in_environment() -> int:
+    """As OpenMP reads the variable: the first of a list counts, and what is not a number is ignored."""
+    first = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    return int(first) if first.isdecimal() else 0
 
 
 def batches(images: Pixels, most: int) -> Iterator[Array]:

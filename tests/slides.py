@@ -60,7 +60,7 @@ def without_networks(monkeypatch):
     make_model(live=True)
     monkeypatch.setattr(versions, "load", lambda version: starter())
     monkeypatch.setattr(regions, "survey", lambda *_: Survey(0.5, 1.0, 1.0))
-    monkeypatch.setattr(quality, "edge_width", lambda working: 0.5)
+    monkeypatch.setattr(quality, "edge_width", lambda *_: 0.5)
     monkeypatch.setattr(pipeline, "find_cells", find_dots)
     monkeypatch.setattr(pipeline, "describe", lambda m, p, s, places: [make_finding(*xy) for xy in places])
 

@@ -4,7 +4,7 @@ Among 60,000 normal cells some look abnormal by chance, so the question is wheth
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -14,6 +14,7 @@ from diagnosis import quality
 from diagnosis.labels import BETHESDA, HIGH_GRADE, NORMAL
 from diagnosis.model import Thresholds, Verdicts
 from diagnosis.results import Array
+from diagnosis.scale_check import DOUBTFUL_MISFIT_OF_SLIDE, slide_misfit_reason
 from diagnosis.slides.regions import FAILED, FAULTS, FOREIGN
 from diagnosis.slides.tally import Tally, Vote, unreadable_shares
 from diagnosis.suggestion import (
@@ -31,6 +32,7 @@ SURPRISING = np.log(50)  # one normal slide in 50 has so many
 MOST_UNREADABLE = 0.1
 MOST_FOREIGN = 0.75
 FEWEST_SQUAMOUS = 5_000  # Bethesda's least, which is for a liquid-based slide
+UNDECIDED = 0.5  # the most that a slide scores while its scale is in doubt
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,24 @@ def surprise(supports: Array, cells: int) -> float:
 
 
 def conclude_slide(tallies: Sequence[Tally], thresholds: Thresholds) -> Outcome:
+    outcome, misfit = _conclude_at_scale(tallies, thresholds), _misfit(tallies)
+    reason = slide_misfit_reason(misfit)
+    if misfit > quality.LARGEST_MISFIT and outcome.status != "failed":
+        # A wrong scale can make a sound slide look blurred or empty, and the other way round. So name both.
+        other = outcome.reason if outcome.status == "not_assessable" else None
+        return Outcome("not_assessable", f"{other} {reason}" if other else reason)
+    if misfit > DOUBTFUL_MISFIT_OF_SLIDE and outcome.abnormal is not None:
+        return replace(outcome, reason=reason, suggestion=None, abnormal=min(outcome.abnormal, UNDECIDED))
+    return outcome
+
+
+def _misfit(tallies: Sequence[Tally]) -> float:
+    """The median over the slide's cells or, if none was found, over its stained regions."""
+    by_cell = [tally.misfit for tally in tallies for _ in tally.votes]
+    return float(np.median(by_cell or [tally.misfit for tally in tallies if tally.areas] or 1))
+
+
+def _conclude_at_scale(tallies: Sequence[Tally], thresholds: Thresholds) -> Outcome:
     unreadable = unreadable_shares([area for tally in tallies for area in tally.areas])
     squamous = sum(tally.squamous for tally in tallies)
     if unreadable.get(FOREIGN, 0) > MOST_FOREIGN:
@@ -119,8 +139,7 @@ def could_hide_a_lesion(tallies: Sequence[Tally]) -> bool:
 def _doubt_about_scan(tallies: Sequence[Tally], unreadable: dict[str, float]) -> str | None:
     if could_hide_a_lesion(tallies):
         return f"NILM is not suggested, as part of the slide was not read: {_shares(unreadable)}."
-    misfits = [tally.misfit for tally in tallies for _ in tally.votes]
-    return quality.doubt_about_normal(0, float(np.median(misfits)))
+    return None
 
 
 def _doubt_about_adequacy(squamous: int) -> str | None:

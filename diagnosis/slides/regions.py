@@ -4,15 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import cv2
 import numpy as np
+from scipy import ndimage
 from scipy.spatial import KDTree
 
 from diagnosis import pipeline, quality
 from diagnosis.labels import NORMAL
 from diagnosis.model import Model
-from diagnosis.preparation import WORKING_SCALE, balance, thumbnail
-from diagnosis.results import CellFinding, Pixels
-from diagnosis.slides.scan import Box, Scan
+from diagnosis.preparation import WORKING_SCALE, balance, resize, thumbnail
+from diagnosis.results import Array, CellFinding, Pixels
+from diagnosis.slides.scan import Box, Scan, Scanned
 from diagnosis.survey import survey
 
 AREA_MICRONS = 236
@@ -25,18 +27,20 @@ GLANCE_SCALE = 4.0  # µm a pixel: the smallest nucleus still darkens one
 LEAST_CONTRAST, DIMMEST_GLASS, PALEST_STAIN = 20, 150, 0.9
 FOCUS_PIXELS, DETECTOR_GRID = 240, 16  # working pixels
 CROWDED = 0.5  # an area's cover
+EDGE_REACH = 12  # working pixels: how far the measure of focus feels an edge
 
-BLURRED, OBSCURED, FOREIGN, FAILED = "blurred", "obscured", "foreign", "failed"
+BLURRED, OBSCURED, FOREIGN, FAILED, ABSENT = "blurred", "obscured", "foreign", "failed", "absent"
 FAULTS = {
     BLURRED: "out of focus",
     OBSCURED: "dark, covered or colourless",
     FOREIGN: "unlike a Pap smear",
     FAILED: "damaged or failed",
+    ABSENT: "missing from the scan",
 }
 
 
 class Area(NamedTuple):
-    """A square that is not bare glass."""
+    """A square that is not bare glass, or the part of one that is missing from the scan."""
 
     box: Box
     cover: float  # the share of it that is stained, so that a speck of dust counts for little
@@ -58,12 +62,24 @@ def regions_of(whole: Box, microns_per_pixel: float) -> list[Box]:
     return whole.split(AREAS_A_SIDE * round(AREA_MICRONS / microns_per_pixel))
 
 
-def examine(model: Model, scan: Scan, region: Box, microns_per_pixel: float) -> Examined:
-    areas = _glance(scan, region, microns_per_pixel)
+def examine(
+    model: Model, scan: Scan, region: Box, microns_per_pixel: float, *, has_gaps: bool = False
+) -> Examined:
+    """Each level of a pyramid has its own tiles. So once any is known to be absent, the glance is taken
+    at the level that is analysed, in place of a coarse one."""
+    # With a rim of the neighbours, for a gap that ends where the region does.
+    seen = region.grown(round(4 * GLANCE_SCALE / microns_per_pixel)).within(scan.whole)
+    view = scan.read_scanned(seen, GLANCE_SCALE / microns_per_pixel)
+    if has_gaps := has_gaps or not view.present.all():
+        view = _shrunk(scan.read_scanned(seen, WORKING_SCALE / microns_per_pixel))
+    areas, gaps = _glance(view, seen, region, microns_per_pixel)
     if all(area.fault for area in areas):
-        return Examined(areas)
+        return Examined(areas + gaps)
     window = _window([area.box for area in areas], scan.whole, microns_per_pixel)
-    pixels = scan.read(window, WORKING_SCALE / microns_per_pixel)
+    pixels, present = scan.read_scanned(window, WORKING_SCALE / microns_per_pixel)
+    # The window's last rows and columns may lie beyond the slide's edge.
+    if not has_gaps and not present[: -DETECTOR_GRID - 1, : -DETECTOR_GRID - 1].all():
+        return examine(model, scan, region, microns_per_pixel, has_gaps=True)
     small = thumbnail(pixels)
     working = balance(pixels, WORKING_SCALE, small)
     zoom = np.array([window.width, window.height]) / working.shape[1::-1]
@@ -72,10 +88,10 @@ def examine(model: Model, scan: Scan, region: Box, microns_per_pixel: float) -> 
 
     def fault_in(box: Box) -> str:
         left, top = (np.array([box.left - window.left, box.top - window.top]) / zoom).astype(int)
-        own = working[top : top + round(box.height / zoom[1]), left : left + round(box.width / zoom[0])]
-        return _fault_in_picture(own) or (FOREIGN if foreign else "")
+        own = np.s_[top : top + round(box.height / zoom[1]), left : left + round(box.width / zoom[0])]
+        return _fault_in_picture(working[own], present[own]) or (FOREIGN if foreign else "")
 
-    areas = [area._replace(fault=area.fault or fault_in(area.box)) for area in areas]
+    areas = [area._replace(fault=area.fault or fault_in(area.box)) for area in areas] + gaps
     if overview.smear_chance < quality.LEAST_SMEAR_CHANCE and any(area.may_be_tissue for area in areas):
         return Examined(areas)  # Its nuclei would take hours, and the model knows nothing of them.
     claimed = region.grown(round(SEAM_MICRONS / microns_per_pixel)).within(scan.whole)
@@ -89,7 +105,8 @@ def examine(model: Model, scan: Scan, region: Box, microns_per_pixel: float) -> 
 
 
 def is_readable(cell: CellFinding, areas: Sequence[Area]) -> bool:
-    return not any(area.fault and area.box.holds(cell.x, cell.y) for area in areas)
+    # A gap's box may take in scanned pixels too, and a cell can only have been found in those.
+    return not any(area.fault not in ("", ABSENT) and area.box.holds(cell.x, cell.y) for area in areas)
 
 
 def not_yet_found(
@@ -103,24 +120,59 @@ def not_yet_found(
     return [cell for cell, is_new in zip(cells, apart, strict=True) if is_new]
 
 
-def _glance(scan: Scan, region: Box, microns_per_pixel: float) -> list[Area]:
-    """The areas that hold anything, from a coarse level of the pyramid."""
-    step = GLANCE_SCALE / microns_per_pixel
-    small = scan.read(region, step)
-    glass = max(np.percentile(small.min(axis=2), 96), DIMMEST_GLASS)
-    areas = []
+def _glance(view: Scanned, seen: Box, region: Box, microns_per_pixel: float) -> tuple[list[Area], list[Area]]:
+    """The region's areas that hold anything, and the gaps in the scan that cut into the smear."""
+    (small, present), step = view, GLANCE_SCALE / microns_per_pixel
+    if not present.any():
+        return [], []
+    palest = small.min(axis=2)
+    stained = palest < PALEST_STAIN * max(np.percentile(palest[present], 96), DIMMEST_GLASS)
+    hidden = _hidden_stain(stained, present)
+    areas, gaps = [], []
     for box in region.split(round(AREA_MICRONS / microns_per_pixel)):
-        left, top = (int(place / step) for place in (box.left - region.left, box.top - region.top))
+        left, top = (int(place / step) for place in (box.left - seen.left, box.top - seen.top))
+        right, bottom = left + round(box.width / step), top + round(box.height / step)
+        if gap := _gap(box, hidden[top:bottom, left:right], step):
+            gaps.append(gap)
         # A pixel more all round, for a nucleus that two areas share.
-        rows = slice(max(top - 1, 0), top + round(box.height / step) + 1)
-        own = small[rows, max(left - 1, 0) : left + round(box.width / step) + 1].reshape(-1, 3)
-        is_even = np.ptp(own, axis=0).max() < LEAST_CONTRAST
-        if is_even and own.min() >= DIMMEST_GLASS:
+        around = np.s_[max(top - 1, 0) : bottom + 1, max(left - 1, 0) : right + 1]
+        own = small[around][present[around]]
+        is_even = not len(own) or np.ptp(own, axis=0).max() < LEAST_CONTRAST
+        if is_even and (own >= DIMMEST_GLASS).all():
             continue
         is_dark = np.median(own.max(axis=1)) < quality.DARKEST_GLASS
-        cover = 1.0 if is_even else max(np.mean(own.min(axis=1) < PALEST_STAIN * glass), 1 / len(own))
-        areas.append(Area(box, round(float(cover), 4), OBSCURED if is_even or is_dark else ""))
-    return areas
+        covered = len(own) if is_even else max(np.count_nonzero(stained[around] & present[around]), 1)
+        cover = round(covered / present[around].size, 4)
+        areas.append(Area(box, cover, OBSCURED if is_even or is_dark else ""))
+    return areas, gaps
+
+
+def _shrunk(scanned: Scanned) -> Scanned:
+    factor = WORKING_SCALE / GLANCE_SCALE
+    return Scanned(resize(scanned.pixels, factor), resize(scanned.present.astype(np.float32), factor) > 0.5)
+
+
+def _hidden_stain(stained: Array, present: Array) -> Array:
+    """How likely each absent pixel is to be stained, going by the rim of its gap.
+
+    Many scanners leave out tiles of bare glass on purpose. Such a gap has a clean rim, and hides nothing.
+    """
+    gaps, count = ndimage.label(~present)
+    rims = ndimage.maximum_filter(gaps, 5) * present
+    sizes, stains = (np.bincount(rims.ravel(), weights, count + 1) for weights in (None, stained.ravel()))
+    return np.where(present, 0, (stains / np.maximum(sizes, 1))[gaps])
+
+
+def _gap(box: Box, hidden: Array, step: float) -> Area | None:
+    if not hidden.any():
+        return None
+    left, top, width, height = cv2.boundingRect((hidden > 0).astype(np.uint8))
+    place = Box(
+        box.left + round(left * step),
+        box.top + round(top * step),
+        *(round(n * step) for n in (width, height)),
+    )
+    return Area(place.within(box), round(float(hidden.sum() / (width * height)), 4), ABSENT)
 
 
 def _window(boxes: list[Box], whole: Box, microns_per_pixel: float) -> Box:
@@ -132,7 +184,7 @@ def _window(boxes: list[Box], whole: Box, microns_per_pixel: float) -> Box:
     return Box(*map(int, (*start, *(end - start))))
 
 
-def _fault_in_picture(working: Pixels) -> str:
+def _fault_in_picture(working: Pixels, present: Array) -> str:
     """Judged around the darkest spot, since the noise of bare glass passes for sharp edges."""
     size = np.array(working.shape[:2])
     if size.min() < quality.SMALLEST_SIDE:  # a sliver at the slide's edge
@@ -140,7 +192,12 @@ def _fault_in_picture(working: Pixels) -> str:
     coarse = working[::4, ::4, 1]
     darkest = np.array(np.unravel_index(coarse.argmin(), coarse.shape)) * 4
     top, left = np.clip(darkest - FOCUS_PIXELS // 2, 0, np.maximum(size - FOCUS_PIXELS, 0))
-    spot = np.ascontiguousarray(working[top : top + FOCUS_PIXELS, left : left + FOCUS_PIXELS])
-    if quality.edge_width(spot) > quality.WIDEST_EDGE:
+    around = np.s_[top : top + FOCUS_PIXELS, left : left + FOCUS_PIXELS]
+    spot = np.ascontiguousarray(working[around])
+    # The border of an absent tile is sharp, however blurred the smear is.
+    if (
+        quality.edge_width(spot, ndimage.minimum_filter(present[around], 2 * EDGE_REACH + 1))
+        > quality.WIDEST_EDGE
+    ):
         return BLURRED
     return OBSCURED if quality.fault_in_pixels(spot) else ""

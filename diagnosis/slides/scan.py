@@ -12,8 +12,9 @@ import numpy as np
 from openslide import OpenSlide, OpenSlideError
 from PIL import Image, ImageCms
 
+from diagnosis.preparation import glass_colour, thumbnail
 from diagnosis.reading import RefusedImage
-from diagnosis.results import MAX_MICRONS_PER_PIXEL, MIN_MICRONS_PER_PIXEL, Pixels
+from diagnosis.results import MAX_MICRONS_PER_PIXEL, MIN_MICRONS_PER_PIXEL, Array, Pixels
 from diagnosis.slides.files import FORMATS, format_of, slide_in
 
 MAX_PIXELS = 100 * 10**9
@@ -60,6 +61,11 @@ class Box(NamedTuple):
         ]
 
 
+class Scanned(NamedTuple):
+    pixels: Pixels
+    present: Array  # False where the file has no tile
+
+
 class Scan:
     """A slide's file, or a folder with its files. Positions count from the corner of what was scanned."""
 
@@ -99,7 +105,22 @@ class Scan:
         return "A whole slide is read in one focal plane, the scanner's default."
 
     def read(self, box: Box, downsample: float = 1) -> Pixels:
-        """The box in sRGB, this many times smaller. What was not scanned is white."""
+        """The box in sRGB, this many times smaller, for viewing. What was not scanned is white."""
+        return np.ascontiguousarray(self._read_with_alpha(box, downsample)[..., :3])
+
+    def read_scanned(self, box: Box, downsample: float = 1) -> Scanned:
+        """The same for analysis. What was not scanned takes the colour of the glass that was, because
+        white balance goes by the brightest pixels, and would take white paint for the glass."""
+        layer = self._read_with_alpha(box, downsample)
+        pixels, alpha = np.ascontiguousarray(layer[..., :3]), layer[..., 3]
+        if alpha.min() < 255:
+            small = thumbnail(layer)
+            if len(real := small[small[..., 3] == 255, :3]) or len(real := pixels[alpha == 255]):
+                dimming = np.multiply.outer(1 - np.arange(256) / 255, 255 - glass_colour(real))
+                pixels = cv2.subtract(pixels, dimming.round().astype(np.uint8)[alpha]).astype(np.uint8)
+        return Scanned(pixels, alpha > 127)
+
+    def _read_with_alpha(self, box: Box, downsample: float) -> Pixels:
         width, height = (max(1, round(side / downsample)) for side in (box.width, box.height))
         return self._read(box, width, height, self._level_for(downsample))
 
@@ -117,8 +138,7 @@ class Scan:
         # On the level's own grid, or OpenSlide would blur the pixels to shift them by a fraction.
         places = (box.left + self._bounds.left, box.top + self._bounds.top)
         left, top = (round(round(place / step) * step) for place in places)
-        layer = np.asarray(self._decode((left, top), level, size))
-        pixels = cv2.cvtColor(layer, cv2.COLOR_RGBA2RGB)
+        pixels = np.asarray(self._decode((left, top), level, size))
         if size != (width, height):
             pixels = cv2.resize(pixels, (width, height), interpolation=_resampling(width / size[0]))
         return pixels.astype(np.uint8, copy=False)
@@ -138,8 +158,9 @@ class Scan:
         if self._to_srgb:
             with self._colours:
                 layer = self._to_srgb.apply(layer)
-        if layer.getchannel("A").getextrema() != (255, 255):
+        if (alpha := layer.getchannel("A")).getextrema() != (255, 255):
             layer = Image.alpha_composite(Image.new("RGBA", size, "white"), layer)
+            layer.putalpha(alpha)
         return layer
 
     @cached_property

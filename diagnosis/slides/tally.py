@@ -8,7 +8,7 @@ import numpy as np
 
 from diagnosis.labels import BETHESDA, HIGH_GRADE
 from diagnosis.results import CellFinding
-from diagnosis.slides.regions import FAILED, Area, Examined, is_readable
+from diagnosis.slides.regions import ABSENT, FAILED, Area, Examined, is_readable
 from diagnosis.slides.scan import Box
 from diagnosis.suggestion import WELL_SUPPORTED, cell_chance
 
@@ -45,7 +45,9 @@ class Tally:
         """`cells` are those of the region that no neighbour has counted."""
         return cls(
             areas=examined.areas,
-            spots=[spot for area in examined.areas if (spot := _spot(area.box, cells))],
+            spots=[
+                spot for area in examined.areas if area.fault != ABSENT and (spot := _spot(area.box, cells))
+            ],
             votes=[
                 Vote(c.label, c.abnormal, c.credibility, c.novelty, [c.scores[name] for name in BETHESDA])
                 for c in cells

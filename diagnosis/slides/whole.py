@@ -31,10 +31,13 @@ def estimate_scale(model: Model, scan: Scan) -> Scale:
     """From the most stained of some places spread over the slide."""
     spacing = max(SAMPLE_PIXELS, int(np.sqrt(scan.whole.width * scan.whole.height / MOST_SAMPLES)))
     places = [Box(*box[:2], SAMPLE_PIXELS, SAMPLE_PIXELS).within(box) for box in scan.whole.split(spacing)]
-    best = sorted(
-        places, key=lambda box: -scan.read(box, 16).std(axis=(0, 1)).mean() * box.width * box.height
-    )
-    guesses = [survey(model.networks, balance(scan.read(box))) for box in best[:BEST_SAMPLES]]
+
+    def contents(box: Box) -> float:
+        return scan.read_scanned(box, 16).pixels.std(axis=(0, 1)).mean() * box.width * box.height
+
+    best = sorted(places, key=contents, reverse=True)[:BEST_SAMPLES]
+    stained = [box for box in best if contents(box)] or best
+    guesses = [survey(model.networks, balance(scan.read_scanned(box).pixels)) for box in stained]
     return Scale(round(float(np.median([guess.microns_per_pixel for guess in guesses])), 4), "estimate")
 
 

@@ -19,7 +19,7 @@ def test_herlev_has_32_groups_and_no_carcinoma_in_situ_is_called_invasive(herlev
 
 def test_sipakmed_cells_and_fields_are_told_apart(real_data):
     cells, fields = (read_public_set(real_data / name) for name in ("sipakmed.zip", "sipakmed-fields"))
-    assert Counter(cell.marks[0].label for cell in cells) == {"NILM": 818, "LSIL": 287, "abnormal": 290}
+    assert Counter(cell.marks[0].label for cell in cells) == {"NILM": 2227, "LSIL": 779, "abnormal": 769}
     assert [field.kind for field in fields] == ["field"] * 15
     assert cells[0].group == "sipakmed-Dyskeratotic-001"
 

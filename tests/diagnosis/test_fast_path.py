@@ -15,6 +15,7 @@ from diagnosis.pipeline import assess, describe
 from diagnosis.preparation import CELL_WINDOW, cut_windows, to_working
 from diagnosis.quantising import in_integers, measure_ranges
 from diagnosis.results import Scale
+from diagnosis.runtime import Networks
 from diagnosis.speed import plain
 from diagnosis.speed.agreement import agreement
 
@@ -121,3 +122,9 @@ def test_the_plain_descriptors_are_the_same_descriptors(lesion_field):
     np.testing.assert_allclose(
         plain.describe_texture(window), descriptors.describe_texture(window), rtol=0.015
     )
+
+
+@pytest.mark.parametrize(("value", "threads"), [("", 0), (" ", 0), ("many", 0), ("2", 2), ("4,2", 4)])
+def test_omp_num_threads_is_read_as_openmp_reads_it(starter, monkeypatch, value, threads):
+    monkeypatch.setenv("OMP_NUM_THREADS", value)
+    assert Networks(starter.folder).threads == threads

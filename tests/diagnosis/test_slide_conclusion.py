@@ -74,6 +74,22 @@ def test_what_could_hide_a_lesion_rules_out_nilm(conclude, tallies, cause):
     assert outcome.suggestion is None and cause in outcome.reason
 
 
+@pytest.mark.parametrize("label", [NORMAL, "LSIL", "HSIL"])
+def test_a_scale_that_the_cells_contradict_rules_out_every_suggestion(conclude, label):
+    def slide(misfit):
+        return conclude(cells(6000, label, 0.02 if label == NORMAL else 0.99, misfit=misfit))
+
+    fitting, doubtful, wrong = slide(1.2), slide(1.45), slide(2)
+    assert fitting.suggestion == label
+    assert (doubtful.status, doubtful.suggestion) == ("assessed", None) and doubtful.abnormal <= 0.5
+    assert (wrong.status, wrong.suggestion, wrong.abnormal) == ("not_assessable", None, None)
+    assert "Check the scale" in doubtful.reason and "Check the scale" in wrong.reason
+
+
+def test_a_lesions_own_large_cells_do_not_contradict_the_scale(conclude):
+    assert conclude(NORMAL_SLIDE, cells(600, "HSIL", 0.99, misfit=1.7)).suggestion == "HSIL"
+
+
 def test_dust_does_not(conclude):
     assert conclude(NORMAL_SLIDE, Tally([Area(BOX, 0.01, BLURRED)] * 200)).suggestion == NORMAL
 

@@ -78,8 +78,8 @@ def test_a_lone_cell_on_glass_is_found_and_the_glass_is_skipped(starter, cric, t
     inside = cv2.circle(np.zeros(lone.shape[:2], np.uint8), (int(mark.x), int(mark.y)), 45, 1, -1) > 0
     lone[inside] = as_scanned(field.load())[inside]
     scan = Scan(write_slide(tmp_path / "slide.tif", [lone], [[BARE] * 7, [0] + [BARE] * 6]))
-    read, real = [], scan.read
-    monkeypatch.setattr(scan, "read", lambda box, step: read.append((box, step)) or real(box, step))
+    read, real = [], scan.read_scanned
+    monkeypatch.setattr(scan, "read_scanned", lambda box, step: read.append((box, step)) or real(box, step))
     found = assess_slide(starter, scan, SCALE)
 
     closely = sum(box.width * box.height for box, step in read if step < 16)
