@@ -24,7 +24,10 @@ def agreement_by_device(hidden: Iterable[Image] = ()) -> list[dict[str, Any]]:
 
 
 def _reviews(hidden: Iterable[Image]) -> QuerySet[Review]:
-    """For each confirmed cell that the model found by itself, the latest review that gave it its label."""
+    """For each confirmed cell that the model found by itself, the latest review that gave it its label.
+
+    An imported label is no reading: nobody knows when it was made, or what its maker saw.
+    """
     standing = Review.objects.filter(
         cell__state=Cell.State.CONFIRMED,
         label=F("cell__label"),
@@ -32,7 +35,7 @@ def _reviews(hidden: Iterable[Image]) -> QuerySet[Review]:
         undone_by=None,
         prediction__analysis__isnull=False,
         created_at__gte=timezone.now() - PERIOD,
-    ).exclude(Q(label=NOT_A_CELL) | Q(cell__image__in=hidden))
+    ).exclude(Q(label=NOT_A_CELL) | Q(kind=Review.Kind.IMPORTED) | Q(cell__image__in=hidden))
     latest = standing.order_by().values("cell").annotate(latest=Max("id")).values("latest")
     return Review.objects.filter(pk__in=latest)
 

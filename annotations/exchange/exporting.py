@@ -21,8 +21,10 @@ NUCLEUS_BOX_MICRONS = 16
 ASSUMED_MICRONS_PER_PIXEL = 0.25  # only to size a crop or a box, where an image has no scale
 FIRST_LAB_CATEGORY = 100
 WHOLE_IMAGE = "whole image"
-IMAGE_COLUMNS = ("file", "subject", "split", "microns_per_pixel")
-CELL_COLUMNS = (*IMAGE_COLUMNS, "label", "shape", "x", "y", "width", "height")
+ABOUT = ("file", "subject", "split", "microns_per_pixel")
+IMAGE_COLUMNS = (*ABOUT, "revision")
+CELL_COLUMNS = (*ABOUT, "label", "shape", "x", "y", "width", "height", "revision")
+CLASS_COLUMNS = ("id", "name", "abnormal")
 
 Files = Iterator[tuple[str, bytes]]
 
@@ -33,13 +35,13 @@ def class_folders(material: list[Labelled]) -> Files:
     for labelled in material:
         pixels = labelled.load()
         for marking in labelled.markings:
-            crop, x, y = _crop(pixels, marking, labelled.microns_per_pixel)
+            crop, x, y = crop_around(pixels, marking, labelled.microns_per_pixel)
             file = f"{marking.label}/{digest(crop, labelled.subject)}.png"
             if file not in written:
                 written.add(file)
                 yield file, _png(crop)
             place = (marking.shape, x, y, marking.width, marking.height)
-            rows.append((*_about(file, labelled), marking.label, *place))
+            rows.append((*_about(file, labelled), marking.label, *place, marking.revision))
     yield "labels.csv", _csv(CELL_COLUMNS, sorted(rows, key=str))
 
 
@@ -49,7 +51,7 @@ def qupath(material: list[Labelled]) -> Files:
         features = [_feature(f"{name} {index}", marking) for index, marking in enumerate(labelled.markings)]
         yield f"images/{name}.png", _png(pixels)
         yield f"images/{name}.geojson", _json({"type": "FeatureCollection", "features": features})
-        rows.append(_about(f"images/{name}.png", labelled))
+        rows.append((*_about(f"images/{name}.png", labelled), labelled.revision))
     yield "images.csv", _csv(IMAGE_COLUMNS, sorted(rows, key=str))
 
 
@@ -62,8 +64,10 @@ def coco(material: list[Labelled]) -> Files:
     images: list[dict[str, Any]] = []
     notes: list[dict[str, Any]] = []
     for number, (file, (height, width, _), labelled) in enumerate(sorted(found, key=lambda one: one[0]), 1):
-        about = dict(zip(("file_name", *IMAGE_COLUMNS[1:]), _about(file, labelled), strict=True))
-        images.append({"id": number, "width": width, "height": height, **about})
+        about = dict(zip(("file_name", *ABOUT[1:]), _about(file, labelled), strict=True))
+        images.append(
+            {"id": number, "width": width, "height": height, **about, "revision": labelled.revision}
+        )
         for marking in labelled.markings:
             box = _box(marking, labelled.microns_per_pixel, width, height)
             notes.append(
@@ -96,7 +100,7 @@ def export(material: list[Labelled], layout: str) -> Iterator[bytes]:
     sink = _Sink()
     with zipfile.ZipFile(sink, "w") as archive:
         classes = [(one["id"], one["name"], "yes" if one["abnormal"] else "no") for one in categories()]
-        archive.writestr("classes.csv", _csv(("id", "name", "abnormal"), classes))
+        archive.writestr("classes.csv", _csv(CLASS_COLUMNS, classes))
         for name, content in FORMATS[layout](material):
             archive.writestr(name, content)
             yield sink.drain()
@@ -128,7 +132,8 @@ class _Sink(io.RawIOBase):
         return b"".join(pieces)
 
 
-def _crop(pixels: Pixels, marking: Marking, scale: float | None) -> tuple[Pixels, int, int]:
+def crop_around(pixels: Pixels, marking: Marking, scale: float | None) -> tuple[Pixels, int, int]:
+    """The crop, and the marking's place in it. Imports know earlier exports' crops by this very cut."""
     if marking.shape == Cell.Shape.IMAGE:
         return pixels, marking.x, marking.y
     half = (

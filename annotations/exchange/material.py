@@ -1,14 +1,16 @@
 """What is exchanged. It has no field that could hold a name, an accession or a file's metadata."""
 
 import hashlib
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 from uuid import UUID
 
 from django.db.models import QuerySet
 
-from annotations.models import Cell, Image, Snapshot, Subject
+from annotations.exchange.revisions import reviews_by_image, revision_of
+from annotations.models import Cell, Image, Review, Snapshot, Subject
 from annotations.parts import Part, parts_of
 from annotations.snapshots import confirmed_cells, entries_of
 from diagnosis.results import Pixels
@@ -24,6 +26,7 @@ class Marking:
     width: int
     height: int
     label: str
+    revision: str = field(default="", compare=False)  # Of its cell alone.
 
     @property
     def corner(self) -> tuple[float, float]:
@@ -37,47 +40,80 @@ class Labelled:
     split: str
     microns_per_pixel: float | None
     markings: list[Marking]
+    revision: str  # Of the whole image.
 
 
 def of_snapshot(snapshot: Snapshot) -> list[Labelled]:
+    reviews, confirmed = _as_they_stand(Image.objects.filter(pk__in=snapshot.cells.values("cell__image")))
     material = []
     for image, same in groupby(entries_of(snapshot), key=lambda entry: entry.cell.image):
         entries = list(same)
-        markings = [Marking(e.cell.shape, e.x, e.y, e.cell.width, e.cell.height, e.label) for e in entries]
+        markings = {e.cell_id: replace(marking_of(e.cell), x=e.x, y=e.y, label=e.label) for e in entries}
+        seen = reviews[image.pk]
+        if markings != confirmed[image.pk]:
+            seen = [review for review in seen if review.pk <= snapshot.last_review]
         first = entries[0]
-        material += _labelled(image, first.subject, first.split, first.microns_per_pixel, sorted(markings))
+        material += _labelled(image, first.subject, first.split, first.microns_per_pixel, markings, seen)
     return material
 
 
 def of_images(images: QuerySet[Image]) -> list[Labelled]:
     """These images with their confirmed labels as they stand, even those that have none."""
     sides = dict(Subject.objects.filter(key__in=images.values("slide__subject")).values_list("key", "split"))
-    cells = confirmed_cells().filter(image__in=images).order_by("image")
-    markings = {
-        image: sorted(map(_marking, same)) for image, same in groupby(cells, lambda cell: cell.image_id)
-    }
+    reviews, confirmed = _as_they_stand(images)
     return [
         labelled
         for image in images.filter(held=False).select_related("slide")
         for subject in [image.slide.subject]
         for labelled in _labelled(
-            image, subject, sides.get(subject, ""), image.microns_per_pixel, markings.get(image.pk, [])
+            image,
+            subject,
+            sides.get(subject, ""),
+            image.microns_per_pixel,
+            confirmed[image.pk],
+            reviews[image.pk],
         )
     ]
 
 
+def _as_they_stand(
+    images: QuerySet[Image],
+) -> tuple[dict[int, list[Review]], dict[int, dict[int, Marking]]]:
+    """Reviews by image, and confirmed labels by image and cell."""
+    reviews = reviews_by_image(images)  # First, so that a revision is never newer than its label.
+    confirmed: dict[int, dict[int, Marking]] = defaultdict(dict)
+    for cell in confirmed_cells().filter(image__in=images):
+        confirmed[cell.image_id][cell.pk] = marking_of(cell)
+    return reviews, confirmed
+
+
 def _labelled(
-    image: Image, subject: UUID, split: str, microns_per_pixel: float | None, markings: list[Marking]
+    image: Image,
+    subject: UUID,
+    split: str,
+    microns_per_pixel: float | None,
+    markings: Mapping[int, Marking],
+    seen: list[Review],
 ) -> list[Labelled]:
     """A whole slide goes out as the parts that have marks. Its label as a whole has no picture, and stays."""
-    placed = [marking for marking in markings if marking.shape != Cell.Shape.IMAGE or not image.is_slide]
+    histories = defaultdict(list)
+    for review in seen:
+        histories[review.cell_id].append(review)
+    placed = sorted(
+        replace(marking, revision=revision_of(histories[cell]))
+        for cell, marking in markings.items()
+        if marking.shape != Cell.Shape.IMAGE or not image.is_slide
+    )
+    revision = revision_of(seen)
     return [
-        Labelled(part.pixels, subject, split, microns_per_pixel, [_in(part, marking) for marking in inside])
+        Labelled(
+            part.pixels, subject, split, microns_per_pixel, [within(part, one) for one in inside], revision
+        )
         for part, inside in parts_of(image, placed)
     ]
 
 
-def _in(part: Part, marking: Marking) -> Marking:
+def within(part: Part, marking: Marking) -> Marking:
     if not part.image.is_slide:
         return marking
     x, y = marking.x - part.box.left, marking.y - part.box.top
@@ -103,5 +139,5 @@ def named(material: list[Labelled]) -> Iterator[tuple[str, Pixels, Labelled]]:
         yield name, pixels, labelled
 
 
-def _marking(cell: Cell) -> Marking:
+def marking_of(cell: Cell) -> Marking:
     return Marking(cell.shape, cell.x, cell.y, cell.width, cell.height, cell.label)

@@ -60,13 +60,13 @@ def find(files: Files, name: str) -> PurePosixPath | None:
 
 
 def read_table(files: Files, path: PurePosixPath, first_column: str) -> list[Row]:
-    """Rows by lower-case heading. The header is the first line that has `first_column`."""
+    """Rows by lower-case heading, less blank values. The header is the first line with `first_column`."""
     try:
         text = files[path]().decode("utf-8-sig")
         for separator in ",;\t|":
             lines = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
             for line in lines:
-                if first_column in (header := ["_".join(heading.casefold().split()) for heading in line]):
+                if first_column in (header := list(map(_heading, line))):
                     return [_row(path, header, line) for line in lines if "".join(line).strip()]
     except (UnicodeDecodeError, csv.Error) as error:
         raise Refused(f"{path} cannot be read. Save it as CSV in UTF-8.") from error
@@ -83,7 +83,15 @@ def read_json(files: Files, path: PurePosixPath) -> Any:
 def _row(path: PurePosixPath, header: list[str], line: list[str]) -> Row:
     if any(value.strip() for value in line[len(header) :]):
         raise Refused(f"{path} has a row with more values than there are columns.")
-    return dict(zip(header, map(str.strip, line), strict=False))
+    row: Row = {}
+    for number, (heading, value) in enumerate(zip(header, map(str.strip, line), strict=False), 1):
+        if value and row.setdefault(heading or f"column {number}", value) != value:
+            raise Refused(f"{path} has two columns called {heading}.")
+    return row
+
+
+def _heading(text: str) -> str:
+    return "_".join(text.casefold().replace("-", " ").split())
 
 
 def _is_clutter(part: str) -> bool:

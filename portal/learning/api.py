@@ -13,6 +13,7 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from annotations.agreement import agreement_by_device, agreement_by_week
+from annotations.exchange.importing import Outdated
 from annotations.models import ModelVersion, Snapshot, TrainingRun
 from annotations.versions import live_version
 from portal.accounts.roles import STAFF, Role
@@ -22,6 +23,7 @@ from portal.learning import retraining, training_data
 from portal.learning import serializers as shapes
 from portal.learning.downloads import zip_download
 from portal.learning.retraining import TRAINERS
+from portal.refusals import Conflict
 
 PATHOLOGISTS = (Role.PATHOLOGIST,)
 ZIP: dict[Any, Any] = {(200, "application/zip"): OpenApiTypes.BINARY}
@@ -129,9 +131,16 @@ class LabelImports(APIView):
 
     @extend_schema(request=shapes.ImportSerializer, responses=shapes.ImportedSerializer)
     def post(self, request: Request) -> Response:
-        """Import class folders, QuPath GeoJSON or COCO. The labels become the caller's reviews."""
+        """Import class folders, QuPath GeoJSON or COCO. The labels become the caller's reviews.
+
+        Send it with `preview` first, and again with the answer's `plan`, to get exactly that or a 409.
+        """
         given = validated(shapes.ImportSerializer, request.data)
-        imported = training_data.import_upload(request.user, given["file"], given["microns_per_pixel"])
+        file = training_data.check_upload(given.pop("file"))
+        try:
+            imported = training_data.import_labelled(request.user, file, **given)
+        except Outdated as outdated:
+            raise Conflict(str(outdated), code="stale") from outdated
         return Response(shapes.ImportedSerializer(imported).data)
 
 

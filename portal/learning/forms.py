@@ -40,3 +40,9 @@ class ImportForm(forms.Form):
         max_value=MAX_MICRONS_PER_PIXEL,
         help_text="For images that state none. Left empty, it is estimated.",
     )
+
+
+class ConfirmImportForm(forms.Form):
+    upload = forms.RegexField(r"^[0-9a-f]{64}$", widget=forms.HiddenInput)
+    plan = forms.CharField(widget=forms.HiddenInput)
+    microns_per_pixel = forms.FloatField(required=False, widget=forms.HiddenInput)

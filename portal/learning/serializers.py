@@ -2,6 +2,7 @@ from typing import Any
 
 from rest_framework import serializers
 
+from annotations.exchange.plans import Outcome
 from annotations.models import Cell, ModelVersion, Promotion, Snapshot, TrainingRun
 from annotations.promotion import obstacle
 from annotations.snapshots import leave_out
@@ -112,11 +113,34 @@ class ImportSerializer(serializers.Serializer[Any]):
     microns_per_pixel = serializers.FloatField(
         default=None, allow_null=True, min_value=MIN_MICRONS_PER_PIXEL, max_value=MAX_MICRONS_PER_PIXEL
     )
+    preview = serializers.BooleanField(default=False, help_text="Say what would happen, and change nothing.")
+    plan = serializers.CharField(default="", allow_blank=True, help_text="A preview's, to do exactly that.")
+
+
+class ImportLineSerializer(serializers.Serializer[Any]):
+    file = serializers.CharField(source="path")
+    outcome = serializers.ChoiceField(Outcome.choices)
+    reason = serializers.CharField()
+    image = serializers.IntegerField(source="image.pk", allow_null=True, help_text="Null for a new image.")
+    cell = serializers.IntegerField(source="cell.pk", allow_null=True)
+    shape = serializers.CharField(source="marking.shape")
+    x = serializers.IntegerField(source="marking.x")
+    y = serializers.IntegerField(source="marking.y")
+    was = serializers.CharField(help_text="What the cell was called before.")
+
+    def get_fields(self) -> dict[str, Any]:
+        return super().get_fields() | {"label": serializers.CharField(source="marking.label")}
 
 
 class ImportedSerializer(serializers.Serializer[Any]):
-    images = serializers.IntegerField()
-    labels = serializers.IntegerField()
+    applied = serializers.BooleanField(help_text="False for a preview.")
+    plan = serializers.CharField(source="fingerprint")
+    images = serializers.IntegerField(help_text="New images.")
+    labels = serializers.IntegerField(help_text="New and changed labels together.")
+    counts = serializers.DictField(child=serializers.IntegerField(), help_text="Marks by outcome.")
+    marks = ImportLineSerializer(source="lines", many=True)
+    unknown_columns = serializers.ListField(child=serializers.CharField())
+    unused_files = serializers.ListField(child=serializers.CharField())
     already_here = serializers.IntegerField()
     unlabelled = serializers.IntegerField()
 

@@ -1,6 +1,8 @@
 """Snapshots, labels, exports and imports, for pages, the API and commands alike."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import IO
 
@@ -11,11 +13,15 @@ from django.db.models import QuerySet
 from annotations import snapshots
 from annotations.errors import Refused
 from annotations.exchange import exporting, importing, material
-from annotations.models import Image, Snapshot
+from annotations.exchange.plans import Line, Plan
+from annotations.labels import title
+from annotations.models import Cell, Image, Snapshot
 from portal.accounts.roles import Role, require
 from portal.audit.trail import record
 from portal.cases.models import Case
-from portal.cases.ranking import case_of, refresh_rank
+from portal.cases.ranking import case_of, lock, refresh_rank
+from portal.celery import send
+from portal.intake.tasks import describe_cells
 from portal.learning.retraining import TRAINERS, reader_number
 from portal.reports.blinding import blind_case_ids, is_blind
 
@@ -59,26 +65,56 @@ def export_case(actor: object, case: Case, layout: str) -> Iterator[bytes]:
 
 
 def import_labelled(
-    actor: object, source: Path | IO[bytes], microns_per_pixel: float | None = None
-) -> importing.Imported:
+    actor: object,
+    source: Path | IO[bytes],
+    microns_per_pixel: float | None = None,
+    *,
+    preview: bool = False,
+    plan: str = "",
+) -> Plan:
+    """With `plan`, the fingerprint of a preview, it does exactly what that showed or raises Outdated."""
     require(actor, Role.PATHOLOGIST)
-    imported = importing.import_labelled(
-        source, reader=reader_number(actor), microns_per_pixel=microns_per_pixel
+    done = importing.import_labelled(
+        source,
+        reader=reader_number(actor),
+        microns_per_pixel=microns_per_pixel,
+        preview=preview,
+        previewed=plan,
+        hidden=set(blind_images(actor).values_list("pk", flat=True)),
+        around=partial(_changing, actor),
     )
-    record(actor, "labels.imported", images=imported.images, labels=imported.labels)
-    for case in {case_of(image) for image in imported.changed if not image.slide.imported}:
-        if case:
-            refresh_rank(case)
-            record(actor, "labels.imported", case)
-    return imported
+    if done.applied:
+        details = {"new_labels": list(done.new_labels), "columns_left_out": done.unknown_columns}
+        record(actor, "labels.imported", images=done.images, labels=done.labels, **done.counts, **details)
+    return done
 
 
-def import_upload(actor: object, file: UploadedFile, microns_per_pixel: float | None) -> importing.Imported:
+@contextmanager
+def _changing(actor: object, image: Image, lines: list[Line]) -> Iterator[None]:
+    """As for any label: the case is locked, the change is audited, and a signed case is reconsidered."""
+    if case := case_of(image):
+        lock(case)
+    yield
+    if not (written := [line for line in lines if line.writes]):
+        return
+    changes = [f"{line.place}: {line.was or 'no label'} to {title(line.marking.label)}" for line in written]
+    cells = [line.cell.pk for line in written if line.cell]
+    record(actor, "labels.imported", image, case=case, cells=cells, changes=changes)
+    if case:
+        refresh_rank(case)
+        if any(
+            line.cell and line.cell.shape == Cell.Shape.NUCLEUS and not line.cell.prediction_id
+            for line in written
+        ):
+            send(describe_cells, image.pk)
+
+
+def check_upload(file: UploadedFile) -> UploadedFile:
     if (file.size or 0) > MAX_UPLOAD_BYTES:
         raise Refused(
             f"The zip is over {MAX_UPLOAD_BYTES // 10**6} MB. Split it, or use the import_labels command."
         )
-    return import_labelled(actor, file, microns_per_pixel)
+    return file
 
 
 def _check_layout(layout: str) -> None:

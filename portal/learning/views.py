@@ -14,6 +14,7 @@ from annotations import promotion, runs
 from annotations.agreement import agreement_by_device, agreement_by_week
 from annotations.counting import count_up_to
 from annotations.errors import Refused
+from annotations.exchange.importing import Outdated
 from annotations.models import ModelVersion, Promotion, Snapshot, TrainingRun
 from annotations.reviewing import unsettled
 from annotations.snapshots import learnable_cells, leave_out
@@ -22,8 +23,8 @@ from diagnosis import methods
 from portal.accounts.models import User
 from portal.accounts.requests import user_of
 from portal.accounts.roles import STAFF, Role, allow, has_role
-from portal.learning import figures, retraining, training_data
-from portal.learning.forms import ImportForm, LabelForm, MethodForm, ReasonForm
+from portal.learning import figures, previews, retraining, training_data
+from portal.learning.forms import ConfirmImportForm, ImportForm, LabelForm, MethodForm, ReasonForm
 from portal.learning.retraining import TRAINERS
 from portal.learning.serializers import visible_differences
 from portal.review import decisions
@@ -149,14 +150,30 @@ def add_label(request: HttpRequest) -> HttpResponse:
 @require_POST
 @allow(Role.PATHOLOGIST)
 def import_labels(request: HttpRequest) -> HttpResponse:
-    form = ImportForm(request.POST, request.FILES)
+    """Previews a chosen file, and imports it once that preview is confirmed."""
+    confirming = "plan" in request.POST
+    form = ConfirmImportForm(request.POST) if confirming else ImportForm(request.POST, request.FILES)
     if form.is_valid():
-        with _shown_in(form):
+        with _shown_as_message(request) if confirming else _shown_in(form):
             given = form.cleaned_data
-            imported = training_data.import_upload(request.user, given["file"], given["microns_per_pixel"])
-            messages.success(request, str(imported))
-            return redirect("training-data")
-    return _data_page(request, import_form=form)
+            upload = given["upload"] if confirming else previews.keep(request.user, given["file"])
+            return _preview_or_import(request, upload, given["microns_per_pixel"], given.get("plan", ""))
+    return redirect("training-data") if confirming else _data_page(request, import_form=form)
+
+
+def _preview_or_import(request: HttpRequest, upload: str, scale: float | None, seen: str) -> HttpResponse:
+    outdated = None
+    try:
+        with previews.kept(request.user, upload) as file:
+            plan = training_data.import_labelled(request.user, file, scale, preview=not seen, plan=seen)
+    except Outdated as error:
+        plan, outdated = error.plan, error
+    if plan.applied:
+        messages.success(request, str(plan))
+        return redirect("training-data")
+    form = ConfirmImportForm(initial={"upload": upload, "microns_per_pixel": scale, "plan": plan.fingerprint})
+    context = {"plan": plan, "groups": previews.groups(plan), "form": form, "outdated": outdated}
+    return _page(request, "learning/import_preview.html", context)
 
 
 def _run_page(request: HttpRequest, run: TrainingRun, form: ReasonForm) -> HttpResponse:

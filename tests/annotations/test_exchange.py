@@ -1,7 +1,6 @@
 import codecs
 import io
 import json
-import zipfile
 from uuid import UUID, uuid4
 
 import numpy as np
@@ -18,6 +17,7 @@ from annotations.exchange.material import of_images, of_snapshot
 from annotations.labels import abnormal_labels, add_lab_label
 from annotations.models import Cell, Image, LabLabel, Slide, Subject
 from annotations.snapshots import take_snapshot
+from tests.exports import unzip, zipped
 from tests.factories import confirm, make_cell, make_image, make_slide, png
 
 pytestmark = pytest.mark.django_db
@@ -48,19 +48,6 @@ def fill_lab():
 
 def exported(layout):
     return b"".join(export(of_snapshot(take_snapshot()), layout))
-
-
-def unzip(data):
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        return {name: archive.read(name) for name in archive.namelist()}
-
-
-def zipped(files):
-    file = io.BytesIO()
-    with zipfile.ZipFile(file, "w") as archive:
-        for name, content in files.items():
-            archive.writestr(name, content)
-    return file
 
 
 def bring_in(files, **options):
@@ -138,7 +125,7 @@ def test_a_label_changed_in_qupath_comes_back_as_a_review_of_the_same_cell():
     files = unzip(exported("qupath"))
     result = bring_in({name: file.replace(b'"LSIL"', b'"HSIL"') for name, file in files.items()})
     cell.refresh_from_db()
-    assert (result.images, result.changed, cell.label, Cell.objects.count()) == (0, [cell.image], "HSIL", 1)
+    assert (result.images, result.counts["changed"], cell.label, Cell.objects.count()) == (0, 1, "HSIL", 1)
 
 
 def test_plain_folders_import_as_people_save_them_and_only_ever_train(tmp_path):
@@ -186,7 +173,7 @@ def test_qupaths_own_kinds_of_object_import():
         return [[[low, low], [high, low], [high, high], [low, high], [low, low]]]
 
     features = [
-        feature("MultiPoint", [[1.2, 2], [3, 4]]),
+        feature("MultiPoint", [[1.2, 2], [30, 4]]),
         feature(
             "Polygon",
             square(0, 90),
@@ -202,7 +189,7 @@ def test_qupaths_own_kinds_of_object_import():
     assert marks() == [
         ("HSIL", "nucleus", 15, 15, 0, 0),
         ("LSIL", "nucleus", 1, 2, 0, 0),
-        ("LSIL", "nucleus", 3, 4, 0, 0),
+        ("LSIL", "nucleus", 30, 4, 0, 0),
         ("SCC", "box", 120, 120, 40, 40),
     ]
 

@@ -3,12 +3,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from django.core.exceptions import ValidationError
 from django.core.management import BaseCommand, CommandError
 
 from annotations.errors import Refused
 from annotations.models import Snapshot
 from portal.accounts.roles import CONSOLE
-from portal.cases.models import Case
+from portal.cases.orders import find_case
 from portal.learning.training_data import LAYOUTS, export_case, export_snapshot, take_snapshot
 from portal.server.database import ensure_database
 
@@ -35,13 +36,15 @@ class Command(BaseCommand):
                 except BaseException:
                     target.unlink()
                     raise
+        except ValidationError as error:
+            raise CommandError(" ".join(error.messages)) from error
         except (Refused, OSError) as error:
             raise CommandError(error) from error
         self.stdout.write(str(target))
 
     def _pieces(self, options: dict[str, Any]) -> Iterator[bytes]:
         if options["case"] is not None:
-            if not (case := Case.objects.filter(accession__iexact=options["case"]).first()):
+            if not (case := find_case(options["case"])):
                 raise Refused("There is no case with that accession number.")
             return export_case(CONSOLE, case, options["layout"])
         if options["snapshot"] is None:
