@@ -6,6 +6,7 @@ from django import forms
 
 from portal.accounts.models import User
 from portal.cases.case_list.dates import DAY_FIRST, MONTH_FIRST
+from portal.cases.case_list.encodings import ENCODINGS
 from portal.cases.case_list.sheets import MAX_BYTES
 from portal.cases.models import Case, Patient
 from portal.forms import DatePicker, EditForm
@@ -91,6 +92,7 @@ class CaseListForm(forms.Form):
     date_order = forms.ChoiceField(
         required=False, choices=[(order, order) for order in (DAY_FIRST, MONTH_FIRST)]
     )
+    encoding = forms.ChoiceField(required=False, choices=ENCODINGS)
     confirm = forms.BooleanField(required=False)
 
     def bytes(self) -> bytes:

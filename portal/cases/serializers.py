@@ -1,8 +1,11 @@
+import codecs
+from contextlib import suppress
 from typing import Any
 
 from rest_framework import serializers
 
 from portal.cases.case_list.dates import DAY_FIRST, MONTH_FIRST
+from portal.cases.case_list.encodings import ENCODINGS
 from portal.cases.case_list.importing import OUTCOMES
 from portal.cases.forms import DETAILS
 from portal.cases.models import Case, Patient
@@ -60,9 +63,20 @@ class MoveCaseSerializer(IdentitySerializer):
     reason = serializers.CharField(max_length=1000)
 
 
+class EncodingField(serializers.ChoiceField):
+    def to_internal_value(self, data: Any) -> Any:
+        """An encoding has several names, such as cp1250 and Windows-1250."""
+        with suppress(LookupError, ValueError):
+            data = {codecs.lookup(name).name: name for name in ENCODINGS}[codecs.lookup(str(data)).name]
+        return super().to_internal_value(data)
+
+
 class CaseListSerializer(serializers.Serializer):
     file = serializers.FileField(allow_empty_file=True, help_text="CSV or XLSX.")
     date_order = serializers.ChoiceField([DAY_FIRST, MONTH_FIRST], default=None, allow_null=True)
+    encoding = EncodingField(
+        list(ENCODINGS), default=None, allow_null=True, help_text="Of a CSV file that is not UTF-8 or UTF-16."
+    )
     preview = serializers.BooleanField(default=False, help_text="Check the list, but import nothing.")
 
 

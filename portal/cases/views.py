@@ -17,6 +17,7 @@ from portal.accounts.roles import STAFF, Role, allow
 from portal.audit.trail import record
 from portal.cases import forms, orders
 from portal.cases.case_list.columns import HEADERS
+from portal.cases.case_list.encodings import EncodingNeeded
 from portal.cases.case_list.importing import import_case_list
 from portal.cases.case_list.values import DateOrderNeeded
 from portal.cases.filters import CaseFilter
@@ -171,12 +172,12 @@ def import_cases(request: UserRequest) -> HttpResponse:
     form = forms.CaseListForm(posted(request), request.FILES or None)
 
     def preview_or_import() -> HttpResponse:
-        data, date_order = form.bytes(), form.cleaned_data["date_order"]
-        context = {"content": base64.b64encode(data).decode(), "date_order": date_order}
+        data, answers = form.bytes(), {name: form.cleaned_data[name] for name in ("date_order", "encoding")}
+        context = {"content": base64.b64encode(data).decode(), **answers}
         try:
-            result = import_case_list(
-                request.user, data, date_order=date_order or None, preview=not form.cleaned_data["confirm"]
-            )
+            result = import_case_list(request.user, data, **answers, preview=not form.cleaned_data["confirm"])
+        except EncodingNeeded as question:
+            return render(request, "cases/import_encoding.html", {**context, "question": question})
         except DateOrderNeeded as question:
             return render(request, "cases/import_dates.html", {**context, "question": question})
         if not result.imported:

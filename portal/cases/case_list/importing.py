@@ -12,7 +12,7 @@ from portal.accounts.roles import Actor, require
 from portal.audit.trail import record
 from portal.cases.case_list.columns import HEADERS, title_of
 from portal.cases.case_list.sheets import read_table
-from portal.cases.case_list.values import date_orders, order_in
+from portal.cases.case_list.values import date_orders, order_in, read_hpv_dashes
 from portal.cases.likeness import described, look_alikes
 from portal.cases.orders import file_order
 from portal.cases.patients import REGISTRARS
@@ -59,10 +59,13 @@ def _in_words(value: Any) -> str:
     return date_text(value, "j M Y") if isinstance(value, date) else str(getattr(value, "label", value))
 
 
-def import_case_list(actor: Actor, data: bytes, *, date_order: str | None = None, preview: bool) -> Import:
+def import_case_list(
+    actor: Actor, data: bytes, *, date_order: str | None = None, encoding: str | None = None, preview: bool
+) -> Import:
     """All or nothing: if any row has a problem, none is imported."""
     require(actor, *REGISTRARS)
-    table = read_table(data)
+    table = read_table(data, encoding)
+    read_hpv_dashes(table)
     orders = date_orders(table, date_order)
     first_rows: dict[str, RowOutcome] = {}
     outcomes = []

@@ -1,5 +1,6 @@
 """Finding the table in a CSV or XLSX file."""
 
+import codecs
 import csv
 import io
 import re
@@ -11,10 +12,10 @@ from datetime import date
 from itertools import islice
 from typing import Any
 
-import charset_normalizer
 import openpyxl
 
 from portal.cases.case_list.columns import REQUIRED, column_named, title_of
+from portal.cases.case_list.encodings import ENCODINGS, EncodingNeeded, decoded
 from portal.refusals import Refused
 
 MAX_BYTES = 1_000_000
@@ -41,15 +42,20 @@ class Table:
     rows: list[Row]
     ignored: list[str]
 
+    def texts(self) -> list[str]:
+        """Every value, with the names first."""
+        cells = [cell for row in self.rows for cell in row.cells.items()]
+        return [str(value) for _, value in sorted(cells, key=lambda cell: not cell[0].endswith("name"))]
 
-def read_table(data: bytes) -> Table:
+
+def read_table(data: bytes, encoding: str | None = None) -> Table:
     if len(data) > MAX_BYTES:
         raise Refused(f"The file is larger than the limit of {MAX_BYTES // 1_000_000} MB.")
     if not data:
         raise Refused("The file is empty.")
     if data.startswith(b"\xd0\xcf\x11\xe0"):
         raise Refused("This is an old or password-protected Excel file. Save it as plain XLSX or CSV.")
-    table = _from_workbook(data) if data.startswith(b"PK\x03\x04") else _from_text(data)
+    table = _from_workbook(data) if data.startswith(b"PK\x03\x04") else _from_bytes(data, encoding)
     if table is None:
         raise Refused("No header row was found. It needs columns named Accession and Patient ID.")
     if not table.rows:
@@ -57,11 +63,31 @@ def read_table(data: bytes) -> Table:
     return table
 
 
-def _from_text(data: bytes) -> Table | None:
-    text = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-    if text is None:
-        raise Refused("The file cannot be read as text. Save it as XLSX, or as CSV in UTF-8.")
-    tables = (_table(_csv_lines(str(text), separator)) for separator in ",;\t|")
+def _from_bytes(data: bytes, encoding: str | None) -> Table | None:
+    """`encoding` is for a file that is not Unicode. One that is needs none, and cannot be overruled."""
+    marked = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    if (text := decoded(data, "utf-16" if marked else "utf-8-sig")) is not None:
+        return _from_text(text)
+    if encoding:
+        if (text := decoded(data, encoding)) is None:
+            raise Refused(f"The file is not in this encoding: {ENCODINGS[encoding]}.")
+        return _from_text(text)
+    readings, refusals = {}, []
+    for name in ENCODINGS:
+        try:
+            if table := _from_text(decoded(data, name) or ""):
+                readings[name] = table.texts()
+        except Refused as refusal:
+            refusals.append(refusal)
+    if readings:
+        raise EncodingNeeded(readings)
+    if refusals:
+        raise refusals[0]
+    return None
+
+
+def _from_text(text: str) -> Table | None:
+    tables = (_table(_csv_lines(text, separator)) for separator in ",;\t|")
     return next(filter(None, tables), None)
 
 

@@ -13,17 +13,24 @@ from portal.cases.models import Case
 from portal.identifiers import unicode_forms
 from portal.refusals import Refused
 
+DASHES = ("-", "\u2010", "\u2011", "\u2012", "–", "—", "\u2212", "\uff0d")
+PLUSES = ("+", "+ve", "(+)", "\uff0b")
 CHOICES: dict[str, dict[Any, tuple[str, ...]]] = {
     "hpv": {
-        Case.Hpv.POSITIVE: ("positive", "pos", "+", "detected"),
-        Case.Hpv.NEGATIVE: ("negative", "neg", "not detected"),
+        Case.Hpv.POSITIVE: ("positive", "pos", *PLUSES, "detected"),
+        Case.Hpv.NEGATIVE: (
+            "negative",
+            "neg",
+            "not detected",
+            *(form.format(dash) for dash in DASHES for form in ("{}ve", "({})")),
+        ),
         Case.Hpv.PENDING: ("pending",),
         Case.Hpv.NOT_DONE: ("not done", "not_done", "not tested"),
     },
     "priority": {Case.Priority.URGENT: ("urgent", "stat"), Case.Priority.ROUTINE: ("routine", "normal")},
     "high_risk": {True: ("yes", "y", "true", "1", "x"), False: ("no", "n", "false", "0")},
 }
-PLACEHOLDERS = {"-", "–", "—", "n/a", "#n/a", "null", "unknown"}
+PLACEHOLDERS = {*DASHES, "n/a", "#n/a", "null", "unknown"}
 
 
 class DateOrderNeeded(Refused):
@@ -48,6 +55,22 @@ def date_orders(table: Table, chosen: str | None) -> dict[str, str | None]:
             raise DateOrderNeeded(column, example)
         orders[column] = proven.pop() if proven else chosen
     return orders
+
+
+def read_hpv_dashes(table: Table) -> None:
+    """A dash for HPV is a negative, unless the list has no plus and may be using dashes for "nothing"."""
+    results = {str(row.cells.get("hpv", "")).casefold() for row in table.rows}
+    spelt_out = not results.isdisjoint(CHOICES["hpv"][Case.Hpv.NEGATIVE])
+    elsewhere = any(v in DASHES for row in table.rows for column, v in row.cells.items() if column != "hpv")
+    for row in table.rows:
+        if (dash := row.cells.get("hpv")) not in DASHES:
+            continue
+        if results.isdisjoint(PLUSES) and (spelt_out or elsewhere):
+            row.problems.append(
+                f"HPV: “{dash}” could mean negative or no result. Write negative, or leave the cell empty."
+            )
+        else:
+            row.cells["hpv"] = Case.Hpv.NEGATIVE.value
 
 
 def order_in(row: Row, orders: dict[str, str | None]) -> dict[str, Any]:
@@ -105,6 +128,8 @@ def _read(column: str, value: Value, date_order: str | None) -> Any:
         raise Refused("was turned into a date by the spreadsheet. Format the column as text.")
     if re.search("[\0-\t\v-\x1f\x7f-\x9f]", value) or (column in IDENTIFIERS and "\n" in value):
         raise Refused("holds a line break or a control character.")
+    if "\ufffd" in value:
+        raise Refused("has lost a letter, in an earlier change of encoding. Type it again.")
     if column != "history":
         value = " ".join(value.split())
     if column in REQUIRED and re.fullmatch(

@@ -4,6 +4,7 @@ from datetime import date, datetime
 import openpyxl
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
+from playwright.sync_api import expect
 
 from portal.accounts.roles import CONSOLE
 from portal.audit.models import Event
@@ -11,6 +12,7 @@ from portal.cases.case_list.importing import import_case_list
 from portal.cases.case_list.sheets import MAX_BYTES, MAX_ROWS
 from portal.cases.models import Case, Patient
 from portal.refusals import Refused
+from tests.browser import log_in
 from tests.portal.forms import shown
 
 pytestmark = pytest.mark.django_db
@@ -60,7 +62,6 @@ SAVED_AS = {
     "semicolons": CLEAN.replace(",", ";"),
     "tabs in UTF-16": CLEAN.replace(",", "\t").encode("utf-16"),
     "BOM and CRLF": CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
-    "Windows": CLEAN.encode("cp1252"),
     "headers": CLEAN.replace("Accession,Patient ID", " ACCESSION NO. , patient_id "),
     "title and blank rows": "Monday's list, clinic 4\n\n,,,,\n" + CLEAN.replace("\n", "\n\n"),
     "spaces": CLEAN.replace(",", " ,\xa0"),
@@ -231,3 +232,91 @@ def test_a_row_of_totals_is_not_a_case(footer):
 def test_a_patient_named_total_is_a_case():
     load("Name,Accession,Patient ID\nTotal,1,2\n")
     assert stored() == [("1", "2", "Total", None, "")]
+
+
+def hpv_of(*results, history=""):
+    rows = "".join(f"A{n},{n},{history},{result}\n" for n, result in enumerate(results))
+    return load(f"Accession,Patient ID,History,HPV\n{rows}")
+
+
+@pytest.mark.parametrize("minus", ["-", "–", "\u2212", "-ve", "(-)"])
+@pytest.mark.parametrize(("plus", "history"), [("+", ""), ("+", "-"), ("+VE", ""), ("positive", "")])
+def test_a_minus_for_hpv_is_negative(minus, plus, history):
+    assert hpv_of(plus, minus, "", history=history).imported
+    assert list(Case.objects.order_by("id").values_list("hpv", "history")) == [
+        (result, "") for result in ("positive", "negative", "")
+    ]
+
+
+@pytest.mark.parametrize(("other", "history"), [("negative", ""), ("positive", "-")])
+def test_a_dash_that_may_mean_no_result_is_not_called_negative(other, history):
+    result = hpv_of(other, "-", history=history)
+    assert not result.imported and "could mean negative or no result" in result.rows[1].notes[0]
+
+
+def post_list(client, data, **options):
+    return client.post("/api/v1/cases/import/", {"file": SimpleUploadedFile("list.csv", data), **options})
+
+
+@pytest.mark.parametrize(
+    ("encoding", "name"),
+    [
+        ("cp1252", "Zoë Müller"),
+        ("cp1250", "Růžena Dvořáková"),
+        ("mac_roman", "Hélène Bézier"),
+        ("Windows-1251", "Анна Иванова"),
+        ("cp932", "山田 花子"),
+        ("utf-16-le", "Jane Doe"),
+        ("utf-16-be", "Zoë Müller"),
+    ],
+)
+def test_an_older_encoding_is_asked_about_with_the_names_in_view(client_for, lis, encoding, name):
+    client, data = client_for(lis), f"Accession,Patient ID,Name\nA1,1,{name}\n".encode(encoding)
+
+    question = post_list(client, data)
+
+    assert (question.status_code, question.json()["code"]) == (400, "encoding_needed")
+    assert not Patient.objects.exists()
+    right = [c for c in question.json()["encodings"] if c["samples"] == ([] if name.isascii() else [name])]
+    for chosen in (right[0]["encoding"], encoding):
+        assert post_list(client, data, encoding=chosen).json()["imported"]
+        assert Patient.objects.get().name == name
+
+
+def test_a_chosen_encoding_never_garbles_unicode_and_must_fit_the_file(client_for, lis):
+    client = client_for(lis)
+    assert post_list(client, CLEAN.encode(), encoding="windows-1250").json()["imported"]
+    assert stored() == EXPECTED
+    czech = CLEAN.replace("Two", "Šťastná").encode("cp1250")
+    assert "not in this encoding" in post_list(client, czech, encoding="windows-1252").json()["detail"]
+    for unknown in ("rot13", "none", "a\0"):
+        assert list(post_list(client, czech, encoding=unknown).json()["fields"]) == ["encoding"]
+
+
+def test_a_long_list_is_asked_about_with_the_one_name_that_needs_it(client_for, lis):
+    rows = "".join(f"A{n},{n},Zoë,{'x' * 400}\n" for n in range(MAX_ROWS - 1))
+    data = f"Accession,MRN,Name,History\n{rows}B,B,Dvořák,\n".encode("cp1250")
+    choices = post_list(client_for(lis), data).json()["encodings"]
+    assert [choice["samples"] for choice in choices[:2]] == [["Zoë", "Dvoøák"], ["Zoë", "Dvořák"]]
+
+
+def test_a_name_that_was_garbled_before_is_a_problem():
+    assert "lost a letter" in load(CLEAN.replace("ë", "\ufffd")).rows[0].notes[0]
+
+
+def test_the_admin_picks_the_spelling_and_can_think_again(page, live_server, admin):
+    text = "Accession;Patient ID;Name;DOB\nC-1;007;Růžena Dvořáková;03/04/1980\n"
+    log_in(page, live_server.url, "admin")
+    page.goto(f"{live_server.url}/cases/import/")
+    page.set_input_files("[type=file]", {"name": "a.csv", "mimeType": "", "buffer": text.encode("cp1250")})
+    page.get_by_role("button", name="Preview").click()
+    expect(page.get_by_role("heading", name="Which spelling is right?")).to_be_visible()
+
+    for name, then in (("Rùžena Dvoøáková", "Choose another encoding"), ("Růžena Dvořáková", "Import")):
+        page.get_by_role("row", name=name).get_by_role("button").first.click()
+        page.get_by_role("button", name="Day first").click()
+        expect(page.get_by_role("cell", name=name)).to_be_visible()
+        page.get_by_role("button", name=then).click()
+
+    expect(page.get_by_text("Imported: 1 new")).to_be_visible()
+    assert stored() == [("C-1", "007", "Růžena Dvořáková", date(1980, 4, 3), "")]
