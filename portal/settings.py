@@ -24,6 +24,7 @@ DEBUG = False
 SECRET_KEY = secret_key(DATA_DIR)
 
 INSTALLED_APPS = [
+    "portal.accounts",  # First, so that its `changepassword` command replaces Django's.
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.sessions",
@@ -37,7 +38,6 @@ INSTALLED_APPS = [
     "drf_spectacular_sidecar",
     "annotations",
     "portal.server",
-    "portal.accounts",
     "portal.audit",
     "portal.cases",
     "portal.intake",
@@ -159,6 +159,7 @@ SWEEPS = [
     "portal.intake.uploads.sweep",
     "portal.learning.tasks.sweep",
     "portal.status.tasks.sweep",
+    "portal.accounts.idle.sweep",
 ]
 
 # A folder of public sets for full training runs to mix in.
@@ -176,6 +177,8 @@ LOGIN_URL = LOGOUT_REDIRECT_URL = "login"
 LOGIN_REDIRECT_URL = "/"
 PASSWORD_RESET_TIMEOUT = 24 * 60 * 60
 SESSION_COOKIE_AGE = env.int("CYTODESK_IDLE_MINUTES", default=30) * 60
+# Called for someone who leaves or no longer reads. Accounts cannot import the packages that hold her work.
+HAND_BACK_WORK = "portal.reports.leavers.hand_back"
 AXES_FAILURE_LIMIT = 5
 AXES_COOLOFF_TIME = 0.25  # hours
 AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]

@@ -35,7 +35,7 @@ class DeviceSerializer(serializers.ModelSerializer):
 class TokenSerializer(serializers.ModelSerializer):
     class Meta:
         model = Token
-        fields = ["id", "prefix", "device", "user", "created_at", "last_used_at", "revoked_at"]
+        fields = ["id", "prefix", "device", "user", "issued_by", "created_at", "last_used_at", "revoked_at"]
 
 
 class LabSerializer(serializers.ModelSerializer):
@@ -80,7 +80,7 @@ class Devices(Records):
     )
     @action(detail=True, methods=["post"])
     def tokens(self, request: Request, pk: int) -> Response:
-        """Issue a token, which is shown only in this answer."""
+        """Issue a token, which is shown only in this answer. It is blind to the cases that you read blind."""
         return Response({"token": issue_token(actor_of(request), self.get_object())}, status=201)
 
 

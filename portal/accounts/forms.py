@@ -11,7 +11,8 @@ ROLE_HELP = {
     "is_cytotechnologist": "Reviews cells, releases plain negatives and refers the rest.",
     "can_rescreen": "As a cytotechnologist, may rescreen a colleague's negatives.",
     "is_pathologist": "Reviews, signs and amends anything, and promotes models.",
-    "is_active": "Untick when someone leaves. Their reviews and reports stay.",
+    "is_active": "Untick when someone leaves. Their reviews and reports stay. Their unsigned cases become "
+    "unassigned, and requests for their second opinion are withdrawn.",
 }
 
 
@@ -45,6 +46,7 @@ class DeviceForm(EditForm):
     class Meta:
         model = Device
         fields = ["name", "scope", "issuer", "microns_per_pixel", "is_active"]
+        help_texts = {"is_active": "Unticking this revokes its tokens for good."}
 
 
 class LabForm(EditForm):

@@ -1,6 +1,9 @@
 """The two one-time links: one creates the first account, the other sets a password."""
 
-from django.contrib.auth.tokens import default_token_generator
+import secrets
+from typing import Any
+
+from django.contrib.auth.tokens import PasswordResetTokenGenerator
 from django.db import transaction
 from django.urls import reverse
 from django.utils.crypto import constant_time_compare, salted_hmac
@@ -39,13 +42,25 @@ def create_first_account(key: str, user: User) -> User:
     return user
 
 
+class NewestLinkOnly(PasswordResetTokenGenerator):
+    def _make_hash_value(self, user: Any, timestamp: int) -> str:
+        return super()._make_hash_value(user, timestamp) + user.link_nonce
+
+
+password_links = NewestLinkOnly()
+
+
+@transaction.atomic
 def issue_password_link(actor: Actor, user: User) -> str:
-    """Return a path that works for a day, until it is used or the user logs in."""
+    """Return a path that works for a day, until it is used, a newer one is issued or the user logs in."""
     require(actor, Role.ADMIN)
+    user = User.objects.select_for_update(no_key=True).get(pk=user.pk)
     if not user.is_active:
         raise Refused("This user is deactivated. Make them active first.")
+    user.link_nonce = secrets.token_hex(16)
+    user.save(update_fields=["link_nonce"])
     record(actor, "user.reset_link_issued", user, username=user.username)
     return reverse(
         "set-password",
-        args=[urlsafe_base64_encode(str(user.pk).encode()), default_token_generator.make_token(user)],
+        args=[urlsafe_base64_encode(str(user.pk).encode()), password_links.make_token(user)],
     )

@@ -2,17 +2,25 @@
 
 from typing import Any
 
-from axes.utils import reset as unlock
 from django.contrib import messages
 from django.contrib.auth import login, views
 from django.contrib.auth.decorators import login_not_required
+from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.utils.decorators import method_decorator
 from django.views.decorators.http import require_http_methods
 
 from portal.accounts.forms import FirstAccountForm
-from portal.accounts.links import create_first_account, first_account_path, opens_first_account
+from portal.accounts.links import (
+    create_first_account,
+    first_account_path,
+    opens_first_account,
+    password_links,
+)
+from portal.accounts.lockout import account_named
+from portal.accounts.models import User
+from portal.accounts.passwords import note_new_password
 from portal.audit.trail import record
 from portal.forms import form_page, posted
 
@@ -28,26 +36,62 @@ class LogIn(views.LoginView):
         return super().get_context_data(no_account_yet=first_account_path() is not None, **kwargs)
 
     def form_valid(self, form: Any) -> HttpResponse:
+        _note_replaced_login(self.request, form.get_user())
         record(form.get_user(), "user.logged_in", form.get_user())
         return super().form_valid(form)
 
     def form_invalid(self, form: Any) -> HttpResponse:
-        # The name that was tried is left out: people type their password there by mistake.
-        record("unknown", "user.login_failed", address=self.request.META.get("REMOTE_ADDR"))
+        # Only an account is named, never what was typed: people type their password there by mistake.
+        account = account_named(form.cleaned_data.get("username", ""))
+        details = {"username": account and account.username, "address": self.request.META.get("REMOTE_ADDR")}
+        locked = getattr(self.request, "axes_locked_out", False)
+        counted = getattr(self.request, "axes_failures_since_start", None)  # Axes counts none while locked.
+        why = "locked out" if locked and not counted else _why_refused(account)
+        record("unknown", "user.login_failed", account, why=why, **details)
+        if locked and counted:
+            record("Cytodesk", "user.locked_out", account, failures=counted, **details)
         return super().form_invalid(form)
+
+
+def _why_refused(account: User | None) -> str:
+    if account is None:
+        return "no such account"
+    return "wrong password" if account.is_active else "deactivated"
+
+
+def _note_replaced_login(request: HttpRequest, user: User) -> None:
+    if request.user.is_authenticated and request.user != user:
+        record(request.user, "user.logged_out", request.user, why=f"{user} logged in in the same browser")
+
+
+class LogOut(views.LogoutView):
+    def post(self, request: Any, *args: Any, **kwargs: Any) -> HttpResponse:
+        user = request.user
+        response = super().post(request, *args, **kwargs)
+        record(user, "user.logged_out", user)
+        return response
+
+
+def _say_tokens_ended(request: HttpRequest, count: int) -> None:
+    if count:
+        messages.warning(request, "Your API tokens have been revoked. Issue new ones for your scripts.")
 
 
 @method_decorator(require_http_methods(["GET", "POST"]), name="dispatch")
 class SetPassword(views.PasswordResetConfirmView):
     template_name = "accounts/set_password.html"
+    token_generator = password_links
     post_reset_login = True
     post_reset_login_backend = BACKEND
     success_url = "/"
 
+    @transaction.atomic
     def form_valid(self, form: Any) -> HttpResponse:
-        unlock(username=form.user.username.lower())
-        record(form.user, "user.password_set", form.user)
-        return super().form_valid(form)
+        _note_replaced_login(self.request, form.user)
+        response = super().form_valid(form)
+        _say_tokens_ended(self.request, note_new_password(form.user, form.user))
+        record(form.user, "user.logged_in", form.user)
+        return response
 
 
 class ChangePassword(views.PasswordChangeView):
@@ -57,10 +101,12 @@ class ChangePassword(views.PasswordChangeView):
     title = "Change your password"
     success_url = "/"
 
+    @transaction.atomic
     def form_valid(self, form: Any) -> HttpResponse:
-        record(form.user, "user.password_set", form.user)
+        response = super().form_valid(form)
         messages.success(self.request, "Your password has been changed.")
-        return super().form_valid(form)
+        _say_tokens_ended(self.request, note_new_password(form.user, form.user))
+        return response
 
 
 @login_not_required

@@ -2,11 +2,13 @@
 
 from typing import Any
 
+from django.conf import settings
 from django.db import transaction
-from django.utils import timezone
+from django.utils.module_loading import import_string
 
 from portal.accounts.models import Device, Lab, User
 from portal.accounts.roles import Actor, Role, require
+from portal.accounts.tokens import revoke_all_tokens
 from portal.audit.changes import apply_changes
 from portal.audit.trail import record
 from portal.refusals import Conflict
@@ -23,15 +25,15 @@ def save_user(actor: Actor, user_id: int | None, /, **values: Any) -> User:
     changes = apply_changes(user, values)
     if admins == {user} and not user.has_role(Role.ADMIN):
         raise Conflict("This is the lab's only admin. Make someone else an admin first.")
+    if changes:
+        record(actor, "user.changed" if user_id else "user.created", user, **changes)
     if "is_active" in changes and not user.is_active:
         # This also ends their logins, so that nothing old comes back if they return.
         user.set_unusable_password()
         user.save(update_fields=["password"])
-        user.tokens.filter(revoked_at=None).update(revoked_at=timezone.now())
+        revoke_all_tokens(actor, user, why="deactivated")
     if not (user.is_active and user.is_reader):
-        user.assigned_cases.exclude(state="signed").update(assignee=None)
-    if changes:
-        record(actor, "user.changed" if user_id else "user.created", user, **changes)
+        import_string(settings.HAND_BACK_WORK)(actor, user)
     return user
 
 
@@ -41,6 +43,8 @@ def save_device(actor: Actor, device_id: int | None, /, **values: Any) -> Device
     device = Device.objects.select_for_update().get(pk=device_id) if device_id else Device()
     if changes := apply_changes(device, values):
         record(actor, "device.changed" if device_id else "device.created", device, **changes)
+    if not device.is_active:  # A lost camera's token must not come back with its replacement.
+        revoke_all_tokens(actor, device, why="deactivated")
     return device
 
 

@@ -40,6 +40,8 @@ class User(AbstractBaseUser):
     can_rescreen = models.BooleanField("qualified to rescreen", default=False)
     is_pathologist = models.BooleanField("pathologist", default=False)
     is_active = models.BooleanField("active", default=True)
+    # Every password link is signed with it, so a new link's nonce ends the older links.
+    link_nonce = models.CharField(max_length=32, blank=True, editable=False)
     created_at = models.DateTimeField(auto_now_add=True)
 
     objects: ClassVar[Users] = Users()
@@ -132,6 +134,8 @@ class Token(models.Model):
 
     device = models.ForeignKey(Device, models.PROTECT, null=True, blank=True, related_name="tokens")
     user = models.ForeignKey(User, models.PROTECT, null=True, blank=True, related_name="tokens")
+    # Empty for the command line. A device's token is blind wherever the admin who was shown it is.
+    issued_by = models.ForeignKey(User, models.PROTECT, null=True, blank=True, related_name="+")
     digest = models.CharField(max_length=64, unique=True)
     prefix = models.CharField(
         max_length=12, help_text="The token's first characters, to tell it from others."

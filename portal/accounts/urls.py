@@ -1,11 +1,10 @@
-from django.contrib.auth.views import LogoutView
 from django.urls import path
 
 from portal.accounts import logins, views
 
 urlpatterns = [
     path("login/", logins.LogIn.as_view(), name="login"),
-    path("logout/", LogoutView.as_view(), name="logout"),
+    path("logout/", logins.LogOut.as_view(), name="logout"),
     path("setup/<str:key>/", logins.first_account, name="first-account"),
     path("password/", logins.ChangePassword.as_view(), name="change-password"),
     path("password/<uidb64>/<token>/", logins.SetPassword.as_view(), name="set-password"),

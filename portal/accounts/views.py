@@ -50,7 +50,8 @@ def reset_link(request: UserRequest, pk: int) -> HttpResponse:
 def _show_password_link(request: UserRequest, person: User) -> HttpResponse:
     context = {
         "title": f"Password link for {person}",
-        "intro": f"Give it to {person}, whose username is {person.username}. It works once, for a day.",
+        "intro": f"Give it to {person}, whose username is {person.username}. It works once, for a day. "
+        "Any earlier link no longer works.",
         "secret": request.build_absolute_uri(issue_password_link(request.user, person)),
         "back": reverse("users"),
     }
@@ -74,7 +75,7 @@ def edit_device(request: UserRequest, pk: int | None = None) -> HttpResponse:
 
     def save() -> HttpResponse:
         saved = save_device(request.user, pk, **form.changes)
-        if pk is None:
+        if saved.is_active and (pk is None or "is_active" in form.changes):
             return _show_token(request, saved, reverse("device", args=[saved.pk]))
         messages.success(request, f"{saved} has been saved.")
         return redirect("devices")
@@ -100,10 +101,14 @@ def own_tokens(request: UserRequest) -> HttpResponse:
 
 
 def _show_token(request: UserRequest, owner: Device | User, back: str) -> HttpResponse:
+    # Django masks the CSRF token afresh for each page, so only a form that is sent twice repeats it.
+    form_key = request.POST.get("csrfmiddlewaretoken")
+    request_key = f"{request.session.session_key} {form_key}" if form_key else ""
     context = {
         "title": f"Token for {owner}",
         "intro": "Copy it now: it is not shown again. Send it as “Authorization: Bearer TOKEN”.",
-        "secret": issue_token(request.user, owner),
+        "secret": issue_token(request.user, owner, request_key=request_key),
+        "blind": isinstance(owner, Device) and request.user.is_reader,
         "back": back,
     }
     return render(request, "accounts/secret.html", context)

@@ -7,10 +7,15 @@ from django.core.exceptions import ValidationError
 from django.db import IntegrityError, transaction
 from django.db.models import Model
 
+from portal.audit.models import FormerIdentifier
+
 
 def apply_changes(instance: Model, values: Mapping[str, Any]) -> dict[str, str]:
     """Validate and save the values. Returns what changed, as "old → new" by field."""
     adding = instance._state.adding
+    kind = instance._meta.model_name or ""
+    identifying = FormerIdentifier.FIELDS.get(kind, "")
+    former = getattr(instance, identifying, "")
     changes = {}
     for name, new in values.items():
         old = getattr(instance, name, None)
@@ -23,6 +28,10 @@ def apply_changes(instance: Model, values: Mapping[str, Any]) -> dict[str, str]:
     try:
         with transaction.atomic():
             instance.save(update_fields=None if adding else list(changes))
+            if identifying in changes and not adding:
+                FormerIdentifier.objects.create(
+                    text=former.casefold(), target_type=kind, target_id=instance.pk
+                )
     except IntegrityError as error:
         raise ValidationError("Someone else has just saved the same thing.") from error
     return changes

@@ -29,18 +29,27 @@ class Event(models.Model):
     def summary(self) -> str:
         return self.action.replace(".", " ").replace("_", " ").capitalize()
 
-    @property
-    def described(self) -> list[tuple[str, str]]:
-        return _described(self.details)
+
+class FormerIdentifier(models.Model):
+    """A patient ID, accession or username that was corrected, by which its rows can still be found."""
+
+    FIELDS = {"patient": "identifier", "case": "accession", "user": "username"}
+
+    text = models.TextField(db_index=True, help_text="Case-folded.")
+    target_type = models.CharField(max_length=60)
+    target_id = models.BigIntegerField()
+
+    def __str__(self) -> str:
+        return self.text
 
 
-def _described(details: dict[str, object]) -> list[tuple[str, str]]:
+def described(details: dict[str, object]) -> list[tuple[str, str]]:
     return [(name.replace("_", " "), words) for name, value in details.items() if (words := _in_words(value))]
 
 
 def _in_words(value: object) -> str:
     if isinstance(value, dict):
-        return "; ".join(f"{name} {words}" for name, words in _described(value))
+        return "; ".join(f"{name} {words}" for name, words in described(value))
     if isinstance(value, list):
         return ", ".join(map(str, value))
     if isinstance(value, bool):

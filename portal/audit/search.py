@@ -1,15 +1,24 @@
 import django_filters as filters
+from django.contrib.auth import get_user_model
 from django.db.models import Q, QuerySet
 
-from portal.audit.models import Event
+from portal.audit.models import Event, FormerIdentifier
 from portal.cases.models import Case, Patient
 from portal.forms import DatePicker
 from portal.reports.blinding import blind_case_ids
+
+# These name an account as their target, since nobody is logged in to be their actor.
+AT_THE_DOOR = ("user.login_failed", "user.locked_out", "user.logged_out")
 
 
 def readable_events(user: object) -> QuerySet[Event]:
     """The trail holds labels, so an admin who is reading a case blind must wait for that case's rows."""
     return Event.objects.exclude(case_id__in=blind_case_ids(user))
+
+
+def once_called(kind: str, text: str) -> list[int]:
+    former = FormerIdentifier.objects.filter(target_type=kind, text=text.casefold())
+    return list(former.values_list("target_id", flat=True))
 
 
 class EventFilter(filters.FilterSet):
@@ -20,13 +29,19 @@ class EventFilter(filters.FilterSet):
     until = filters.DateFilter("at", "date__lte", label="Until", widget=DatePicker())
 
     def about(self, events: QuerySet[Event], name: str, text: str) -> QuerySet[Event]:
-        cases = Case.objects.filter(accession__iexact=text).values("pk")
-        patients = Patient.objects.filter(identifier=text).values("pk")
-        return events.filter(Q(case_id__in=cases) | Q(patient_id__in=patients))
+        cases = Case.objects.filter(accession__iexact=text).values_list("pk", flat=True)
+        patients = Patient.objects.filter(identifier=text).values_list("pk", flat=True)
+        return events.filter(
+            Q(case_id__in=[*cases, *once_called("case", text)])
+            | Q(patient_id__in=[*patients, *once_called("patient", text)])
+        )
 
     def by(self, events: QuerySet[Event], name: str, text: str) -> QuerySet[Event]:
         """A row keeps the name of its day, so only the username finds all of a renamed person's."""
-        return events.filter(Q(actor__icontains=text) | Q(user__username__iexact=text))
+        named = get_user_model().objects.filter(username__iexact=text).values_list("pk", flat=True)
+        users = [*named, *once_called("user", text)]
+        at_the_door = Q(action__in=AT_THE_DOOR, target_id__in=[str(pk) for pk in users])
+        return events.filter(Q(actor__icontains=text) | Q(user__in=users) | at_the_door)
 
     def doing(self, events: QuerySet[Event], name: str, text: str) -> QuerySet[Event]:
         return events.filter(*(Q(action__icontains=word) for word in text.split()[:5]))

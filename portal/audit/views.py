@@ -3,6 +3,8 @@ from django.shortcuts import render
 from django.views.decorators.http import require_safe
 
 from portal.accounts.roles import Role, allow
+from portal.audit.models import described
+from portal.audit.names import Names
 from portal.audit.search import EventFilter, readable_events
 from portal.cases.models import Case, Patient
 from portal.paging import page_of
@@ -16,7 +18,17 @@ def audit_trail(request: HttpRequest) -> HttpResponse:
     page = page_of(request, found.qs)
     cases = Case.objects.in_bulk([event.case_id for event in page if event.case_id])
     patients = Patient.objects.in_bulk([event.patient_id for event in page if event.patient_id])
-    rows = [(event, cases.get(event.case_id), patients.get(event.patient_id)) for event in page]
+    names = Names(page)
+    rows = [
+        {
+            "event": event,
+            "target": names.target(event),
+            "details": described(names.details(event)),
+            "case": cases.get(event.case_id),
+            "patient": patients.get(event.patient_id),
+        }
+        for event in page
+    ]
     blind = blind_case_ids(request.user).count()
     context = {"filters": found.form, "page_obj": page, "rows": rows, "blind": blind}
     return render(request, "audit/trail.html", context)

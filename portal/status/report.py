@@ -15,10 +15,13 @@ from kombu.exceptions import OperationalError
 from annotations import storage
 from annotations.models import Analysis, Image, TrainingRun
 from portal import __version__
+from portal.accounts.models import Device, Token
 from portal.accounts.roles import Actor, Role, require
 from portal.audit.models import Event
 from portal.celery import QUEUES, SLIDES, TRAINING, UPLOADS, app
 from portal.intake.corrections import stuck_images
+from portal.reports.blinding import blind_case_ids
+from portal.reports.models import Report
 from portal.status.models import Heartbeat
 
 LOW_DISK_BYTES = 5 * 10**9
@@ -69,6 +72,7 @@ class Status:
     failed_training_runs: int
     backup: Check | None
     verification: Check | None
+    waiting_feeds: list[Token]
 
     @property
     def problems(self) -> list[str]:
@@ -89,6 +93,11 @@ class Status:
             ),
             failed and f"{failed} image{pluralize(failed, ' has,s have')} failed.",
             held and f"{held} image{pluralize(held, ' is,s are')} held until an admin has looked.",
+            *(
+                f"A report is hidden from {token.device}, and its feed waits there, until {token.issued_by} "
+                f"has read the case blind. Replace the token {token} with one that no reader issued."
+                for token in self.waiting_feeds
+            ),
             backup and backup.faults and f"The last backup lacks {backup.faults} of the lab's files.",
             verification and verification.faults and "The last check found missing or damaged files.",
         ]
@@ -130,7 +139,18 @@ def status(actor: Actor) -> Status:
         failed_training_runs=TrainingRun.objects.filter(status="failed", created_at__gt=since).count(),
         backup=_last("backup.made"),
         verification=_last("files.verified"),
+        waiting_feeds=_waiting_feeds(),
     )
+
+
+def _waiting_feeds() -> list[Token]:
+    """A LIS's token is blind wherever the admin who issued it is."""
+    live = Token.objects.filter(revoked_at=None, device__scope=Device.Scope.LIS, issued_by__is_active=True)
+    return [
+        token
+        for token in live.select_related("device", "issued_by")
+        if Report.objects.filter(case__in=blind_case_ids(token.issued_by)).exists()
+    ]
 
 
 def storage_answers() -> bool:

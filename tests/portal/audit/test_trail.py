@@ -1,7 +1,7 @@
 import pytest
 from django.db import IntegrityError, transaction
 
-from portal.audit.models import Event
+from portal.audit.models import Event, described
 from portal.audit.trail import record
 from tests.portal.uploads import upload
 
@@ -47,7 +47,7 @@ def test_a_username_finds_a_renamed_persons_rows(client_for, admin, cytotech, ca
 
 def test_details_are_shown_in_words():
     details = {"blind": False, "acknowledged": {"held_images": [4, 5]}, "none": {}, "new": 0, "why": None}
-    assert Event(details=details).described == [
+    assert described(details) == [
         ("blind", "no"),
         ("acknowledged", "held images 4, 5"),
         ("new", "0"),
