@@ -14,7 +14,7 @@ from annotations.errors import Refused
 from annotations.models import Analysis, Image, Slide
 from annotations.originals import picture_of
 from annotations.scans import scan_at
-from diagnosis.reading import Picture, RefusedImage, read_image
+from diagnosis.reading import RefusedImage, decode
 from diagnosis.results import Scale
 from diagnosis.slides.files import MAX_SLIDE_BYTES, TOO_LARGE, is_packed
 
@@ -33,18 +33,25 @@ class Original(NamedTuple):
     packed: bool = False
 
 
-def add_image(
-    slide: Slide, data: bytes, *, picture: Picture | None = None, scale: Scale | None = None, **fields: Any
-) -> tuple[Image, bool]:
-    """Store a field or a cell and queue its analysis. Pass `picture` if the bytes have been read already."""
-    check_scale(scale)
+def add_image(slide: Slide, data: bytes, **fields: Any) -> tuple[Image, bool]:
+    """Store a field or a cell and queue its analysis."""
     if known := slide.images.filter(sha256=hashlib.sha256(data).hexdigest()).first():
         return known, False
-    picture = picture or read_image(data)
-    height, width, _ = picture.pixels.shape
-    name, sha256, _ = storage.keep([data])
-    original = Original(name, sha256, width, height, picture.microns_per_pixel, picture.note or "")
-    return add_original(slide, original, scale=scale, **fields)
+    return add_picture(slide, [data], check_picture(data), **fields)
+
+
+def check_picture(data: bytes) -> Original:
+    """Read a field or a cell, and keep none of its pixels. It has no `file` until it is added."""
+    decoded = decode(data)
+    sha256 = hashlib.sha256(data).hexdigest()
+    return Original("", sha256, *decoded.image.size, decoded.microns_per_pixel, decoded.note or "")
+
+
+def add_picture(
+    slide: Slide, chunks: Iterable[bytes], checked: Original, *, scale: Scale | None = None, **fields: Any
+) -> tuple[Image, bool]:
+    check_scale(scale)
+    return add_original(slide, checked._replace(file=storage.keep(chunks).name), scale=scale, **fields)
 
 
 def keep_whole_slide(path: Path) -> Original:
@@ -96,6 +103,15 @@ def release(image: Image) -> Analysis:
     image.held = False
     image.save(update_fields=["held"])
     return request_analysis(image)
+
+
+def withdraw_scale(image: Image) -> None:
+    """Put the camera's or the file's scale back in place of a typed one, or else leave it to an estimate."""
+    stated = image.analyses.filter(scale_from__in=(Image.ScaleFrom.DEVICE, Image.ScaleFrom.FILE))
+    earlier = stated.order_by("id").last() if image.scale_from == Image.ScaleFrom.REQUEST else None
+    image.microns_per_pixel = earlier.microns_per_pixel if earlier else None
+    image.scale_from = earlier.scale_from if earlier else ""
+    image.save(update_fields=["microns_per_pixel", "scale_from"])
 
 
 @transaction.atomic

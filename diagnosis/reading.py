@@ -3,6 +3,7 @@
 import io
 import struct
 from dataclasses import dataclass
+from typing import IO
 
 import cv2
 import imagecodecs
@@ -53,7 +54,30 @@ class Picture:
     note: str | None = None
 
 
+@dataclass(frozen=True)
+class Decoded:
+    """A picture as Pillow holds it. Making an array of it takes twice the memory again."""
+
+    image: Image.Image
+    microns_per_pixel: float | None = None
+    note: str | None = None
+
+
 def read_image(data: bytes) -> Picture:
+    decoded = decode(data)
+    return Picture(np.array(decoded.image), decoded.microns_per_pixel, decoded.note)
+
+
+def count_pixels(file: IO[bytes]) -> int:
+    """Those of the largest plane, from the headers alone. It is 0 for a file that `decode` will refuse."""
+    try:
+        with Image.open(file, formats=FORMATS) as image:
+            return max(width * height for width, height in _page_sizes(image).values())
+    except (*DECODER_ERRORS, OverflowError, Image.DecompressionBombError, Warning):
+        return 0
+
+
+def decode(data: bytes) -> Decoded:
     if not data:
         raise RefusedImage("The file is empty.")
     if len(data) > MAX_BYTES:
@@ -85,7 +109,7 @@ def _starts_like_an_image(data: bytes) -> bool:
     return any(test(data[:16]) for test in tests if test)
 
 
-def _read(image: Image.Image, data: bytes) -> Picture:
+def _read(image: Image.Image, data: bytes) -> Decoded:
     tags = image.tag_v2 if isinstance(image, TiffImagePlugin.TiffImageFile) else None
     if tags and str(tags.get(TiffImagePlugin.IMAGEDESCRIPTION)).startswith("Aperio"):
         raise RefusedImage("The file is a whole-slide scan, or what is left of one, and not a field.")
@@ -93,11 +117,13 @@ def _read(image: Image.Image, data: bytes) -> Picture:
     largest = max(sizes.values(), key=lambda size: size[0] * size[1])
     planes = [page for page, size in sizes.items() if size == largest]
 
-    best: tuple[float, int, Picture] | None = None
+    best: tuple[float, int, Decoded] | None = None
     for page in planes:
         image.seek(page)
         picture = _decode(image, data)
-        sharpness = _sharpness(picture.pixels) if len(planes) > 1 else 0.0
+        if len(sizes) > 1:  # Turning to another page overwrites this one.
+            picture = Decoded(picture.image.copy(), note=picture.note)
+        sharpness = _sharpness(np.asarray(picture.image)) if len(planes) > 1 else 0.0
         if best is None or sharpness > best[0]:
             best = (sharpness, page, picture)
     assert best is not None
@@ -109,7 +135,7 @@ def _read(image: Image.Image, data: bytes) -> Picture:
     elif len(sizes) > 1:
         notes.append(f"The file has {len(sizes)} pages. Only page {page + 1}, the largest, was used.")
     image.seek(planes[0])  # a stack's calibration is written on its first plane
-    return Picture(picture.pixels, scale_in_file(image), " ".join(filter(None, notes)) or None)
+    return Decoded(picture.image, scale_in_file(image), " ".join(filter(None, notes)) or None)
 
 
 def _page_sizes(image: Image.Image) -> dict[int, tuple[int, int]]:
@@ -134,7 +160,7 @@ def _page_sizes(image: Image.Image) -> dict[int, tuple[int, int]]:
     return sizes
 
 
-def _decode(image: Image.Image, data: bytes) -> Picture:
+def _decode(image: Image.Image, data: bytes) -> Decoded:
     if image.mode in ("F", "I"):
         raise RefusedImage("The image has 32-bit or signed samples. Export it with 8 or 16 bits a channel.")
     if _has_16_bits(image, data):
@@ -142,7 +168,8 @@ def _decode(image: Image.Image, data: bytes) -> Picture:
     else:
         turned = image.getexif().get(ExifTags.Base.Orientation, 1) != 1
         flat, note = ImageOps.exif_transpose(image) if turned else image, None
-    return Picture(np.array(_to_srgb(flat, image.info.get("icc_profile"))), note=note)
+    flat.load()
+    return Decoded(_to_srgb(flat, image.info.get("icc_profile")), note=note)
 
 
 def _has_16_bits(image: Image.Image, data: bytes) -> bool:

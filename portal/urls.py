@@ -1,5 +1,6 @@
 from django.urls import include, path
 
+from portal.intake.refused_api import dismiss_page
 from portal.server import views
 
 handler404 = views.not_found
@@ -12,6 +13,7 @@ api = [
     path("", include("portal.cases.api")),
     path("", include("portal.intake.api")),
     path("", include("portal.intake.uploads_api")),
+    path("", include("portal.intake.refused_api")),
     path("", include("portal.audit.api")),
     path("", include("portal.reports.api.urls")),
     path("", include("portal.dashboard.api")),
@@ -27,6 +29,7 @@ urlpatterns = [
     path("", include("portal.accounts.urls")),
     path("", include("portal.cases.urls")),
     path("", include("portal.intake.urls")),
+    path("refused-files/<int:pk>/dismiss/", dismiss_page, name="dismiss-refused-file"),
     path("", include("portal.audit.urls")),
     path("", include("portal.worklist.urls")),
     path("", include("portal.review.urls")),

@@ -1,5 +1,6 @@
 """What the API's two ways in share: the limit on a request, and an image's result."""
 
+import threading
 import time
 from typing import Any
 
@@ -13,6 +14,7 @@ from diagnosis.reading import MAX_BYTES
 from portal.intake import serializers as shapes
 from portal.refusals import Refused, TooLarge
 from portal.reports.blinding import is_blind
+from portal.server.seats import THREADS, standing
 
 ROOM_FOR_FIELDS = 100_000
 BLIND: dict[str, Any] = {
@@ -21,6 +23,8 @@ BLIND: dict[str, Any] = {
     "cells": [],
     "reason": "You are reading this case blind.",
 }
+
+_waiting = threading.BoundedSemaphore(THREADS * 3 // 4)
 
 
 def check_length(request: Request) -> None:
@@ -38,11 +42,22 @@ def reads_blind(request: Request, image: Image) -> bool:
     return is_blind(request.user, image.slide.case_link.case)
 
 
-def result_for(request: Request, image: Image, wait: float = 0) -> dict[str, Any]:
-    deadline = time.monotonic() + min(wait, shapes.MAX_WAIT_SECONDS)
+def _wait_for(image: Image, seconds: float) -> None:
+    """When too many are waiting already, the caller is told `queued` at once, and asks again."""
+    if not (seconds and _waiting.acquire(blocking=False)):
+        return
     queued = Image.objects.filter(pk=image.pk, analysis__status=Analysis.Status.QUEUED)
-    while time.monotonic() < deadline and queued.exists():
-        time.sleep(0.5 if image.is_slide else 0.05)
+    started = time.monotonic()
+    try:
+        while (waited := time.monotonic() - started) < seconds and queued.exists():
+            with standing():  # It looks less often the longer it has waited.
+                time.sleep(min(0.05 + waited / 20, 1, seconds - waited))
+    finally:
+        _waiting.release()
+
+
+def result_for(request: Request, image: Image, wait: float = 0) -> dict[str, Any]:
+    _wait_for(image, min(wait, shapes.MAX_WAIT_SECONDS))
     filed = Image.objects.filter(slide__case_link__isnull=False)
     image = get_object_or_404(filed.select_related("analysis__model", "slide__case_link__case"), pk=image.pk)
     answer = {**shapes.ImageRowSerializer(image).data, **result_of(image)}

@@ -7,6 +7,7 @@ from django.db.models import QuerySet
 from drf_spectacular.utils import extend_schema
 from rest_framework import mixins, viewsets
 from rest_framework.decorators import action
+from rest_framework.exceptions import ValidationError
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -20,10 +21,11 @@ from portal.api.views import routes, validated
 from portal.audit.trail import record
 from portal.cases.moving import move_image, set_aside
 from portal.cases.orders import case_numbered
+from portal.cases.refused_files import note_refusal
 from portal.intake import corrections
 from portal.intake import serializers as shapes
 from portal.intake.answers import check_length, reads_blind, result_for
-from portal.intake.submitting import submit
+from portal.intake.submitting import digest_of, submit_stream
 
 ADMIN = (Role.ADMIN,)
 RESULT = shapes.ImageResultSerializer
@@ -64,9 +66,9 @@ class Images(mixins.ListModelMixin, viewsets.GenericViewSet):
     def create(self, request: Request) -> Response:
         """Submit an image: 201 if it is new, 200 if its case has it, 409 if the case is another patient's."""
         wait = validated(shapes.WaitSerializer, request.query_params)["wait"]
-        fields = validated(shapes.UploadSerializer, request.data)
+        fields = _upload_fields(request)
         file = fields.pop("file")
-        submitted = submit(actor_of(request), data=file.read(), name=file.name, **fields)
+        submitted = submit_stream(actor_of(request), file, name=file.name, **fields)
         return self.result(submitted.image, wait, status=201 if submitted.created else 200)
 
     @extend_schema(parameters=[shapes.WaitSerializer], responses=RESULT)
@@ -100,7 +102,7 @@ class Images(mixins.ListModelMixin, viewsets.GenericViewSet):
 
     @extend_schema(request=shapes.ScaleSerializer, responses=RESULT)
     def partial_update(self, request: Request, pk: int) -> Response:
-        """Correct the scale, and analyse the image again."""
+        """Correct the scale, or withdraw it with null, and analyse the image again."""
         image = self.get_object()
         corrections.correct_scale(actor_of(request), image, **validated(shapes.ScaleSerializer, request.data))
         return self.result(image)
@@ -136,6 +138,20 @@ class Images(mixins.ListModelMixin, viewsets.GenericViewSet):
 
     def result(self, image: Image, wait: float = 0, status: int = 200) -> Response:
         return Response(result_for(self.request, image, wait), status=status)
+
+
+def _upload_fields(request: Request) -> dict[str, Any]:
+    """A camera with a bad setting, such as its scale, loses fields as surely as one that sends bad files."""
+    try:
+        return validated(shapes.UploadSerializer, request.data)
+    except ValidationError as error:
+        faults = list(error.get_codes())
+        if not {"file", "accession", "non_field_errors"} & set(faults):
+            file, reason = request.FILES["file"], f"It came with a wrong or missing {', '.join(faults)}."
+            trace = {"name": file.name, "sha256": digest_of(file), "reason": reason}
+            accession = request.data["accession"].strip()
+            note_refusal(actor_of(request), accession, of_case="patient_id" not in faults, **trace)
+        raise
 
 
 urlpatterns = routes(images=Images)

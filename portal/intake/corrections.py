@@ -4,7 +4,7 @@ from django.db import transaction
 from django.db.models import Q, QuerySet
 
 from annotations.analysing import request_analysis
-from annotations.images import release
+from annotations.images import release, withdraw_scale
 from annotations.models import Analysis, Image
 from annotations.slide_map import has_failed_regions
 from diagnosis.results import Scale
@@ -41,21 +41,24 @@ def retry(actor: Actor, image: Image) -> None:
     case = lock_case_of(image)
     if not stuck_images().filter(pk=image.pk, held=False).exists():
         raise Conflict("This image has not failed.")
-    analyse_again(actor, image, case)
+    analyse_again(actor, image, case, action="image.retried")
 
 
 @transaction.atomic
-def correct_scale(actor: Actor, image: Image, microns_per_pixel: float) -> None:
+def correct_scale(actor: Actor, image: Image, microns_per_pixel: float | None) -> None:
+    """None withdraws the scale that was given."""
     require(actor, *STAFF)
-    analyse_again(actor, image, lock_case_of(image), Scale(microns_per_pixel, "request"))
+    case = lock_case_of(image)
+    if microns_per_pixel is None:
+        withdraw_scale(image)
+    analyse_again(actor, image, case, Scale(microns_per_pixel, "request") if microns_per_pixel else None)
 
 
-def analyse_again(actor: Actor, image: Image, case: Case, scale: Scale | None = None) -> None:
+def analyse_again(
+    actor: Actor, image: Image, case: Case, scale: Scale | None = None, action: str = "image.scale_corrected"
+) -> None:
     """Needs the case's lock. The new result may differ, so it counts as a change to the case."""
     request_analysis(image, scale)
     note_images_changed(case)
-    if scale:
-        record(actor, "image.scale_corrected", image, case=case, microns_per_pixel=scale.microns_per_pixel)
-    else:
-        record(actor, "image.retried", image, case=case)
+    record(actor, action, image, case=case, microns_per_pixel=image.microns_per_pixel)
     wake_worker(image)

@@ -3,6 +3,7 @@ from rest_framework import serializers
 from annotations.models import Analysis, Image
 from diagnosis.results import MAX_MICRONS_PER_PIXEL, MIN_MICRONS_PER_PIXEL
 from diagnosis.slides.regions import FAULTS
+from portal.identifiers import validate_identifier
 from portal.intake.models import Upload
 
 MAX_WAIT_SECONDS = 300
@@ -14,7 +15,7 @@ class ScaleField(serializers.FloatField):
             min_value=MIN_MICRONS_PER_PIXEL,
             max_value=MAX_MICRONS_PER_PIXEL,
             required=required,
-            allow_null=not required,
+            allow_null=True,
         )
 
 
@@ -32,7 +33,13 @@ class DetailsSerializer(serializers.Serializer):
     issuer = serializers.CharField(
         max_length=100, required=False, allow_blank=True, help_text="Default: the device's."
     )
-    slide = serializers.CharField(max_length=100, required=False, allow_blank=True, help_text="Default: 1.")
+    slide = serializers.CharField(
+        max_length=100,
+        required=False,
+        allow_blank=True,
+        validators=[validate_identifier],
+        help_text="Default: 1.",
+    )
     microns_per_pixel = ScaleField(required=False)
     kind = serializers.ChoiceField(
         Image.Kind.choices, required=False, allow_blank=True, help_text="Inferred if absent."

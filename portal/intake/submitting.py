@@ -1,23 +1,25 @@
 """An image's way in: read it, find its case, store it, and wake a worker."""
 
 import hashlib
+import io
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
+from django.core.exceptions import ValidationError
 from django.db import connection, transaction
 from django.db.models import QuerySet
 
-from annotations import storage
+from annotations import errors, storage
 from annotations.analysing import check_scale
-from annotations.images import add_image, add_original, keep_whole_slide
+from annotations.images import add_original, add_picture, check_picture, keep_whole_slide
 from annotations.models import Image
 from annotations.storage.disk import draft_of
-from diagnosis.reading import MAX_BYTES, RefusedImage, read_image
+from diagnosis.reading import MAX_BYTES, RefusedImage, count_pixels
 from diagnosis.results import Scale
-from diagnosis.slides.files import is_slide, may_be_slide
+from diagnosis.slides.files import HEAD_BYTES, is_slide, may_be_slide
 from portal.accounts.models import Device
 from portal.accounts.roles import EVERYONE, Actor, require
 from portal.audit.trail import record
@@ -26,10 +28,12 @@ from portal.cases.moving import slide_of
 from portal.cases.orders import open_case
 from portal.cases.patients import find_or_add_patient
 from portal.cases.ranking import note_images_changed
+from portal.cases.refused_files import note_arrival, note_refusal
 from portal.intake.corrections import analyse_again
 from portal.intake.models import Submission
 from portal.intake.tasks import wake_worker
 from portal.refusals import Refused
+from portal.server.decoding import turn_to_decode
 
 
 class Submitted(NamedTuple):
@@ -38,27 +42,59 @@ class Submitted(NamedTuple):
     created: bool
 
 
-def submit(actor: Actor, *, data: bytes, kind: str = "", **details: Any) -> Submitted:
-    """The `details` are those of `_file`. A refusal leaves nothing behind: no patient, case or file."""
+def submit(actor: Actor, *, data: bytes, **details: Any) -> Submitted:
+    """The `details` are `kind` and those of `_file`. A refusal adds no patient, case or file."""
+    return submit_stream(actor, io.BytesIO(data), **details)
+
+
+def submit_stream(actor: Actor, file: IO[bytes], *, kind: str = "", **details: Any) -> Submitted:
+    """`submit` for an open file, which is read only when its turn comes."""
     require(actor, *EVERYONE)
-    if kind != Image.Kind.SLIDE and not may_be_slide(data):
-        return _submit_picture(actor, data, kind, details)
-    with draft_of([data], storage.backend().drafts) as path:
-        return submit_file(actor, path, kind=kind, **details)
+    with tracing_refusal(actor, details["accession"], details["name"], digest_of(file)):
+        if kind != Image.Kind.SLIDE and not may_be_slide(file.read(HEAD_BYTES)):
+            return _submit_picture(actor, file, kind, details)
+        file.seek(0)
+        with draft_of(storage.pieces(file), storage.backend().drafts) as path:
+            return submit_file(actor, path, kind=kind, **details)
 
 
 def submit_file(actor: Actor, path: Path, *, kind: str = "", **details: Any) -> Submitted:
-    """`submit` for a file on this machine, which may be a whole slide of many gigabytes."""
+    """For a file on this machine, which may be a slide of many gigabytes. The caller traces a refusal."""
     require(actor, *EVERYONE)
     with _refusing_unreadable():
         if not is_slide(path, kind):
             with path.open("rb") as file:
-                return _submit_picture(actor, file.read(MAX_BYTES + 1), kind, details)
+                return _submit_picture(actor, file, kind, details)
         check_scale(_scale(details.get("microns_per_pixel"), None))
         check_case(actor, details["accession"], details["patient_id"], details.get("issuer"))
         original = keep_whole_slide(path)
     add = partial(add_original, original=original, kind=Image.Kind.SLIDE)
     return _file(actor, original.sha256, add, **details)
+
+
+def digest_of(file: IO[bytes]) -> str:
+    file.seek(0)
+    digest = hashlib.sha256()
+    for piece in storage.pieces(file):
+        digest.update(piece)
+    file.seek(0)
+    return digest.hexdigest()
+
+
+@contextmanager
+def tracing_refusal(
+    actor: Actor, accession: str, name: str, sha256: str, arrives: bool = True
+) -> Iterator[None]:
+    """Note on the case a refusal within the block. If there is none and the file `arrives`, clear it."""
+    try:
+        yield
+    except (errors.Refused, ValidationError) as error:
+        reason = " ".join(error.messages) if isinstance(error, ValidationError) else str(error)
+        of_case = getattr(error, "code", "") != "other_patient"
+        note_refusal(actor, accession, name=name, sha256=sha256, reason=reason, of_case=of_case)
+        raise
+    if arrives:
+        note_arrival(sha256)
 
 
 def check_case(actor: Actor, accession: str, patient_id: str, issuer: str | None) -> None:
@@ -68,14 +104,17 @@ def check_case(actor: Actor, accession: str, patient_id: str, issuer: str | None
         transaction.set_rollback(True)
 
 
-def _submit_picture(actor: Actor, data: bytes, kind: str, details: dict[str, Any]) -> Submitted:
+def _submit_picture(actor: Actor, file: IO[bytes], kind: str, details: dict[str, Any]) -> Submitted:
     if details["name"].lower().endswith(".mrxs"):  # a JPEG, which may show the slide's label
         raise Refused(
             "An .mrxs file is only a preview. Send it in a zip, with its folder.", code="unreadable_image"
         )
-    with _refusing_unreadable():
-        add = partial(add_image, data=data, picture=read_image(data), kind=kind)
-    return _file(actor, hashlib.sha256(data).hexdigest(), add, **details)
+    with _refusing_unreadable(), turn_to_decode(max(file.seek(0, io.SEEK_END), count_pixels(file))):
+        file.seek(0)
+        checked = check_picture(file.read(MAX_BYTES + 1))
+    file.seek(0)
+    add = partial(add_picture, chunks=storage.pieces(file), checked=checked, kind=kind)
+    return _file(actor, checked.sha256, add, **details)
 
 
 @contextmanager

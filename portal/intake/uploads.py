@@ -3,6 +3,7 @@
 import hashlib
 import uuid
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import timedelta
 from typing import Any
 
@@ -14,15 +15,18 @@ from annotations import storage
 from annotations.storage.disk import draft_of
 from diagnosis.slides.files import MAX_SLIDE_BYTES, TOO_LARGE
 from portal.accounts.models import Device, User
-from portal.accounts.roles import EVERYONE, require
+from portal.accounts.roles import CONSOLE, EVERYONE, require
 from portal.cases.ranking import case_of
+from portal.cases.refused_files import note_refusal
 from portal.intake.models import Piece, Upload
-from portal.intake.submitting import Submitted, check_case, submit_file
+from portal.intake.submitting import Submitted, check_case, submit_file, tracing_refusal
 from portal.refusals import Conflict, Refused, TooLarge
 
 SMALLEST_PIECE = 2**16
 MOST_UNFINISHED = 20
 KEPT_FOR = timedelta(days=7)
+COUNTED_WITHIN = timedelta(minutes=5)  # longer than a request waits for the database
+FOLDER = "uploads"
 
 
 def uploads_of(actor: User | Device) -> QuerySet[Upload]:
@@ -34,11 +38,12 @@ def start(
 ) -> tuple[Upload, bool]:
     """A new upload, or the unfinished one of the same file for the same case."""
     require(actor, *EVERYONE)
-    if size > MAX_SLIDE_BYTES:
-        raise TooLarge(TOO_LARGE)
-    check_case(actor, details["accession"], details["patient_id"], details.get("issuer"))
-    details = {field: value for field, value in details.items() if value}
     file = {"name": name, "size": size, "key": key, "sha256": sha256.lower()}
+    with tracing_refusal(actor, details["accession"], name, _identity(Upload(**file)), arrives=False):
+        if size > MAX_SLIDE_BYTES:
+            raise TooLarge(TOO_LARGE)
+        check_case(actor, details["accession"], details["patient_id"], details.get("issuer"))
+    details = {field: value for field, value in details.items() if value}
     unfinished = uploads_of(actor).filter(image=None)
     for upload in unfinished.filter(**file) if key or sha256 else []:
         if upload.details == details:
@@ -57,7 +62,7 @@ def add_piece(upload: Upload, offset: int, data: bytes) -> None:
         raise Refused(f"The piece goes past the file's size of {upload.size} bytes.")
     if len(data) < SMALLEST_PIECE and (end < upload.size or not data):
         raise Refused(f"Every piece but the last must have at least {SMALLEST_PIECE} bytes.")
-    name = f"uploads/{upload.pk}-{uuid.uuid4().hex}"
+    name = f"{FOLDER}/{upload.pk}-{uuid.uuid4().hex}"
     storage.put(name, [data])
     with transaction.atomic():
         in_step = Upload.objects.filter(pk=upload.pk, received=offset)
@@ -75,6 +80,11 @@ def finish(actor: User | Device, upload: Upload) -> Submitted:
         return Submitted(upload.image, case, created=False)
     if upload.received < upload.size:
         raise _out_of_step(upload)
+    with tracing_refusal(actor, upload.details["accession"], upload.name, _identity(upload)):
+        return _assemble(actor, upload)
+
+
+def _assemble(actor: User | Device, upload: Upload) -> Submitted:
     digest = hashlib.sha256()
     try:
         with draft_of(storage.hashing(_bytes_of(upload), digest), storage.backend().drafts) as path:
@@ -103,7 +113,38 @@ def abandon(upload: Upload) -> None:
 
 def sweep(at_start: bool) -> None:
     for upload in Upload.objects.filter(touched_at__lt=timezone.now() - KEPT_FOR):
+        if not upload.image_id:
+            trace = {"name": upload.name, "sha256": _identity(upload), "reason": "Only part of it arrived."}
+            note_refusal(
+                upload.user or upload.device or CONSOLE, upload.details["accession"], of_case=False, **trace
+            )
         abandon(upload)
+    _remove_strays()
+
+
+def _remove_strays() -> None:
+    """Pieces that a crash left: those of an upload that has ended, and those stored but never counted."""
+    backend = storage.backend()
+    try:
+        stored = backend.listdir(FOLDER)[1]
+    except FileNotFoundError:
+        return
+    Piece.objects.exclude(upload__image=None).delete()
+    counted = set(Piece.objects.values_list("file", flat=True))
+    unfinished = {str(pk) for pk in Upload.objects.filter(image=None).values_list("pk", flat=True)}
+    for name in stored:
+        path = f"{FOLDER}/{name}"
+        with suppress(FileNotFoundError):
+            if path not in counted and (
+                name.partition("-")[0] not in unfinished
+                or backend.get_modified_time(path) < timezone.now() - COUNTED_WITHIN
+            ):
+                backend.delete(path)
+
+
+def _identity(upload: Upload) -> str:
+    """What tells that a file has been sent again, before its bytes are known."""
+    return upload.sha256 or hashlib.sha256(repr((upload.name, upload.size, upload.key)).encode()).hexdigest()
 
 
 def _bytes_of(upload: Upload) -> Iterator[bytes]:

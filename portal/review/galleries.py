@@ -15,6 +15,7 @@ from portal.accounts.models import User
 from portal.accounts.roles import READERS, Role, require
 from portal.audit.trail import record
 from portal.cases.models import Case
+from portal.cases.refused_files import count_left_out, left_out
 from portal.reports.blinding import is_blind
 from portal.review.sight import Sight
 
@@ -41,7 +42,12 @@ def case_gallery(user: User, case: Case) -> dict[str, Any]:
     reviewed = gallery.reviewed_cells(_images(case), reader)
     shown |= {cell.image_id for cell in reviewed if cell.shape == Cell.Shape.IMAGE}
     record(user, "gallery.viewed", case, blind=blind)
-    return _describe(sight, found, shown) | {"images_total": len(analyses), "blind": blind, **since}
+    return _describe(sight, found, shown) | {
+        "images_total": len(analyses),
+        "blind": blind,
+        "left_out": left_out(case),
+        **since,
+    }
 
 
 def more_of_row(user: User, case: Case, row: str, offset: int) -> dict[str, Any]:
@@ -105,6 +111,7 @@ def _across_cases(sight: Sight, rows: list[Row], action: str) -> dict[str, Any]:
     return described | {
         "images_total": len(described["images"]),
         "blind": False,
+        "left_out": [],
         "cursor": None,
         "stamp": None,
     }
@@ -138,4 +145,5 @@ def _cursor(user: User, case: Case, blind: bool) -> int:
 def _stamp(case: Case, blind: bool, analyses: list[Any]) -> str:
     added = Cell.objects.touched().filter(image__in=_images(case), added=True)
     described = None if blind else added.aggregate(Max("prediction"))
-    return hashlib.sha256(repr((blind, [row[:3] for row in analyses], described)).encode()).hexdigest()[:16]
+    state = (blind, [row[:3] for row in analyses], described, count_left_out([case]))
+    return hashlib.sha256(repr(state).encode()).hexdigest()[:16]

@@ -7,12 +7,14 @@ import threading
 from cachetools import LRUCache, cached
 from PIL import Image as Pillow
 
-from annotations.images import picture_of
 from annotations.matching import USUAL_MICRONS_PER_PIXEL
 from annotations.models import Cell, Image
+from annotations.originals import bytes_of
 from annotations.scans import scan_of
-from diagnosis.reading import MAX_PIXELS
+from diagnosis.reading import MAX_PIXELS, decode
 from diagnosis.slides.scan import Box, DamagedSlide
+from portal.server.decoding import turn_to_decode
+from portal.server.seats import standing
 
 CELL_TILE_MICRONS = 56  # a superficial cell just fits
 CELL_TILE_PIXELS = 224
@@ -67,7 +69,8 @@ def thumbnail(image: Image) -> bytes:
 
 def _reduced(image: Image, box: Box, step: int) -> Pillow.Image:
     if not image.is_slide:
-        return _decoded(image).reduce(step, (box.left, box.top, box.right, box.bottom))
+        with standing():
+            return _decoded(image).reduce(step, (box.left, box.top, box.right, box.bottom))
     # Deep Zoom rounds a level's size up.
     box = box._replace(width=math.ceil(box.width / step) * step, height=math.ceil(box.height / step) * step)
     try:
@@ -91,7 +94,8 @@ def _span(index: int, step: int, length: int) -> tuple[int, int]:
     condition=threading.Condition(),
 )
 def _decoded(image: Image) -> Pillow.Image:
-    return Pillow.fromarray(picture_of(image).pixels)
+    with turn_to_decode(image.width * image.height):
+        return decode(bytes_of(image)).image
 
 
 def _jpeg(picture: Pillow.Image) -> bytes:

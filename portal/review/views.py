@@ -36,7 +36,6 @@ def review(request: UserRequest, pk: int) -> HttpResponse:
         blind=blind,
         age=_age(case),
         earlier=earlier_results(case, request.user)[:RESULTS_IN_HEADER],
-        held=case.images().filter(held=True).count(),
     )
 
 

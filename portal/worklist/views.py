@@ -10,6 +10,7 @@ from portal.accounts.requests import UserRequest
 from portal.accounts.roles import READERS, STAFF, allow
 from portal.audit.trail import record
 from portal.cases.models import Case
+from portal.cases.refused_files import count_left_out
 from portal.demo.cases import load_demo
 from portal.paging import COUNTED, page_of
 from portal.review.labels import labels_on_offer
@@ -33,13 +34,14 @@ def worklist(request: UserRequest) -> HttpResponse:
     counts = cases.totals(queues, COUNTED)
     page = page_of(request, Listing(cases, queue, counts[queue.key]), CASES_A_PAGE)
     present = others_in(request.user, page)
+    left_out = count_left_out(page)
     context = {
         "queue": queue,
         "tabs": [(each, counts[each.key]) for each in queues],
         "form": found.form,
         "elsewhere": counts["all"],
         "page_obj": page,
-        "rows": [(case, present[case.pk]) for case in page],
+        "rows": [(case, present[case.pk], left_out[case.pk]) for case in page],
         "analysing": any(case.queued_count for case in page),
         "no_cases": not Case.objects.exists(),
     }

@@ -1,4 +1,4 @@
-import { csrfToken } from "./api.js";
+import { pageHeaders } from "./api.js";
 
 const root = document.getElementById("api-docs");
 
@@ -9,7 +9,7 @@ window.SwaggerUIBundle({
   syntaxHighlight: false,
   defaultModelsExpandDepth: -1,
   requestInterceptor(request) {
-    request.headers["X-CSRFToken"] = csrfToken();
+    Object.assign(request.headers, pageHeaders());
     return request;
   },
 });

@@ -23,10 +23,14 @@ function sentence(status, body) {
   return body?.detail ?? `The server answered with error ${status}.`;
 }
 
-export function csrfToken() {
+const meta = (name) => document.querySelector(`meta[name=${name}]`).content;
+export const pageUser = meta("page-user");
+
+/** Every request from a script carries these. The server refuses it if another user has logged in since. */
+export function pageHeaders() {
   // Logging in again in another tab changes the cookie, and leaves the page's own token stale.
   const cookie = document.cookie.match(/(?:^|; )csrftoken=([^;]+)/);
-  return cookie?.[1] ?? document.querySelector("meta[name=csrf-token]").content;
+  return { "X-CSRFToken": cookie?.[1] ?? meta("csrf-token"), "X-Page-User": pageUser };
 }
 
 /**
@@ -34,7 +38,7 @@ export function csrfToken() {
  * A `background` call is none of the user's doing, so it does not keep their login alive.
  */
 export async function api(method, url, body, { background = false, timeout = 60_000 } = {}) {
-  const headers = { Accept: "application/json", "X-CSRFToken": csrfToken() };
+  const headers = { Accept: "application/json", ...pageHeaders() };
   if (background) headers["X-Background"] = "1";
   if (body !== undefined && !(body instanceof FormData)) {
     headers["Content-Type"] = "application/json";

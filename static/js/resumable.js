@@ -18,10 +18,11 @@ export async function keyOf(file) {
   return `${file.lastModified}:${sum}`;
 }
 
-/** Gives the image's result. `onProgress` gets the share sent, and a sentence if there is something to say. */
-export async function sendInPieces(file, details, onProgress) {
+/** Gives the image's result. `onStart` gets the upload, and `onProgress` the share sent and perhaps a sentence. */
+export async function sendInPieces(file, details, { onStart, onProgress }) {
   const announced = { ...details, name: file.name, size: file.size, key: await keyOf(file) };
   let { id, received } = await api("POST", UPLOADS, announced);
+  onStart({ id });
   for (let failures = 0; ; ) {
     const whole = received === file.size;
     onProgress(received / file.size, whole ? "The server is checking the file." : "");

@@ -1,4 +1,17 @@
-// Behaviour that any page can ask for with a data attribute.
+// Behaviour that any page can ask for with a data attribute, and the reminder of labels left unsaved.
+
+import { byId, element } from "./dom.js";
+import { pagesWithUnsaved } from "./unsaved.js";
+
+function remind() {
+  const reminder = (href) =>
+    element("p", { class: "message warning" }, "Some of your labels are not saved yet. ", element("a", { href }, "Open their page to save them."));
+  byId("unsaved-elsewhere").replaceChildren(...pagesWithUnsaved().map(reminder));
+}
+
+remind();
+// Only while it shows, or every label that another tab is saving would flash it.
+addEventListener("storage", () => byId("unsaved-elsewhere").hasChildNodes() && remind());
 
 document.addEventListener("click", ({ target }) => {
   for (const menu of document.querySelectorAll(".menu[open]")) menu.open = menu.contains(target);

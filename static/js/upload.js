@@ -1,6 +1,7 @@
 // Sends files one by one, and follows each until the model has looked at it. One bad file stops no other.
+// A file takes its case from the form once, when it is first sent, and keeps it until the sender says otherwise.
 
-import { ApiError, api, csrfToken } from "./api.js";
+import { ApiError, api, pageHeaders } from "./api.js";
 import { byId, counted, element } from "./dom.js";
 import { forget, keyOf, sendInPieces, unfinishedUploads } from "./resumable.js";
 import { suggested } from "./review/labels.js";
@@ -23,27 +24,53 @@ const STAGES = {
 const form = byId("upload");
 const uploads = new Set();
 const inStage = (...stages) => [...uploads].filter((upload) => stages.includes(upload.stage));
+const typed = () => Object.fromEntries([...new FormData(form)].map(([name, value]) => [name, value.trim()]).filter(([, value]) => value));
+
+function inWords({ accession, patient_id: patient, issuer, slide, microns_per_pixel: scale }) {
+  const parts = [accession, patient && `patient ${patient}${issuer ? ` (${issuer})` : ""}`, slide && `slide ${slide}`, scale && `${Number(scale)} µm/px`];
+  return parts.filter(Boolean).join(", ");
+}
 
 class Upload {
+  /** The case, the slide and the scale that it is sent with. */
+  details = null;
+
   constructor(file) {
     this.file = file;
     this.badge = element("span");
+    this.destination = element("a");
     this.why = element("span", { class: "why muted" });
     this.bar = element("progress", { "aria-label": `Progress of ${file.name}` });
-    const attributes = { type: "button", class: "button small quiet", "aria-label": `Remove ${file.name}` };
-    this.remover = element("button", { ...attributes, onclick: () => this.remove() }, "Remove");
+    const button = (attributes, text) => element("button", { type: "button", class: "button small", ...attributes }, text);
+    this.remover = button({ class: "button small quiet", "aria-label": `Remove ${file.name}`, onclick: () => this.remove() }, "Remove");
+    this.resender = button({ onclick: () => queue(this) });
+    this.redirector = button({ onclick: () => this.redirect() });
+    this.choices = element("span", { class: "actions" }, this.resender, this.redirector);
     const name = element("span", { class: "name" }, file.name);
-    this.node = element("li", {}, name, this.badge, this.remover, this.bar, this.why);
+    const destination = element("span", { class: "destination" }, this.destination);
+    this.node = element("li", {}, name, this.badge, this.remover, destination, this.bar, this.why, this.choices);
     byId("uploads").append(this.node);
     uploads.add(this);
     this.enter("chosen");
   }
 
   remove() {
-    if (this.unfinished) forget(this.unfinished).catch(() => {});
+    this.#dropPieces();
     this.node.remove();
     uploads.delete(this);
     drawSummary();
+  }
+
+  redirect() {
+    if (!form.reportValidity()) return;
+    this.#dropPieces();
+    this.details = typed();
+    queue(this);
+  }
+
+  #dropPieces() {
+    if (this.unfinished) forget(this.unfinished).catch(() => {});
+    this.unfinished = null;
   }
 
   enter(stage, why = "", suggestion = null) {
@@ -53,24 +80,42 @@ class Upload {
     this.why.textContent = why;
     this.bar.hidden = stage !== "sending";
     this.remover.hidden = !["chosen", "unsent", "paused"].includes(stage);
+    this.drawDestination();
     drawSummary();
   }
 
+  /** Whether the form says anything other than this file's own details. */
+  get disagrees() {
+    const given = typed();
+    return Object.keys(given).length > 0 && inWords(given) !== inWords(this.details);
+  }
+
+  drawDestination() {
+    const [own, other] = [inWords(this.details ?? typed()), inWords(typed())];
+    this.destination.textContent = own && `For ${own}`;
+    this.choices.hidden = !(this.stage === "unsent" && this.disagrees);
+    this.resender.textContent = this.choices.hidden ? "" : `Send to ${own}`;
+    this.redirector.textContent = this.choices.hidden ? "" : `Send to ${other} instead`;
+  }
+
   async send() {
-    const limit = Number(form.dataset.maxBytes);
-    if (this.file.size > limit) return this.enter("unsent", `The file is larger than ${limit / 1e9} GB.`);
     this.enter("sending");
     try {
       const send = this.large ? sendInPieces : post;
-      const image = await send(this.file, this.details, (share, why = "") => {
-        this.bar.value = share;
-        this.why.textContent = why;
+      const image = await send(this.file, this.details, {
+        onStart: (unfinished) => (this.unfinished = unfinished),
+        onProgress: (share, why = "") => {
+          this.bar.value = share;
+          this.why.textContent = why;
+        },
       });
       this.unfinished = null;
-      Object.assign(byId("open-case"), { hidden: false, href: `/cases/${image.case}/review/` });
+      this.destination.href = `/cases/${image.case}/review/`;
+      Object.assign(byId("open-case"), { hidden: false, href: this.destination.href, textContent: `Review the case ${this.details.accession}` });
       this.take(image);
     } catch (error) {
-      this.enter("unsent", error.loggedOut ? "Your login has expired. Log in in another tab, then upload again." : error.message);
+      const expired = error.loggedOut && error.body?.code !== "other_user";
+      this.enter("unsent", expired ? "Your login has expired. Log in in another tab, then try again." : error.message);
     }
   }
 
@@ -89,7 +134,7 @@ class Upload {
 }
 
 /** fetch() cannot report how much of a file has gone. */
-function post(file, details, onProgress) {
+function post(file, details, { onProgress }) {
   const body = new FormData();
   for (const [name, value] of Object.entries(details)) body.append(name, value);
   body.append("file", file);
@@ -102,13 +147,12 @@ function post(file, details, onProgress) {
       else reject(new ApiError(status, response));
     };
     request.open("POST", "/api/v1/images/");
-    request.setRequestHeader("X-CSRFToken", csrfToken());
+    for (const header of Object.entries(pageHeaders())) request.setRequestHeader(...header);
     request.send(body);
   });
 }
 
 function drawSummary() {
-  const sendable = inStage("chosen").length || inStage("unsent").length;
   const parts = [
     [inStage("waiting", "sending"), "to send"],
     [inStage("queued"), "being analysed"],
@@ -117,40 +161,40 @@ function drawSummary() {
   ];
   const said = parts.filter(([some]) => some.length).map(([some, words]) => `${some.length} ${words}`);
   byId("summary").textContent = said.join(", ");
-  const retrying = sendable && !inStage("chosen").length;
-  byId("send").disabled = !sendable;
-  byId("send").textContent = retrying ? "Try again" : sendable ? `Upload ${counted(sendable, "image")}` : "Upload";
-  byId("send").classList.toggle("primary", !retrying && sendable > 0);
-  byId("open-case").classList.toggle("primary", retrying || !sendable);
+  const chosen = inStage("chosen").length;
+  byId("retry").hidden = !inStage("unsent").length;
+  byId("send").disabled = !chosen;
+  byId("send").textContent = chosen ? `Upload ${counted(chosen, "image")}` : "Upload";
+  byId("send").classList.toggle("primary", chosen > 0);
+  byId("open-case").classList.toggle("primary", !chosen);
 }
 
 async function choose(files) {
   for (const file of [...files]) {
     const same = async ({ unfinished: { name, size, key } }) => name === file.name && size === file.size && key === (await keyOf(file));
     let upload;
-    for (const paused of inStage("paused")) if (await same(paused)) upload ??= paused;
+    for (const paused of inStage("paused")) if (await same(paused)) upload ??= Object.assign(paused, { file });
     if (!upload) new Upload(file);
-    else queue(Object.assign(upload, { file }), upload.unfinished.details);
+    else if (upload.disagrees) upload.enter("unsent", "This file was begun with other details than the form has. Choose where it goes.");
+    else queue(upload);
   }
 }
 
 /** Large files have a line of their own, so that a photo never waits behind a slide. */
-async function queue(upload, details) {
+async function queue(upload) {
   const inLine = (...stages) => inStage(...stages).filter(({ large }) => large === upload.large);
   const busy = inLine("waiting", "sending").length > 0;
-  upload.details = details;
   upload.enter("waiting");
   if (!busy) for (let next; (next = inLine("waiting")[0]); ) await next.send();
 }
 
 form.addEventListener("submit", (event) => {
   event.preventDefault();
-  const details = Object.fromEntries([...new FormData(form)].filter(([, value]) => value.trim()));
-  // Files that failed for the last patient must not ride along with the next one's.
-  const batch = inStage("chosen").length ? inStage("chosen") : inStage("unsent");
-  for (const upload of batch) queue(upload, upload.unfinished?.details ?? details);
+  for (const upload of inStage("chosen")) queue(Object.assign(upload, { details: typed() }));
 });
+form.addEventListener("input", () => uploads.forEach((upload) => upload.drawDestination()));
 form.addEventListener("invalid", ({ target }) => target.closest("details")?.setAttribute("open", ""), true);
+byId("retry").addEventListener("click", () => inStage("unsent").forEach(queue));
 
 for (const button of document.querySelectorAll("[data-picker]")) {
   const input = byId(button.dataset.picker);
@@ -171,13 +215,13 @@ for (const name of ["dragover", "dragleave", "drop"]) {
   });
 }
 
-addEventListener("beforeunload", (event) => inStage("chosen", "waiting", "sending").length && event.preventDefault());
+addEventListener("beforeunload", (event) => inStage("chosen", "waiting", "sending", "unsent").length && event.preventDefault());
 
 // A page cannot open a file by itself, so after a reload the sender picks it again.
 for (const unfinished of await unfinishedUploads().catch(() => [])) {
-  const { size, received, details } = unfinished;
-  const why = `${Math.floor((100 * received) / size)}% has arrived, for accession ${details.accession}. Choose the same file again to go on.`;
-  Object.assign(new Upload(unfinished), { unfinished }).enter("paused", why);
+  const details = Object.fromEntries(Object.entries(unfinished.details).filter(([, value]) => value));
+  const why = `${Math.floor((100 * unfinished.received) / unfinished.size)}% has arrived. Choose the same file again to go on.`;
+  Object.assign(new Upload(unfinished), { unfinished, details }).enter("paused", why);
 }
 
 for (;;) {

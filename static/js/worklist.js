@@ -1,5 +1,6 @@
 // Makes a whole row open its case, and redraws the list while images are being analysed.
 
+import { pageHeaders } from "./api.js";
 import { byId } from "./dom.js";
 
 const REDRAW_MS = 3000;
@@ -13,8 +14,8 @@ while (byId("cases")?.hasAttribute("data-analysing")) {
   await new Promise((resolve) => setTimeout(resolve, REDRAW_MS));
   // Rows must not change places during a click, or under the keyboard.
   if (document.hidden || byId("cases").matches(":focus-within, :active")) continue;
-  const response = await fetch(location.href, { headers: { "X-Background": "1" } }).catch(() => null);
-  if (response?.redirected) break;
+  const response = await fetch(location.href, { headers: { ...pageHeaders(), "X-Background": "1" } }).catch(() => null);
+  if (response?.redirected || response?.status === 401) break;
   if (!response?.ok) continue;
   const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
   byId("cases").replaceWith(fresh.getElementById("cases"));

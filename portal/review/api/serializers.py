@@ -159,6 +159,7 @@ class GallerySerializer(s.Serializer):
     images = GalleryImageSerializer(many=True)
     images_total = s.IntegerField(help_text="Those not listed here are in the row `images`.")
     blind = s.BooleanField()
+    left_out = s.ListField(child=s.CharField(), help_text="Sentences on files that are held or were refused.")
     cursor = s.IntegerField(allow_null=True)
     stamp = s.CharField(allow_null=True)
 

@@ -7,7 +7,7 @@ import { Gallery } from "./gallery.js";
 import { Inspector } from "./inspector.js";
 import { UNSURE, suggestionOf, words } from "./labels.js";
 import { Markers } from "./markers.js";
-import { alertReader, drawSaving, hint } from "./notices.js";
+import { drawLeftOut, drawRejected, drawSaving, hint } from "./notices.js";
 import { Selection } from "./selection.js";
 import { Viewer } from "./viewer.js";
 
@@ -17,6 +17,8 @@ export class Desk {
   /** Whether the selection was made in the viewer, and whether the next one is. The view then stays. */
   #viewStays = false;
   #holdView = false;
+  /** The place on a slide whose cell is being fetched, to be selected. */
+  #visited = null;
 
   constructor(store, { settling, mayLabel }) {
     Object.assign(this, { store, settling, mayLabel });
@@ -31,14 +33,11 @@ export class Desk {
       onMove: () => this.markers?.draw(),
       onClick: (place, event) => this.#clickField(place, event),
       onBox: (box, finished) => this.#dragBox(box, finished),
+      onVisit: (place) => this.#visit(place),
       onTrouble: () => hint("Part of the image could not be loaded."),
     });
     this.markers = new Markers(byId("markers"), this.viewer, store, this.selection);
-    this.decisions = new Decisions(store, {
-      settling,
-      onStale: (cells, label) => this.#warnStale(cells, label),
-      onRefused: (error, [cell]) => alertReader(`Not saved. ${error.message}`, { Show: () => this.selection.select(cell) }),
-    });
+    this.decisions = new Decisions(store, { settling });
     store.addEventListener("change", () => this.#storeChanged());
     this.selection.addEventListener("change", () => this.#selectionChanged());
   }
@@ -80,6 +79,7 @@ export class Desk {
   }
 
   stepLine(direction, extend = false) {
+    if (!this.selection.current) return this.step(direction);
     this.#moveTo(this.gallery.neighbour(this.selection.current, direction), extend);
   }
 
@@ -106,11 +106,12 @@ export class Desk {
 
   /** Starts a cell at the middle of the view, for those who do not use a pointer. */
   addAtCentre() {
-    if (this.viewer.ready) this.#startDraft(this.viewer.centre);
+    if (this.viewer.ready && this.viewer.close) this.#clickField(this.viewer.centre, {});
+    else hint("Zoom in to add a cell.");
   }
 
   setBoxing(on = !this.viewer.boxing) {
-    if (on && (this.settling || !this.#mayDecide())) return;
+    if (on && (this.settling || !this.#mayLabel())) return;
     this.viewer.boxing = on;
     if (on) hint("Drag a box around the clump or organism.");
     this.draw();
@@ -124,7 +125,8 @@ export class Desk {
   cancel() {
     const { current } = this.selection;
     this.setBoxing(false);
-    if (current) this.#selectInPlace(current.draft ? this.#fallback() : current, true);
+    if (current?.draft) this.#selectInPlace(this.#fallback(), true);
+    else if (current) this.#selectInPlace(current, this.viewer.shows(current));
   }
 
   draw() {
@@ -133,6 +135,8 @@ export class Desk {
     this.markers.draw();
     this.viewer.drawScaleBar();
     drawSaving(this.store.outbox);
+    drawRejected(this.store.outbox.rejected, (action) => this.#choicesFor(action));
+    drawLeftOut(this.store.leftOut);
     const { flagged, flaggedRows } = this.store;
     const folded = flaggedRows.map((row) => this.store.folded(row));
     drawProgress(flagged.filter((cell) => this.#done(cell)).length, flagged.length, folded);
@@ -153,9 +157,20 @@ export class Desk {
     return this.settling ? this.store.shown(cell).state === "confirmed" : this.#reviewed(cell);
   }
 
-  #mayDecide() {
+  #mayLabel() {
     if (!this.mayLabel) hint("Only a cytotechnologist or a pathologist can label cells.");
-    return this.mayLabel && this.selection.current !== null;
+    return this.mayLabel && this.viewer.image !== null;
+  }
+
+  /** Every label passes here. However the view and the selection came apart, nothing unseen is labelled. */
+  #mayDecide() {
+    if (!this.#mayLabel()) return false;
+    const { current } = this.selection;
+    if (current && this.viewer.shows(current)) return true;
+    if (!current) hint("Nothing is selected. Click a cell or a tile.");
+    else if (current.shape === "image") hint("Nothing was labelled. Click a nucleus, or press W to see and label the whole image.");
+    else hint("Nothing was labelled: the selected cell is out of view. Click a cell, or press Esc to go back to it.");
+    return false;
   }
 
   #decide(cells, labelFor) {
@@ -196,6 +211,14 @@ export class Desk {
     this.selection.toggle(cell);
   }
 
+  /** The slide's map has taken the view to a place. The selection follows, to its cell or to nothing. */
+  async #visit(place) {
+    this.#selectInPlace(null, true);
+    this.#visited = place;
+    const cell = place.isCell && (await this.store.cellAt(this.viewer.image, place).catch((error) => hint(error.message)));
+    if (cell && this.#visited === place) this.#selectInPlace(cell, true);
+  }
+
   #dragBox(box, finished) {
     this.markers.band = finished ? null : box;
     this.markers.draw();
@@ -215,38 +238,35 @@ export class Desk {
   }
 
   #storeChanged() {
-    const { current } = this.selection;
-    if (current && this.store.images.has(current.image) && (current.added || !current.retired)) {
-      this.draw();
-    } else {
-      this.selection.select(this.#fallback());
-    }
+    const { current, cells } = this.selection;
+    const gone = (cell) => !this.store.images.has(cell.image) || (cell.retired && !cell.added);
+    if (byId("workspace").hidden) return this.selection.select(this.#fallback());
+    if (current?.sameAs) return this.#selectInPlace(current.sameAs, true);
+    if (cells.some(gone)) hint("The selected cell is no longer among the results, so nothing is selected.");
+    else if (this.store.images.has(this.viewer.image.id)) return this.draw();
+    this.#selectInPlace(null, true);
   }
 
   #selectionChanged() {
     const { current } = this.selection;
-    [this.#viewStays, this.#holdView] = [this.#holdView, false];
+    const { images } = this.store;
+    [this.#viewStays, this.#holdView, this.#visited] = [this.#holdView, false, null];
+    const image = current ? images.get(current.image) : (images.get(this.viewer.image?.id) ?? images.values().next().value);
     byId("loading").hidden = true;
-    byId("workspace").hidden = !current;
-    byId("empty").hidden = Boolean(current);
-    if (current) {
-      this.viewer.show(this.store.images.get(current.image), current, this.#viewStays);
-      if (!this.#viewStays) this.#bookmark = current;
-    }
+    byId("workspace").hidden = !image;
+    byId("empty").hidden = Boolean(image);
+    if (image) this.viewer.show(image, current ?? image.mark, this.#viewStays || !current);
+    if (current && !this.#viewStays) this.#bookmark = current;
     this.draw();
     if (!document.activeElement.closest("input, textarea, select, dialog[open]")) this.gallery.focus(current);
   }
 
-  #warnStale(cells, label) {
-    const theirs = cells[0].opinions.findLast((opinion) => !opinion.mine);
-    const who = theirs?.reader ?? "Someone else";
-    const what = cells.length === 1 && theirs ? `labelled this ${words(theirs.label)}` : `changed ${counted(cells.length, "label")}`;
-    alertReader(`${who} ${what} meanwhile, so your ${words(label)} was not saved.`, {
-      Show: () => this.selection.select(cells[0]),
-      [`Save ${words(label)} as well`]: (dismiss) => {
-        this.decisions.decide(cells, () => label);
-        dismiss();
-      },
-    });
+  #choicesFor(action) {
+    const [cell] = action.seen.keys();
+    return {
+      ...(cell && this.store.images.has(cell.image) && { Show: () => this.selection.select(cell) }),
+      ...(action.choice && { [action.choice]: () => this.decisions.insist(action) }),
+      "Discard mine": () => this.store.outbox.discard(action),
+    };
   }
 }

@@ -5,13 +5,17 @@ import { byId, element } from "../dom.js";
 import { labels } from "./labels.js";
 import { hint } from "./notices.js";
 
+const SCALE_SOURCES = { estimate: "estimated from the cells", request: "as given", device: "as set for the camera", file: "as the file says" };
+
+const isGiven = ({ scale_from: source }) => ![null, "estimate"].includes(source);
+
 function onSubmit(form, send) {
   form?.addEventListener("submit", async (event) => {
     event.preventDefault();
     const problem = form.querySelector("[role=alert]");
     problem.hidden = true;
     try {
-      await send(form.elements);
+      await send(form.elements, event.submitter);
     } catch (error) {
       Object.assign(problem, { hidden: false, textContent: error.message });
     }
@@ -21,22 +25,27 @@ function onSubmit(form, send) {
 /** Gives the command that opens the dialog. */
 export function scaleDialog({ store, viewer }) {
   const form = byId("scale-form");
-  onSubmit(form, async ({ microns_per_pixel: scale, whole_case: all }) => {
-    const { image } = viewer;
-    const alike = ({ width, height, scale_from: source }) =>
-      width === image.width && height === image.height && [null, "estimate"].includes(source);
-    for (const { id } of new Set([image, ...(all?.checked ? (await store.everyImage()).filter(alike) : [])])) {
-      await api("PATCH", `/api/v1/images/${id}/`, { microns_per_pixel: scale.valueAsNumber });
-    }
+  let image;
+  onSubmit(form, async ({ microns_per_pixel: field, whole_case: all }, button) => {
+    const scale = button?.id === "withdraw-scale" ? null : field.valueAsNumber;
+    const alike = (other) => other.width === image.width && other.height === image.height && !isGiven(other);
+    const others = all?.checked && scale ? (await store.everyImage()).filter(alike) : [];
+    const changed = [...new Set([image, ...others])].filter((each) => !(isGiven(each) && each.microns_per_pixel === scale));
+    for (const { id } of changed) await api("PATCH", `/api/v1/images/${id}/`, { microns_per_pixel: scale });
     byId("scale-dialog").close();
-    hint("The scale is set, and the model is looking again. Your labels stay.");
-    if (store.stamp) await store.load();
+    if (!changed.length) return;
+    hint(`The scale is ${scale ? "set" : "withdrawn"}, and the model is looking again. Your labels stay.`);
+    await (store.stamp ? store.load() : store.follow(image));
   });
   return () => {
     if (!viewer.image) return;
+    ({ image } = viewer);
     form.reset();
-    const scale = viewer.image.microns_per_pixel;
-    form.elements.microns_per_pixel.value = scale ? +scale.toPrecision(3) : "";
+    const scale = image.microns_per_pixel;
+    // An estimate is never filled in: one key would make it a measured scale.
+    form.elements.microns_per_pixel.value = isGiven(image) ? scale : "";
+    byId("scale-now").textContent = scale ? `It is now ${+scale.toPrecision(3)} µm per pixel, ${SCALE_SOURCES[image.scale_from]}.` : "It is not known.";
+    byId("withdraw-scale").hidden = !isGiven(image);
     byId("scale-dialog").showModal();
   };
 }

@@ -17,7 +17,7 @@ export class Gallery {
   rows() {
     const { store } = this;
     const inRows = new Set(store.rows.flatMap((row) => row.cells));
-    const added = [...store.added].filter((cell) => !inRows.has(cell));
+    const added = [...store.added].filter((cell) => !inRows.has(cell) && store.images.has(cell.image));
     const images = [...store.images.values()].sort((a, b) => a.id - b.id);
     const marks = (wanted) => images.filter((image) => (image.status === "assessed") === wanted).map((i) => i.mark);
     // In a case, images have rows of their own. Elsewhere, a labelled image sits among the cells.

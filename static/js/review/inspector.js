@@ -24,10 +24,9 @@ export class Inspector {
   }
 
   draw({ current: cell, cells }) {
-    if (!cell) return;
-    const image = this.store.images.get(cell.image);
-    const plain = cell.prediction === null;
-    byId("opinions").replaceChildren(...this.#opinions(cell, cells, image));
+    const image = cell && this.store.images.get(cell.image);
+    const plain = !cell?.prediction;
+    byId("opinions").replaceChildren(...(cell ? this.#opinions(cell, cells, image) : [element("strong", {}, "Nothing is selected")]));
     byId("evidence").hidden = plain;
     byId("no-evidence").hidden = !plain;
     if (plain) return byId("no-evidence").replaceChildren(...this.#whyNoEvidence(cell, image).map(note));
@@ -60,6 +59,7 @@ export class Inspector {
   }
 
   #whyNoEvidence(cell, image) {
+    if (!cell) return ["Click a cell or a tile, or press N for the next flagged cell."];
     if (cell.draft) return ["Press a label's key to add it, or Esc to leave it out."];
     if (cell.shape === "image") {
       const waiting = image.status === "queued" && "This image is waiting to be analysed.";

@@ -4,7 +4,7 @@ import { byId } from "../dom.js";
 import { bindControls } from "./controls.js";
 import { Desk } from "./desk.js";
 import { labLabelsDialog, scaleDialog } from "./dialogs.js";
-import { alertReader } from "./notices.js";
+import { alertReader, hint } from "./notices.js";
 import { reportPanel } from "./report.js";
 import { Store } from "./store.js";
 import { watchCase } from "./watch.js";
@@ -23,6 +23,7 @@ bindControls(desk, {
 
 try {
   await store.load();
+  if (desk.decisions.resume()) hint("Your labels that were left unsaved here have been sent again.");
   if (caseId) watchCase(caseId, store);
 } catch (error) {
   byId("loading").hidden = true;

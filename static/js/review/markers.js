@@ -26,10 +26,10 @@ export class Markers {
 
   draw() {
     this.#fewer.hidden = true;
-    if (!this.viewer.ready || !this.selection.current) return this.svg.replaceChildren();
+    if (!this.viewer.ready) return this.svg.replaceChildren();
     this.#transform = this.viewer.transform;
     const { current, cells } = this.selection;
-    const here = (cell) => cell.image === this.viewer.image.id && cell.shape !== "image";
+    const here = (cell) => cell?.image === this.viewer.image.id && cell.shape !== "image";
     const inView = this.#inView();
     const selected = new Set(cells);
     const shown = inView.cells.slice(0, MOST_MARKERS);
@@ -39,7 +39,7 @@ export class Markers {
     this.#fewer.hidden = !this.visible || (inView.every && shown.length === inView.cells.length);
     this.svg.replaceChildren(
       ...(this.visible ? this.#clearOf(here(current) && current, others.map((cell) => this.#marker(cell, false))) : []),
-      ...chosen.filter((cell) => this.visible || cell.draft).map((cell) => this.#marker(cell, true)),
+      ...chosen.map((cell) => this.#marker(cell, true)),
       ...(this.visible && this.outlines && current?.prediction && here(current) ? this.#outlines(current) : []),
       ...(band ? [this.#marker(band, true)] : []),
     );
@@ -102,7 +102,7 @@ export class Markers {
       { class: classes.filter(Boolean).join(" ") },
       shape("halo"),
       shape("ring"),
-      !quiet && (selected || !this.#covers(x, y - height / 2)) && svgElement("text", { x, y: y - height / 2 - 6 }, text),
+      !quiet && (this.visible || cell.draft) && (selected || !this.#covers(x, y - height / 2)) && svgElement("text", { x, y: y - height / 2 - 6 }, text),
     );
   }
 
@@ -111,7 +111,7 @@ export class Markers {
     const { x: left, y: top, zoom } = this.#transform;
     const { current } = this.selection;
     const reach = this.#radius() * zoom + CAPTION_PIXELS;
-    return current.shape === "nucleus" && Math.hypot(left + current.x * zoom - x, top + current.y * zoom - y) < reach;
+    return current?.shape === "nucleus" && Math.hypot(left + current.x * zoom - x, top + current.y * zoom - y) < reach;
   }
 
   #outlines({ prediction }) {

@@ -1,9 +1,13 @@
 // Sends actions one at a time, in order, and keeps trying. Each has an id, so the server does it once.
 
+import { keep } from "../unsaved.js";
+
 const LONGEST_PAUSE_MS = 10_000;
 
 export class Outbox extends EventTarget {
   waiting = [];
+  /** Actions that the server would not take. They stay until the reader has dealt with them. */
+  rejected = [];
   /** Why the first action is not through yet: null, "offline" or "login". */
   trouble = null;
   #wake = null;
@@ -12,14 +16,31 @@ export class Outbox extends EventTarget {
     super();
     addEventListener("online", () => this.retryNow());
     addEventListener("focus", () => this.retryNow());
-    addEventListener("beforeunload", (event) => this.waiting.length && event.preventDefault());
+    addEventListener("beforeunload", (event) => this.unsaved.length && event.preventDefault());
+    this.addEventListener("change", () => keep(this.unsaved.map((action) => action.record())));
   }
 
-  /** An action has `send()`, and `refused(error)` for when trying again cannot help. */
+  get unsaved() {
+    return [...new Set([...this.rejected, ...this.waiting])];
+  }
+
+  /** An action has `send()`, `record()` for keeping it in the browser, and `refused(error)` for when trying again cannot help. */
   add(action) {
     this.waiting.push(action);
     this.dispatchEvent(new Event("change"));
     if (this.waiting.length === 1) this.#drain();
+  }
+
+  /** `choice` names the button that insists on it. */
+  reject(action, why, choice = null) {
+    this.rejected.push(Object.assign(action, { why, choice }));
+    this.dispatchEvent(new Event("change"));
+  }
+
+  discard(...actions) {
+    if (!actions.some((action) => this.rejected.includes(action))) return;
+    this.rejected = this.rejected.filter((action) => !actions.includes(action));
+    this.dispatchEvent(new Event("change"));
   }
 
   retryNow() {

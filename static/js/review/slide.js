@@ -16,6 +16,7 @@ const ADEQUACY = [
 const FAR_MICRONS = 1.5; // a screen pixel, from which cells cannot be judged and the map may cover them
 
 const number = (value) => value.toLocaleString("en");
+const worstCellOf = ({ x, y }) => ({ x, y, isCell: true });
 const percent = (share) => (share > 0 && share < 0.01 ? "under 1%" : `${Math.round(share * 100)}%`);
 
 export class SlideMap {
@@ -59,8 +60,8 @@ export class SlideMap {
   /** The worst cell of the suspicious area at this place, or else the place itself. */
   aim(place) {
     const holds = ({ left, top, width, height }) => place.x >= left && place.x < left + width && place.y >= top && place.y < top + height;
-    const { x, y } = this.#map?.suspicious.find(holds) ?? place;
-    return { x, y };
+    const area = this.#map?.suspicious.find(holds);
+    return area ? worstCellOf(area) : place;
   }
 
   async #load(image) {
@@ -89,7 +90,7 @@ export class SlideMap {
     const turn = (this.#turns[kind] = ((this.#turns[kind] ?? -1) + 1) % all.length);
     const area = all[turn];
     const whole = { ...area, x: area.left + area.width / 2, y: area.top + area.height / 2 };
-    this.viewer.goTo(kind === "suspicious" ? { x: area.x, y: area.y } : whole);
+    this.viewer.visit(kind === "suspicious" ? worstCellOf(area) : whole);
     const what = kind === "suspicious" ? `${counted(area.cells, "suspect cell")}${area.high_grade ? ", high grade" : ""}` : FAULTS[area.fault];
     const among = kind === "suspicious" && all.length < this.#map.suspicious_areas ? `the worst ${all.length}` : all.length;
     hint(`Area ${turn + 1} of ${among}: ${what}.`);

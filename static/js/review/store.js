@@ -5,6 +5,8 @@ import { api } from "../api.js";
 import { Outbox } from "./outbox.js";
 import { Squares } from "./squares.js";
 
+const SAME_NUCLEUS_MICRONS = 4;
+const FOLLOW_SECONDS = 20;
 const UNREVIEWED = { id: null, state: "unreviewed", label: "", revision: 0, opinions: [], prediction: null };
 
 export class Store extends EventTarget {
@@ -62,7 +64,7 @@ export class Store extends EventTarget {
       const reached = row === imageRow ? this.imageRow.offset : unfolded.get(row.key);
       while ((row.offset ?? row.cells.length) < reached && (await this.#extend(row, images)));
     }
-    Object.assign(this, { images, rows, imageRow, blind: gallery.blind, cursor: gallery.cursor, stamp: gallery.stamp });
+    Object.assign(this, { images, rows, imageRow, blind: gallery.blind, cursor: gallery.cursor, stamp: gallery.stamp, leftOut: gallery.left_out });
     this.toReview = gallery.to_review.map((id) => this.cells.get(id));
     this.squares.expire();
     this.changed();
@@ -80,6 +82,27 @@ export class Store extends EventTarget {
     const cell = this.cells.get(id) ?? this.accept(await api("GET", `/api/v1/cells/${id}/`));
     if (!this.images.has(cell.image)) await this.everyImage();
     return cell;
+  }
+
+  /** The cell that the model found at this place, if it is still there. */
+  async cellAt(image, { x, y }) {
+    const reach = Math.ceil(SAME_NUCLEUS_MICRONS / image.microns_per_pixel);
+    const window = { left: Math.max(x - reach, 0), top: Math.max(y - reach, 0), right: x + reach, bottom: y + reach };
+    const distance = (cell) => Math.hypot(cell.x - x, cell.y - y);
+    const near = (await this.#cellsWithin(image, window)).filter((cell) => cell.shape === "nucleus");
+    return near.sort((a, b) => distance(a) - distance(b))[0];
+  }
+
+  /** Keeps an image and its cells up to date until its analysis ends. In a case, the case's news does that. */
+  async follow(image) {
+    for (let wait = 0; wait === 0 || image.status === "queued"; wait = FOLLOW_SECONDS) {
+      const result = await api("GET", `/api/v1/images/${image.id}/?wait=${wait}`, undefined, { background: true });
+      for (const name of ["status", "reason", "suggestion", "microns_per_pixel", "scale_from"]) image[name] = result[name];
+      const listed = this.rows.flatMap((row) => row.cells).filter((cell) => cell.image === image.id);
+      for (const { id } of listed) this.accept(await api("GET", `/api/v1/cells/${id}/`));
+      this.squares.expire();
+      this.changed();
+    }
   }
 
   async everyImage() {
@@ -153,6 +176,27 @@ export class Store extends EventTarget {
     const tile = image.cell_tiles.replace("{x}", x).replace("{y}", y);
     const shape = width ? "box" : "nucleus";
     return { ...UNREVIEWED, image: image.id, shape, x, y, width, height, tile, added: true, draft: true };
+  }
+
+  /** A cell of an earlier visit. The gallery may not hold it, and the server may not know it yet. */
+  recall(data) {
+    const known = this.find(data);
+    if (known) return known;
+    const draft = !data.id && data.shape !== "image";
+    const cell = { ...UNREVIEWED, ...data, added: draft, draft };
+    if (data.id) this.cells.set(data.id, cell);
+    else if (!draft) this.#everyImage.set(data.image, { mark: cell });
+    return cell;
+  }
+
+  /** The cell that a draft became. If that nucleus was a cell already, the draft gives way to it. */
+  adopt(draft, data) {
+    const known = this.find(data);
+    Object.assign(draft, data);
+    if (!known || known === draft) return draft;
+    this.added.delete(Object.assign(draft, { sameAs: known }));
+    if (data.added) this.added.add(known);
+    return known;
   }
 
   #acceptImage({ mark, ...data }) {

@@ -9,6 +9,7 @@ const SCALE_BAR_PIXELS = 110;
 const SMALLEST_BOX_PIXELS = 8;
 const LEAST_FROM_EDGE = 0.3; // of the view, which keeps a cell clear of the overview and the scale bar
 const WIDEST_VIEW_MICRONS = 600;
+const LEAST_OF_IMAGE = 0.5; // A reader who sees less of an image is looking at something in it, not at the whole.
 
 /** Centred on the place, but near the image's edge it shows more of the image and less of what is beyond. */
 function startOfView(place, size, view, image) {
@@ -27,8 +28,8 @@ export class Viewer {
   /** The height of the view that the reader last zoomed to, which then holds from cell to cell. */
   #viewMicrons = OPENING_VIEW_MICRONS;
 
-  constructor({ onMove, onClick, onBox, onTrouble }) {
-    Object.assign(this, { onMove, onClick, onBox, onTrouble });
+  constructor({ onMove, onClick, onBox, onVisit, onTrouble }) {
+    Object.assign(this, { onMove, onClick, onBox, onVisit, onTrouble });
   }
 
   /** Waits for the first image, since OpenSeadragon measures its elements and they start hidden. */
@@ -108,6 +109,33 @@ export class Viewer {
     return this.#inside(this.osd.viewport.viewportToImageCoordinates(this.osd.viewport.getCenter()));
   }
 
+  /** The part of the image that is in view, or that the view is gliding to. */
+  get #view() {
+    return this.osd.viewport.viewportToImageRectangle(this.osd.viewport.getBounds());
+  }
+
+  /** Whether single cells can be made out. On a slide's map they are specks. */
+  get close() {
+    const { kind, microns_per_pixel: scale } = this.image;
+    return kind !== "slide" || Math.floor(this.#view.height * scale) <= WIDEST_VIEW_MICRONS;
+  }
+
+  /** Whether the reader can see this cell, box or whole image. An image that is still opening opens on it. */
+  shows(cell) {
+    if (cell.image !== this.image?.id) return false;
+    if (!this.ready) return true;
+    const { width, height } = this.image;
+    if (cell.shape !== "image") return this.#view.containsPoint(cell) && (cell.shape === "box" || this.close);
+    const seen = this.#view.intersection(new OpenSeadragon.Rect(0, 0, width, height));
+    return seen !== null && seen.width * seen.height >= LEAST_OF_IMAGE * width * height;
+  }
+
+  /** Goes to a place that was chosen on a slide's map. */
+  visit(place) {
+    this.onVisit(place);
+    this.goTo(place);
+  }
+
   /** Brings a place or a box into view, at the reader's zoom. */
   goTo({ x, y, width = 0, height = 0 }, immediately = false) {
     if (!this.ready) return;
@@ -169,7 +197,7 @@ export class Viewer {
     if (!quick || !this.ready || this.boxing) return;
     const place = this.#place(position);
     const inside = this.#inside(place);
-    if (this.#slide.far) this.goTo(this.#slide.aim(inside));
+    if (this.#slide.far) this.visit(this.#slide.aim(inside));
     else if (Math.hypot(place.x - inside.x, place.y - inside.y) < 2) this.onClick(inside, originalEvent);
   }
 

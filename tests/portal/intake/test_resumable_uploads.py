@@ -1,4 +1,5 @@
 import hashlib
+import os
 from datetime import timedelta
 
 import pytest
@@ -10,6 +11,7 @@ from annotations.models import Image
 from portal.cases.models import Case
 from portal.intake import uploads
 from portal.intake.models import Piece, Upload
+from tests.factories import make_image
 from tests.slides import dotted_slide
 
 URL, CUT = "/api/v1/uploads/", 70_000
@@ -91,3 +93,20 @@ def test_an_upload_that_is_left_alone_is_removed(client, data):
     Upload.objects.filter(pk=old).update(touched_at=timezone.now() - timedelta(days=8))
     uploads.sweep(at_start=False)
     assert (Upload.objects.get().pk, storage.backend().exists(stored)) == (new, False)
+
+
+def test_pieces_that_a_crash_left_are_removed(client, data):
+    finished, waiting = (start(client, data, accession=name).json()["id"] for name in "AB")
+    for upload in (finished, waiting):
+        piece(client, upload, 0, data)
+    left, wanted = Piece.objects.order_by("id").values_list("file", flat=True)
+    Upload.objects.filter(pk=finished).update(image=make_image())
+    uncounted, arriving, ownerless = (f"uploads/{name}" for name in (f"{waiting}-a", f"{waiting}-b", "0-c"))
+    for name in (uncounted, arriving, ownerless):
+        storage.put(name, [b"piece"])
+    for name in (uncounted, wanted):
+        os.utime(storage.backend().path(name), (0, 0))
+
+    uploads.sweep(at_start=True)
+    names = (left, wanted, uncounted, arriving, ownerless)
+    assert [name for name in names if storage.backend().exists(name)] == [wanted, arriving]

@@ -4,37 +4,10 @@ import pytest
 from playwright.sync_api import expect
 
 from annotations.models import Cell, Review
-from tests.browser import assert_accessible, log_in
+from tests.browser import assert_accessible
 from tests.desk import blindfold, file_image
 from tests.factories import confirm
-
-
-@pytest.fixture
-def open_case(page, live_server, pathologist, case):
-    log_in(page, live_server.url, "pathologist")
-
-    def visit(path=f"/cases/{case.pk}/review/"):
-        page.goto(live_server.url + path)
-        page.wait_for_selector(".tile[aria-selected=true]")
-
-    return visit
-
-
-def press(page, *keys):
-    for key in keys:
-        page.keyboard.press(key)
-
-
-def saved(page):
-    expect(page.locator("#saving")).to_have_text("All saved")
-
-
-def captions(page):
-    return page.locator(".tile:not(.whole) .caption")
-
-
-def labels(image):
-    return list(image.cells.filter(retired=False).order_by("id").values_list("label", flat=True))
+from tests.portal.review.screen import captions, labels, press, saved
 
 
 def test_keys_decide_ranges_and_undo(page, open_case, case):
@@ -140,7 +113,8 @@ def test_a_colleagues_change_is_shown_and_not_overwritten(page, open_case, case,
 
     press(page, "Shift+ArrowRight", "1")
     expect(page.get_by_role("alert").filter(has_text=f"{cytotech.name} labelled this HSIL")).to_be_visible()
-    saved(page)
+    expect(page.locator(".tile.unsaved")).to_have_count(0)
+    expect(page.locator("#saving")).to_have_text("1 change not saved")
     expect(captions(page)).to_have_text(["HSIL", "NILM", "LSIL?"])
     assert labels(image) == ["HSIL", "NILM", ""]
 

@@ -1,9 +1,9 @@
-import hashlib
 import time
 from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
+from django.core.exceptions import ValidationError
 from django.core.management.base import BaseCommand, CommandError
 
 from annotations import storage
@@ -12,8 +12,8 @@ from annotations.storage.disk import draft_of
 from diagnosis.slides.files import MAX_SLIDE_BYTES, TOO_LARGE, format_of, pack, slides_in
 from portal.accounts.roles import CONSOLE
 from portal.cases.models import Case
-from portal.cases.orders import case_numbered
-from portal.intake.submitting import Submitted, submit_file
+from portal.cases.orders import case_numbered, find_case
+from portal.intake.submitting import Submitted, digest_of, submit_file, tracing_refusal
 from portal.server.database import ensure_database
 
 SLIDE_SUFFIXES = (".svs", ".ndpi", ".tif", ".tiff", ".dcm", ".mrxs", ".zip", ".scn", ".bif")
@@ -59,6 +59,8 @@ class Command(BaseCommand):
                     outcome = f"{state}: image {image.pk} of case {case.accession}"
             except (Refused, OSError) as error:
                 outcome, refused = f"refused: {error}", refused + 1
+            except ValidationError as error:
+                outcome, refused = f"refused: {' '.join(error.messages)}", refused + 1
             line = f"{files[0].relative_to(folder)}: {outcome}"
             self.stdout.write("".join(letter if letter.isprintable() else "?" for letter in line))
         if refused:
@@ -104,8 +106,11 @@ def _submit(files: list[Path], accession: str, mpp: float | None) -> Submitted:
 def _submit_if_new(path: Path, case: Case, details: dict[str, Any]) -> Submitted:
     """Most of a folder was taken in by an earlier run, and need not be stored again."""
     with path.open("rb") as file:
-        known = case.images().filter(sha256=hashlib.file_digest(file, "sha256").hexdigest()).first()
-    return Submitted(known, case, created=False) if known else submit_file(CONSOLE, path, **details)
+        sha256 = digest_of(file)
+    if known := case.images().filter(sha256=sha256).first():
+        return Submitted(known, case, created=False)
+    with tracing_refusal(CONSOLE, case.accession, details["name"], sha256):
+        return submit_file(CONSOLE, path, **details)
 
 
 def _case_named(*names: str) -> tuple[Case, str]:
@@ -122,6 +127,6 @@ def _case_named(*names: str) -> tuple[Case, str]:
 
 def _place(name: str) -> tuple[Case, str] | None:
     for accession, slide in ((name, ""), name.rpartition("_")[::2]):
-        if case := Case.objects.filter(accession__iexact=accession).first():
+        if case := find_case(accession):
             return case, slide
     return None
