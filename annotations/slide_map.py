@@ -9,6 +9,7 @@ from diagnosis.slides.concluding import FEWEST_SQUAMOUS, could_hide_a_lesion
 from diagnosis.slides.tally import Tally, slide_json
 
 MOST_SUSPICIOUS_AREAS = 200
+FEWEST_ON_A_CONVENTIONAL_SMEAR = 8_000
 
 
 def has_failed_regions() -> Exists:
@@ -21,9 +22,15 @@ def is_partly_read(image: Image) -> bool:
     return _is_assessed_slide(image) and could_hide_a_lesion(_tallies(_regions(image)))
 
 
-def is_scant(image: Image) -> bool:
+def fewest_squamous(conventional: bool) -> int:
+    return FEWEST_ON_A_CONVENTIONAL_SMEAR if conventional else FEWEST_SQUAMOUS
+
+
+def is_scant(image: Image, conventional: bool) -> bool:
     """Whether a whole slide was assessed with fewer squamous cells than a negative needs."""
-    return _is_assessed_slide(image) and slide_figures(image)["squamous_cells"] < FEWEST_SQUAMOUS
+    return _is_assessed_slide(image) and slide_figures(image)["squamous_cells"] < fewest_squamous(
+        conventional
+    )
 
 
 def slide_figures(image: Image) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Keeping a case in step with its images."""
+"""Keeping a case in step with its images and its order. Only this module calls up into `reports`."""
 
 from django.db import transaction
 
@@ -20,7 +20,7 @@ def lock(case: Case) -> Case:
 
 @transaction.atomic
 def refresh_rank(case: Case) -> None:
-    lock(case)
+    case = lock(case)
     summary = summarise(case.images())
     Case.objects.filter(pk=case.pk).update(
         rank=summary.rank,
@@ -35,11 +35,15 @@ def refresh_rank(case: Case) -> None:
 
 
 def note_change(case: Case, *, reopen: bool = False) -> None:
-    """Make open report forms stale. With `reopen`, a signed case returns for attention. Needs the lock."""
+    """Make open report forms stale. Needs the lock.
+
+    A signed case returns for attention if its report is now out of date, and with `reopen` in any event.
+    """
     case.revision += 1
     if reopen and case.state == Case.State.SIGNED:
         case.state = Case.State.ATTENTION
     case.save(update_fields=["revision", "state"])
+    reconsider(case)
 
 
 def note_images_changed(case: Case) -> None:

@@ -147,8 +147,9 @@ def _by_month(year: int, times: list[tuple[datetime, datetime]]) -> list[Turnaro
 
 
 def _draws(signed: Any) -> list[dict[str, Any]]:
-    """A negative was upgraded if it was rescreened, and its first report then named an abnormality."""
-    first_result = Report.objects.filter(case=OuterRef("case"), version=1).values("result")
+    """A negative was upgraded if it was rescreened, and the next report then named an abnormality."""
+    since = Report.objects.filter(case=OuterRef("case"), signed_at__gte=OuterRef("rescreening__at"))
+    first_result = since.order_by("version").values("result")[:1]
     draws = Draw.objects.filter(case__in=signed).annotate(reported=Subquery(first_result))
     return [dict(draw) for draw in draws.values("screening__author", "rescreening", "reported")]
 

@@ -1,19 +1,25 @@
 """Bringing a signed case back when something found later speaks against its report."""
 
-from django.db import transaction
+from collections.abc import Iterator
 
-from diagnosis.labels import HIGH_GRADE, NORMAL
+from diagnosis.labels import NORMAL
 from portal.audit.models import Event
 from portal.audit.trail import record
 from portal.cases.models import Case
-from portal.reports.concerns import concerns
+from portal.reports import rescreen
+from portal.reports.comparison import graver, said_by_label
+from portal.reports.concerns import label_concerns
+from portal.reports.findings import Findings
+from portal.reports.labelled import graver_labels_since
+from portal.reports.late_facts import late_facts
 from portal.reports.models import Opinion
-from portal.reports.steps import DECIDING
 
 UNSEEN_BY_THE_MODEL = ("queued_images", "failed_images", "not_assessable_images")
 DECISIONS = ("report.signed", "report.amended", "report.upheld")
 CHANGES = {
     "case.returned": "{why}",
+    "case.drawn": "the patient is now high risk, so this negative was drawn for rescreening",
+    "case.rescreened": "it was rescreened",
     "case.moved_in": "the case was moved from patient {from} to {to}: {reason}",
     "image.submitted": "an image arrived",
     "image.held": "an image arrived, and was held for an admin",
@@ -28,35 +34,48 @@ CHANGES = {
 }
 
 
-@transaction.atomic
 def reconsider(case: Case) -> None:
-    """Call after a cell is labelled or an analysis ends."""
-    case = Case.objects.select_for_update().get(pk=case.pk)
-    if case.state != Case.State.SIGNED:
+    """Call with the case locked, after its order, patient, labels or analyses have changed."""
+    if case.state not in (Case.State.SIGNED, Case.State.ATTENTION):
         return
-    decision = case.opinions.filter(step__in=DECIDING).last()
-    if decision and (why := _news(case, decision)):
-        case.state, case.revision = Case.State.ATTENTION, case.revision + 1
-        case.save(update_fields=["state", "revision"])
-        record("Cytodesk", "case.returned", case, why=why)
+    report, decision = case.reports.first(), case.opinions.deciding().last()
+    if not (report and decision):
+        return
+    drawn = rescreen.draw_late(case)
+    if case.state == Case.State.ATTENTION:
+        return
+    why, changed = "; ".join(_news(decision, report.stated)), list(late_facts(case, report))
+    if why or changed or drawn:
+        bring_back(case, why=why, changed=changed)
+
+
+def bring_back(case: Case, **details: object) -> None:
+    """The revision stays, or a reader's own label would make her form stale.
+
+    No signature can miss the cause: it has either raised the revision itself, or is a concern.
+    """
+    case.state = Case.State.ATTENTION
+    case.save(update_fields=["state"])
+    record("Cytodesk", "case.returned", case, **{"why": "", **details})
 
 
 def changes_since_signing(case: Case) -> list[str]:
-    """What a pathologist must weigh in a case that has come back, oldest first."""
+    """What a pathologist must weigh in a case that has come back: events, oldest first, then late facts."""
     events = Event.objects.filter(case_id=case.pk)
     decided = events.filter(action__in=DECISIONS).values("pk")[:1]
     since = events.filter(action__in=CHANGES, pk__gt=decided).order_by("pk")
-    return list(dict.fromkeys(CHANGES[event.action].format_map(event.details) for event in since))
+    happened = [CHANGES[event.action].format_map(event.details) for event in since]
+    report = case.reports.first()
+    facts = late_facts(case, report).values() if report else ()
+    return list(dict.fromkeys(filter(None, [*happened, *facts])))
 
 
-def _news(case: Case, decision: Opinion) -> str | None:
-    for concern in concerns(case, decision.found):
-        if concern.code in ("abnormal_cells", "high_grade_cells") and not concern.within(
-            decision.acknowledged
-        ):
-            return concern.text
+def _news(decision: Opinion, reported: Findings) -> Iterator[str]:
+    for concern in label_concerns(graver_labels_since(decision, reported), reported):
+        yield concern.text
     unseen = [pk for code in UNSEEN_BY_THE_MODEL for pk in decision.acknowledged.get(code, ())]
-    late = case.images().filter(pk__in=unseen, analysis__status="assessed")
-    suggestions = set(late.values_list("analysis__suggestion", flat=True))
-    graver = suggestions & set(HIGH_GRADE) if decision.found.abnormal else suggestions - {NORMAL}
-    return "an image that had no result at signing looks graver than the report" if graver else None
+    late = decision.case.images().filter(pk__in=unseen, analysis__status="assessed")
+    # No suggestion at all is not a normal one.
+    suggestions = set(late.values_list("analysis__suggestion", flat=True)) - {NORMAL}
+    if any(graver(said_by_label(suggestion, abnormal=True), reported) for suggestion in suggestions):
+        yield "an image that had no result at signing looks graver than the report"

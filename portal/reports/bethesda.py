@@ -10,7 +10,8 @@ class Specimen(TextChoices):
 
 
 class Adequacy(TextChoices):
-    WITH_ZONE = "satisfactory", "Satisfactory, transformation zone present"
+    SATISFACTORY = "satisfactory", "Satisfactory for evaluation"
+    WITH_ZONE = "satisfactory_with_zone", "Satisfactory, transformation zone present"
     WITHOUT_ZONE = "satisfactory_no_zone", "Satisfactory, transformation zone absent"
     UNSATISFACTORY = "unsatisfactory", "Examined, but unsatisfactory"
     REJECTED = "rejected", "Rejected, not processed"
@@ -45,7 +46,14 @@ class Glandular(TextChoices):
     ENDOMETRIAL = "atypical_endometrial", "Atypical endometrial cells"
     UNSPECIFIED = "atypical_glandular", "Atypical glandular cells, not otherwise specified"
     NEOPLASTIC = "favour_neoplastic", "Atypical glandular cells, favour neoplastic"
+    ENDOCERVICAL_NEOPLASTIC = (
+        "endocervical_favour_neoplastic",
+        "Atypical endocervical cells, favour neoplastic",
+    )
     IN_SITU = "AIS", "Endocervical adenocarcinoma in situ"
+    ENDOCERVICAL_ADENOCARCINOMA = "adenocarcinoma_endocervical", "Adenocarcinoma, endocervical"
+    ENDOMETRIAL_ADENOCARCINOMA = "adenocarcinoma_endometrial", "Adenocarcinoma, endometrial"
+    EXTRAUTERINE_ADENOCARCINOMA = "adenocarcinoma_extrauterine", "Adenocarcinoma, extrauterine"
     ADENOCARCINOMA = "adenocarcinoma", "Adenocarcinoma"
 
 
@@ -72,5 +80,6 @@ class Result(TextChoices):
     OTHER_MALIGNANCY = "other_malignancy", "Other malignancy"
 
 
+ADENOCARCINOMAS = [key for key in Glandular.values if key.startswith(Glandular.ADENOCARCINOMA)]
 ABNORMAL_RESULTS = Result.values[Result.values.index(Result.ASC_US) :]
 HSIL_OR_WORSE = Result.values[Result.values.index(Result.HSIL) :]

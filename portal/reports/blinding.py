@@ -10,14 +10,21 @@ from django.db.models import Q, QuerySet
 from portal.accounts.models import User
 from portal.accounts.roles import STAFF, Role, has_role
 from portal.cases.models import Case
-from portal.reports.models import Report, ReportQuerySet, SecondOpinion
+from portal.reports.models import Draw, Report, ReportQuerySet, SecondOpinion
 
 
 def held_from(actor: object, case: str = "") -> Q:
-    """Any reader may end up rescreening a held negative, so all but its first are blind to it."""
+    """Any reader may end up rescreening a held negative, so all but its first are blind to it.
+
+    A negative that was drawn after its release is open to pathologists, who must amend or uphold it.
+    """
     if not _is_reader(actor):
         return Q(pk__in=[])
-    return Q((f"{case}state", Case.State.RESCREEN)) & ~Q((f"{case}screener", actor))
+    held = Q((f"{case}state", Case.State.RESCREEN))
+    if not actor.is_pathologist:
+        drawn = Q((f"{case}draw__ground", Draw.Ground.HIGH_RISK), (f"{case}draw__rescreening", None))
+        held |= Q((f"{case}state", Case.State.ATTENTION)) & drawn
+    return held & ~Q((f"{case}screener", actor))
 
 
 def asked_of(actor: object) -> QuerySet[SecondOpinion, Any]:

@@ -7,26 +7,30 @@ import hashlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from django.db.models import QuerySet
 from django.utils import timezone
 
 from annotations.counting import Total, up_to
-from annotations.gallery import COUNTED, MUST_REVIEW, confirmed_abnormal, gallery, reviewed_cells
-from annotations.models import Analysis, Cell, Prediction
+from annotations.gallery import COUNTED, MUST_REVIEW, as_seen_by, confirmed_abnormal, gallery, reviewed_cells
+from annotations.labels import abnormal_labels, title
+from annotations.models import Analysis, Cell, Prediction, Review
 from annotations.ranked import Ranking
-from annotations.slide_map import is_partly_read, is_scant
-from diagnosis.labels import HIGH_GRADE
-from diagnosis.slides.concluding import FEWEST_SQUAMOUS
+from annotations.slide_map import fewest_squamous, is_partly_read, is_scant
+from diagnosis.labels import HIGH_GRADE, NOT_A_CELL
 from portal.cases.models import Case
-from portal.reports.bethesda import Adequacy
-from portal.reports.findings import Findings
-from portal.reports.models import LookBack, Opinion
+from portal.reports.bethesda import Adequacy, Specimen
+from portal.reports.comparison import Ungraded, graver, said_by_label
+from portal.reports.findings import ENDOMETRIAL_AGE, Findings
+from portal.reports.labelled import graver_labels
+from portal.reports.late_facts import contradicts_order
+from portal.reports.models import ADVISING, LookBack
+from portal.reports.wording import key_cells
 
 Acknowledged = dict[str, list[int]]
 
 SENTENCES = {
     "abnormal_cells": "{} labelled abnormal by a reader",
-    "high_grade_cells": "{} labelled high grade, which the report does not name",
+    "high_grade_cells": "{} labelled {detail}, graver than the report",
+    "graver_cells": "{} labelled {detail}, which the report does not name",
     "unreviewed_cells": "{} flagged or uncertain, and not reviewed",
     "folded_high_grade_cells": "{} further down, suggested high grade and not reviewed",
     "folded_cells": "{} further down, flagged or uncertain and not reviewed",
@@ -37,13 +41,22 @@ SENTENCES = {
     "failed_images": "{} that the model failed on",
     "not_assessable_images": "{} not assessable",
     "partly_read_images": "{} of a whole slide that was only partly read",
-    "scant_images": f"{{}} of a whole slide with fewer than {FEWEST_SQUAMOUS:,} squamous cells counted",
+    "scant_images": "{} of a whole slide with fewer than {detail} squamous cells counted",
     "held_images": "{} held for an admin",
     "second_opinions": "{} still awaited",
-    "abnormal_opinions": "{} that found an abnormality",
+    "abnormal_opinions": "{} that found more than the report: {detail}",
     "abnormal_lookbacks": "{} that found abnormal cells",
+    "hpv": "{detail}",
+    "rescreen": "It was drawn for rescreening, and no colleague has done that. Tick if you rescreened it",
+    "edited_form": "The form differs from the report in: {detail}. Tick to discard these changes",
 }
-NOUNS = {"cells": "cell", "images": "image", "opinions": "second opinion", "lookbacks": "look-back"}
+NOUNS = {
+    "cells": "cell",
+    "images": "image",
+    "second_opinions": "second opinion",
+    "opinions": "opinion",
+    "lookbacks": "look-back",
+}
 WORST_NAMED = 24
 
 
@@ -53,15 +66,22 @@ class Concern:
     ids: list[int]
     covers: list[int]  # what a tick answers for, so that it cannot cover something that came later
     total: Total
+    detail: str = ""  # a tick answers for this too
+
+    @classmethod
+    def about(cls, code: str, ids: list[int], detail: str = "") -> "Concern":
+        return cls(code, ids, ids, Total(len(ids)), detail)
 
     @property
     def token(self) -> str:
-        return f"{self.code}:{hashlib.sha256(repr(sorted(self.covers)).encode()).hexdigest()[:12]}"
+        covered = f"{sorted(self.covers)}{self.detail}"
+        return f"{self.code}:{hashlib.sha256(covered.encode()).hexdigest()[:12]}"
 
     @property
     def text(self) -> str:
-        noun = NOUNS[self.code.rpartition("_")[2]]
-        return SENTENCES[self.code].format(f"{self.total} {noun}{'' if self.total.number == 1 else 's'}")
+        noun = NOUNS.get(self.code) or NOUNS.get(self.code.rpartition("_")[2])
+        counted = f"{self.total} {noun}{'' if self.total.number == 1 else 's'}"
+        return SENTENCES[self.code].format(counted, detail=self.detail)
 
     def within(self, acknowledged: Acknowledged) -> bool:
         return self.code in acknowledged and set(self.covers) <= set(acknowledged[self.code])
@@ -72,26 +92,80 @@ def age_at_collection(case: Case) -> int | None:
     return day.year - born.year - ((day.month, day.day) < (born.month, born.day)) if born else None
 
 
-def showable_cells(case: Case) -> QuerySet[Cell]:
-    return Cell.objects.filter(image__in=case.images().filter(held=False)).exclude(shape=Cell.Shape.IMAGE)
-
-
 def contradictions(case: Case, findings: Findings, blind_reader: int | None = None) -> list[str]:
     found = findings.contradictions(age_at_collection(case))
     if findings.adequacy == Adequacy.UNSATISFACTORY and confirmed_abnormal(case.images(), blind_reader):
         found.append("A cell is labelled abnormal, which makes the specimen satisfactory.")
-    if showable_cells(case).filter(pk__in=findings.key_cells).count() < len(set(findings.key_cells)):
+    if len(key_cells(case, findings)) < len(set(findings.key_cells)):
         found.append("A key cell does not belong to this case. Remove it.")
+    return found
+
+
+def unprintable(case: Case, findings: Findings, blind_reader: int | None = None) -> list[str]:
+    """What a reader may say in an opinion, but a new report may not."""
+    found, cells, abnormal = [], key_cells(case, findings), abnormal_labels()
+    if findings.endometrial_cells and not (blind_reader or case.patient.birth_date):
+        found.append(
+            f"Benign endometrial cells are reported from age {ENDOMETRIAL_AGE}, and the patient has no "
+            "date of birth. Have it added, or use the comment."
+        )
+    for place, cell in enumerate(as_seen_by(cells, blind_reader) if blind_reader else cells, 1):
+        said = said_by_label(cell.label, abnormal=cell.label in abnormal)
+        if cell.state == Cell.State.UNREVIEWED:
+            found.append(f"Key cell {place} has not been reviewed. Label it, or remove it.")
+        elif cell.state != Cell.State.CONFIRMED or cell.label == NOT_A_CELL:
+            why = "disputed" if cell.state == Cell.State.DISPUTED else f"marked “{title(cell.label)}”"
+            found.append(f"Key cell {place} is {why}. Settle its label, or remove it.")
+        elif findings.result and graver(said, findings):
+            found.append(
+                f"Key cell {place} is labelled {title(cell.label)}, which is more than the report says. "
+                "Relabel it, or remove it."
+            )
     return found
 
 
 def concerns(case: Case, findings: Findings, blind_reader: int | None = None) -> list[Concern]:
     """A blind reader's concerns come only from what they can see."""
-    named = [(code, list(ids)) for code, ids in _candidates(case, findings, blind_reader)]
-    found = [Concern(code, ids, ids, Total(len(ids))) for code, ids in named if ids]
-    if findings.result and not (blind_reader or findings.high_grade):
-        found += _passed_over(case, findings, dict(named).get("unreviewed_cells", []))
+    if not findings.result:
+        return []
+    named = {code: list(ids) for code, ids in _candidates(case, findings, blind_reader)}
+    details = {"scant_images": f"{fewest_squamous(findings.specimen == Specimen.CONVENTIONAL):,}"}
+    found = [Concern.about(code, ids, details.get(code, "")) for code, ids in named.items() if ids]
+    found += label_concerns(graver_labels(case, findings, blind_reader), findings)
+    if contradicts_order(findings.hpv, case):
+        said, ordered = Case.Hpv(findings.hpv).label, case.get_hpv_display()
+        found.append(Concern.about("hpv", [case.pk], f"HPV is {said} here, but {ordered} on the order"))
+    if not blind_reader:
+        found += _colleagues(case, findings)
+        if not findings.high_grade:
+            found += _passed_over(case, findings, named.get("unreviewed_cells", []))
     return sorted(found, key=lambda concern: list(SENTENCES).index(concern.code))
+
+
+def label_concerns(reviews: list[Review], findings: Findings) -> Iterator[Concern]:
+    """`reviews` are those that say more than the findings."""
+    abnormal = abnormal_labels()
+    kinds: dict[str, list[Review]] = {"abnormal_cells": [], "high_grade_cells": [], "graver_cells": []}
+    for review in reviews:
+        if review.label in abnormal and not findings.abnormal:
+            kinds["abnormal_cells"].append(review)
+        else:
+            kinds["high_grade_cells" if review.label in HIGH_GRADE else "graver_cells"].append(review)
+    for code, some in kinds.items():
+        if some:
+            labels = " or ".join(sorted({title(review.label) for review in some}))
+            yield Concern.about(code, sorted({review.cell_id for review in some}), labels)
+
+
+def _colleagues(case: Case, findings: Findings) -> Iterator[Concern]:
+    """Every referral, rescreen, second opinion and look-back that found more."""
+    report, advice = findings.on_order(case.hpv), case.opinions.filter(step__in=ADVISING)
+    if more := {opinion.pk: said for opinion in advice if (said := graver(opinion.found, report))}:
+        words = dict.fromkeys(words for said in more.values() for words in said)
+        yield Concern.about("abnormal_opinions", list(more), "; ".join(words))
+    missed = LookBack.objects.filter(earlier=case, outcome=LookBack.Outcome.ABNORMAL)
+    if graver(Ungraded(), report) and (ids := list(missed.values_list("pk", flat=True))):
+        yield Concern.about("abnormal_lookbacks", ids)
 
 
 def _passed_over(case: Case, findings: Findings, opening: list[int]) -> Iterator[Concern]:
@@ -112,19 +186,13 @@ def _passed_over(case: Case, findings: Findings, opening: list[int]) -> Iterator
 def _candidates(
     case: Case, findings: Findings, blind_reader: int | None
 ) -> Iterator[tuple[str, Iterable[int]]]:
-    if not findings.result:
-        return
     images = case.images()
-    abnormal = confirmed_abnormal(images, blind_reader)
     reviewed = reviewed_cells(images, blind_reader)
 
     if not findings.abnormal:
         unreviewed = [cell.pk for cell in gallery(images, blind_reader).unreviewed]
-        yield "abnormal_cells", (cell.pk for cell in abnormal)
         yield "unlabelled_cells" if blind_reader else "unreviewed_cells", unreviewed
         yield "unsure_cells", (cell.pk for cell in reviewed if cell.state == Cell.State.UNSURE)
-    elif not findings.high_grade:
-        yield "high_grade_cells", (cell.pk for cell in abnormal if cell.worst_label in HIGH_GRADE)
 
     if not findings.high_grade:  # an image that nobody has judged could hold something graver
         whole = [cell for cell in reviewed if cell.shape == Cell.Shape.IMAGE]
@@ -134,13 +202,9 @@ def _candidates(
             yield f"{status.value}_images", (image.pk for image in unjudged if image.status == status)
         yield "partly_read_images", (image.pk for image in unjudged if is_partly_read(image))
         if findings.negative:
-            yield "scant_images", (image.pk for image in unjudged if is_scant(image))
+            conventional = findings.specimen == Specimen.CONVENTIONAL
+            yield "scant_images", (image.pk for image in unjudged if is_scant(image, conventional))
 
     yield "held_images", images.filter(held=True).values_list("pk", flat=True)
     if not blind_reader:
         yield "second_opinions", case.second_opinions.filter(answer=None).values_list("pk", flat=True)
-    if not (blind_reader or findings.abnormal):
-        given = case.opinions.filter(step=Opinion.Step.SECOND_OPINION)
-        missed = LookBack.objects.filter(earlier=case, outcome=LookBack.Outcome.ABNORMAL)
-        yield "abnormal_opinions", (opinion.pk for opinion in given if opinion.found.abnormal)
-        yield "abnormal_lookbacks", missed.values_list("pk", flat=True)

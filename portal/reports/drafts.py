@@ -1,6 +1,6 @@
 """A reader's unfinished form, and what would happen if they submitted it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from django.db import transaction
 
@@ -11,10 +11,12 @@ from portal.cases.ranking import lock
 from portal.refusals import Conflict
 from portal.reports.bethesda import Category
 from portal.reports.blinding import is_blind
-from portal.reports.concerns import Concern, concerns, contradictions
+from portal.reports.concerns import Concern, concerns
 from portal.reports.findings import Findings
-from portal.reports.models import Draft
-from portal.reports.steps import DECIDING, Step, open_steps, problems
+from portal.reports.models import DECIDING, Draft, Report
+from portal.reports.rescreen import owed
+from portal.reports.steps import Step, contradictions_at, open_steps, problems
+from portal.reports.wording import amended_parts, changed_parts, words_for
 
 
 @dataclass(frozen=True)
@@ -36,9 +38,33 @@ def draft_of(user: User, case: Case) -> Draft:
     # An amendment starts from the signed report, so that no finding is dropped by oversight.
     amending = Step.AMEND in open_steps(user, case)
     signed = case.reports.first() if amending else None
-    return Draft(
-        case=case, author=user, findings=signed.findings | {"glass_screened": False} if signed else {}
+    return Draft(case=case, author=user, findings=_form_of(signed).as_json() if signed else {})
+
+
+def _form_of(report: Report) -> Findings:
+    """An HPV that came from the order goes on following it."""
+    return replace(report.stated, hpv=report.found.hpv, glass_screened=False)
+
+
+def edited_parts(user: User, case: Case, sent: Findings) -> list[str]:
+    """Where the reader's draft, or a form that they sent, departs from the signed report."""
+    report = case.reports.latest("version")
+    forms = [Findings(**draft.findings) for draft in case.drafts.filter(author=user)]
+    forms += [sent] if sent != Findings() else []
+    signed = words_for(case, _form_of(report))
+    edited = [form for form in forms if words_for(case, form) != words_for(case, report.found)]
+    return list(
+        dict.fromkeys(part for form in edited for part in changed_parts(words_for(case, form), signed))
     )
+
+
+def concerns_at(step: str | None, case: Case, findings: Findings, blind_reader: int | None) -> list[Concern]:
+    if step not in DECIDING:
+        return []
+    found = concerns(case, findings, blind_reader)
+    if step in (Step.AMEND, Step.UPHOLD) and findings.negative and owed(case):
+        found.append(Concern.about("rescreen", [case.pk]))
+    return found
 
 
 @transaction.atomic
@@ -64,9 +90,9 @@ def check(draft: Draft) -> CheckedDraft:
         findings=findings,
         reason=draft.reason,
         category=str(Category(findings.category).label) if findings.category else "",
-        contradictions=contradictions(case, findings, blind_reader),
+        contradictions=contradictions_at(step, case, findings, blind_reader),
         problems=problems(step, case, findings, draft.reason, blind_reader) if step else [],
-        concerns=concerns(case, findings, blind_reader) if step in DECIDING else [],
+        concerns=concerns_at(step, case, findings, blind_reader),
         # A draft can be older than the report, as when a colleague signed first.
-        amends=findings.differences(case.reports.latest("version").found) if step == Step.AMEND else [],
+        amends=amended_parts(case, findings) if step == Step.AMEND else [],
     )

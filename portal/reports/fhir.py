@@ -4,8 +4,19 @@ import re
 import uuid
 from typing import Any
 
-from portal.reports.bethesda import Adequacy, Category, Glandular, Organism, Result, Specimen, Squamous
+from portal.cases.models import Case
+from portal.reports.bethesda import (
+    ADENOCARCINOMAS,
+    Adequacy,
+    Category,
+    Glandular,
+    Organism,
+    Result,
+    Specimen,
+    Squamous,
+)
 from portal.reports.findings import Findings
+from portal.reports.identifier_systems import accession_system, patient_system
 
 LOINC, SNOMED = "http://loinc.org", "http://snomed.info/sct"
 HL7 = "http://terminology.hl7.org/CodeSystem"
@@ -23,7 +34,10 @@ SNOMED_CODES: dict[str, str] = {
     Glandular.ENDOMETRIAL: "103646000",
     Glandular.NEOPLASTIC: "373883009",
     Glandular.IN_SITU: "447760009",
-    Glandular.ADENOCARCINOMA: "1187332001",
+    Glandular.ENDOCERVICAL_NEOPLASTIC: "373882004",
+    **dict.fromkeys(ADENOCARCINOMAS, "1187332001"),  # the site is in the text
+    Result.OTHER_MALIGNANCY: "363346000",  # malignant neoplastic disease; its name is in the text
+    Adequacy.SATISFACTORY: "125152006",
     Adequacy.WITH_ZONE: "125152006",
     Adequacy.WITHOUT_ZONE: "125152006",
     Adequacy.UNSATISFACTORY: "125154007",
@@ -34,12 +48,20 @@ SNOMED_CODES: dict[str, str] = {
     Organism.ACTINOMYCES: "168422005",
     Organism.HERPES: "373875003",
 }
+# Plain "positive" and "negative", since the lab has not said which assay it used.
+HPV_CODES: dict[str, str] = {Case.Hpv.POSITIVE: "10828004", Case.Hpv.NEGATIVE: "260385009"}
+# An HPV test with no result: its observation's status, and why it has no value.
+HPV_ABSENT: dict[str, tuple[str, str]] = {
+    Case.Hpv.PENDING: ("registered", "temp-unknown"),
+    Case.Hpv.NOT_DONE: ("cancelled", "not-performed"),
+}
 CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")
 
 Json = dict[str, Any]
 
 
 def bundle(content: Json, findings: Findings) -> Json:
+    """`findings` hold the HPV that the report prints."""
     entries: list[Json] = []
 
     def add(kind: str, **fields: Any) -> Json:
@@ -50,10 +72,17 @@ def bundle(content: Json, findings: Findings) -> Json:
         return {"reference": identity.urn}
 
     patient, lab, amendment = content["patient"], content["lab"], content["amendment"]
-    accession = _identifier("ACSN", content["accession"], lab["name"])
+    accession = _identifier("ACSN", accession_system(), content["accession"], lab["name"])
     subject = add(
         "Patient",
-        identifier=[_identifier("MR", patient["identifier"], patient["issuer"] or lab["name"])],
+        identifier=[
+            _identifier(
+                "MR",
+                patient_system(patient["issuer"]),
+                patient["identifier"],
+                patient["issuer"] or lab["name"],
+            )
+        ],
         name=[{"text": patient["name"]}],
         birthDate=patient["birth_date"],
     )
@@ -67,6 +96,7 @@ def bundle(content: Json, findings: Findings) -> Json:
     specimen = add(
         "Specimen",
         accessionIdentifier=accession,
+        status="unsatisfactory" if findings.inadequate else None,
         type={"text": content["specimen"]},
         subject=subject,
         receivedTime=content["received_at"],
@@ -81,15 +111,17 @@ def bundle(content: Json, findings: Findings) -> Json:
     }
     laboratory = {"coding": [{"system": f"{HL7}/observation-category", "code": "laboratory"}]}
     results = [
-        add("Observation", **shared, category=[laboratory], code=code, specimen=specimen, **value)
+        add("Observation", **shared | value, category=[laboratory], code=code, specimen=specimen)
         for code, value in _observations(content, findings)
     ]
-    conclusions = [_finding(key, words) for key, words in findings.interpretation]
+    # A receiver that reads only the first code must not take a malignancy for the atypia beside it.
+    malignancy_first = sorted(findings.interpretation, key=lambda line: line[0] != Result.OTHER_MALIGNANCY)
+    conclusions = [_finding(key, words) for key, words in malignancy_first]
     if findings.inadequate:
         conclusions.insert(0, _finding(findings.adequacy, content["adequacy"]))
     add(
         "DiagnosticReport",
-        **shared,
+        **shared | ({"status": "cancelled"} if findings.adequacy == Adequacy.REJECTED else {}),
         identifier=[accession],
         category=[{"coding": [{"system": f"{HL7}/v2-0074", "code": "CP", "display": "Cytopathology"}]}],
         code=_loinc(
@@ -126,28 +158,37 @@ def _observations(content: Json, findings: Findings) -> list[tuple[Json, Json]]:
         coded.insert(0, (_loinc("19762-4", "General category"), findings.category, content["category"]))
     if findings.adequacy == Adequacy.WITHOUT_ZONE:
         coded.insert(0, (adequacy, "zone_absent", "Transformation zone absent"))
-    if content["hpv"]:
-        coded.append((_loinc("82675-0", "High-risk HPV"), "", content["hpv"]))
     found += [(code, {"valueCodeableConcept": _finding(key, words)}) for code, key, words in coded]
+    if findings.hpv:
+        found.append((_loinc("82675-0", "High-risk HPV"), _hpv(findings.hpv, content["hpv"])))
     amended = content["amendment"] and f"Amended: {content['amendment']['reason']}"
     remarks = filter(None, (amended, content["comment"], content["method"]))
     return found + [(_loinc("19774-9", "Comment"), {"valueString": remark}) for remark in remarks]
 
 
+def _hpv(key: str, text: str) -> Json:
+    if key in HPV_CODES:
+        return {"valueCodeableConcept": _concept(SNOMED, HPV_CODES[key], text)}
+    status, reason = HPV_ABSENT[key]
+    return {"status": status, "dataAbsentReason": _concept(f"{HL7}/data-absent-reason", reason, text)}
+
+
+def _concept(system: str, code: str, text: str) -> Json:
+    return {"coding": [{"system": system, "code": code}], "text": text}
+
+
 def _loinc(code: str, text: str) -> Json:
-    return {"coding": [{"system": LOINC, "code": code}], "text": text}
+    return _concept(LOINC, code, text)
 
 
 def _finding(key: str, text: str) -> Json:
-    return {
-        "coding": [{"system": SNOMED, "code": SNOMED_CODES[key]}] if key in SNOMED_CODES else [],
-        "text": text,
-    }
+    return _concept(SNOMED, SNOMED_CODES[key], text) if key in SNOMED_CODES else {"text": text}
 
 
-def _identifier(kind: str, value: str, issuer: str) -> Json:
+def _identifier(kind: str, system: str, value: str, issuer: str) -> Json:
     return {
         "type": {"coding": [{"system": f"{HL7}/v2-0203", "code": kind}]},
+        "system": system,
         "value": value,
         "assigner": {"display": issuer},
     }

@@ -1,10 +1,19 @@
 """What a reader puts on the Bethesda form, what follows from it, and what cannot be said together."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from portal.reports.bethesda import Adequacy, Category, Change, Glandular, Organism, Result, Squamous
+from portal.reports.bethesda import (
+    ADENOCARCINOMAS,
+    Adequacy,
+    Category,
+    Change,
+    Glandular,
+    Organism,
+    Result,
+    Squamous,
+)
 
 MAX_KEY_CELLS = 8
 ENDOMETRIAL_AGE = 45
@@ -32,9 +41,13 @@ class Findings:
     def as_json(self) -> dict[str, Any]:
         return asdict(self)
 
+    def on_order(self, hpv: str) -> "Findings":
+        """With the order's HPV, unless the form gives its own."""
+        return replace(self, hpv=self.hpv or hpv)
+
     @property
     def satisfactory(self) -> bool:
-        return self.adequacy in (Adequacy.WITH_ZONE, Adequacy.WITHOUT_ZONE)
+        return self.adequacy in (Adequacy.SATISFACTORY, Adequacy.WITH_ZONE, Adequacy.WITHOUT_ZONE)
 
     @property
     def inadequate(self) -> bool:
@@ -65,11 +78,12 @@ class Findings:
 
     @property
     def result(self) -> str:
+        glandular = Result.ADENOCARCINOMA if self.glandular in ADENOCARCINOMAS else self.glandular
         found = [
             self.adequacy if self.inadequate else "",
             Result.NILM if self.negative else "",
             Result.HSIL if self.squamous == Squamous.HSIL_INVASION else self.squamous,
-            self.glandular and (self.glandular if self.glandular in Result.values else Result.AGC),
+            glandular and (glandular if glandular in Result.values else Result.AGC),
             self.other_malignancy and Result.OTHER_MALIGNANCY,
         ]
         return str(max(filter(None, found), key=Result.values.index, default=""))
@@ -97,18 +111,6 @@ class Findings:
         adequacy = [f"{Adequacy(self.adequacy).label}: {self.adequacy_reason}"] if self.inadequate else []
         return "; ".join([*adequacy, *(words for _, words in self.interpretation)])
 
-    def differences(self, earlier: "Findings") -> list[str]:
-        """The parts of the report that this would change."""
-        parts = {
-            "specimen": self.specimen != earlier.specimen,
-            "adequacy": (self.adequacy, self.adequacy_reason) != (earlier.adequacy, earlier.adequacy_reason),
-            "interpretation": self.interpretation != earlier.interpretation,
-            "key cells": list(self.key_cells) != list(earlier.key_cells),
-            "comment": self.comment != earlier.comment,
-            "HPV": self.hpv != earlier.hpv,
-        }
-        return [part for part, differs in parts.items() if differs]
-
     def contradictions(self, age: int | None) -> list[str]:
         noted = self.organisms or self.endometrial_cells
         rules = (
@@ -117,8 +119,12 @@ class Findings:
             (self.inadequate and self.negative, "An unsatisfactory or rejected specimen cannot be negative."),
             (self.adequacy == Adequacy.REJECTED and noted, "A rejected specimen has no findings."),
             (
-                self.changes and not self.negative,
-                "Reactive change, atrophy and metaplasia go with a negative report.",
+                self.changes and self.inadequate,
+                "Reactive change, atrophy and metaplasia need a satisfactory specimen.",
+            ),
+            (
+                Change.REACTIVE in self.changes and self.abnormal,
+                "Reactive changes go with a negative report, not with an abnormality.",
             ),
             (
                 self.satisfactory and self.adequacy_reason,

@@ -2,25 +2,22 @@
 
 import hashlib
 import uuid
-from datetime import date
 from typing import Any
 
 from django.core.files.base import ContentFile
 from django.utils import timezone
 
-from annotations.labels import title
-from annotations.models import Analysis, Cell, Image
+from annotations.models import Analysis, Image
 from annotations.slide_map import slide_figures
 from portal import __version__
 from portal.accounts.models import Lab
 from portal.cases.models import Case
-from portal.reports.bethesda import Adequacy, Category, Specimen
-from portal.reports.concerns import showable_cells
 from portal.reports.feed import next_place
 from portal.reports.fhir import bundle
 from portal.reports.findings import Findings
 from portal.reports.models import Opinion, Report
 from portal.reports.pdf import render_pdf
+from portal.reports.wording import key_cells, words_for
 from portal.review.tiles import cell_tile
 
 Step = Opinion.Step
@@ -30,10 +27,8 @@ def freeze(opinion: Opinion, findings: Findings) -> Report:
     """Call with the case locked."""
     case = opinion.case
     number = case.reports.count() + 1
-    cells = showable_cells(case).select_related("image").in_bulk(findings.key_cells)
-    key_cells = [cells[pk] for pk in dict.fromkeys(findings.key_cells)]
-    content = _content(opinion, findings, number, key_cells)
-    pdf = render_pdf(content, [cell_tile(cell) for cell in key_cells])
+    content = _content(opinion, findings, number)
+    pdf = render_pdf(content, [cell_tile(cell) for cell in key_cells(case, findings)])
     report = Report(
         case=case,
         version=number,
@@ -43,7 +38,7 @@ def freeze(opinion: Opinion, findings: Findings) -> Report:
         result=findings.result,
         findings=findings.as_json(),
         content=content,
-        fhir=bundle(content, findings),
+        fhir=bundle(content, findings.on_order(case.hpv)),
         pdf_sha256=hashlib.sha256(pdf).hexdigest(),
     )
     report.pdf.save(f"reports/{report.pdf_sha256[:2]}/{report.pdf_sha256}.pdf", ContentFile(pdf), save=False)
@@ -52,51 +47,18 @@ def freeze(opinion: Opinion, findings: Findings) -> Report:
     return report
 
 
-def identity_of(case: Case) -> dict[str, Any]:
-    patient = case.patient
-    return {
-        "accession": case.accession,
-        "patient": {
-            "name": patient.name,
-            "identifier": patient.identifier,
-            "issuer": patient.issuer,
-            "birth_date": _day(patient.birth_date),
-        },
-    }
-
-
-def _day(day: date | None) -> str | None:
-    return day.isoformat() if day else None
-
-
-def _content(opinion: Opinion, findings: Findings, number: int, key_cells: list[Cell]) -> dict[str, Any]:
-    case, lab, hpv = opinion.case, Lab.current(), findings.hpv or opinion.case.hpv
+def _content(opinion: Opinion, findings: Findings, number: int) -> dict[str, Any]:
+    case, lab = opinion.case, Lab.current()
     screening = (
         case.opinions.filter(step__in=(Step.RELEASE, Step.REFER)).exclude(author=opinion.author).first()
     )
     earlier = case.reports.order_by("version").last()
     return {
-        **identity_of(case),
+        **words_for(case, findings),
         "uuid": str(uuid.uuid4()),
         "version": number,
         "is_demo": case.is_demo,
         "lab": {"name": str(lab), "address": lab.address, "phone": lab.phone},
-        "requester": case.requester,
-        "collected_on": _day(case.collected_on),
-        "received_at": timezone.localtime(case.received_at).isoformat(timespec="seconds"),
-        "last_period": _day(case.last_period),
-        "history": case.history,
-        "specimen": str(Specimen(findings.specimen).label),
-        "adequacy": str(Adequacy(findings.adequacy).label),
-        "adequacy_reason": findings.adequacy_reason,
-        "category": str(Category(findings.category).label) if findings.category else "",
-        "interpretation": [words for _, words in findings.interpretation],
-        "hpv": str(Case.Hpv(hpv).label) if hpv else "",
-        "comment": findings.comment,
-        "key_cells": [
-            {"id": cell.pk, "label": title(cell.label) if cell.state == Cell.State.CONFIRMED else ""}
-            for cell in key_cells
-        ],
         "method": _method(case, findings),
         "screened_by": str(screening.author) if screening else "",
         "rescreened": opinion.step == Step.RESCREEN,

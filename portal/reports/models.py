@@ -1,3 +1,6 @@
+import uuid
+from dataclasses import replace
+
 from django.conf import settings
 from django.db import models
 from django.db.models import Exists, F, OuterRef, Q
@@ -6,7 +9,7 @@ from django.utils import timezone
 
 from annotations.models.added_only import AddedOnly
 from portal.cases.models import Case, Patient
-from portal.reports.bethesda import Result
+from portal.reports.bethesda import HSIL_OR_WORSE, Adequacy, Result
 from portal.reports.findings import Findings
 
 USER = settings.AUTH_USER_MODEL
@@ -26,6 +29,13 @@ class Draft(models.Model):
 
     def __str__(self) -> str:
         return f"Draft {self.pk}"
+
+
+class OpinionQuerySet(models.QuerySet["Opinion"]):
+    def deciding(self) -> "OpinionQuerySet":
+        """Those that put a report out or kept one standing. A rescreen after signing did neither."""
+        signed_before = Report.objects.filter(case=OuterRef("case"), signed_at__lt=OuterRef("at"))
+        return self.filter(step__in=DECIDING).exclude(Exists(signed_before), step=Opinion.Step.RESCREEN)
 
 
 class Opinion(AddedOnly):
@@ -49,7 +59,12 @@ class Opinion(AddedOnly):
     acknowledged = models.JSONField(
         default=dict, help_text="For each concern, the cells or images it covered."
     )
+    ordered_hpv = models.CharField(  # noqa: DJ001
+        max_length=10, null=True, help_text="The order's HPV at the time. Null if it was not recorded."
+    )
     at = models.DateTimeField(default=timezone.now)
+
+    objects = OpinionQuerySet.as_manager()
 
     class Meta:
         ordering = ["id"]
@@ -60,6 +75,13 @@ class Opinion(AddedOnly):
     @property
     def found(self) -> Findings:
         return Findings(**self.findings)
+
+
+Step = Opinion.Step
+# The steps that put a report out, or keep one standing.
+DECIDING = (Step.RELEASE, Step.RESCREEN, Step.SIGN, Step.AMEND, Step.UPHOLD)
+# The steps in which a reader says what they found, for another to decide.
+ADVISING = (Step.RELEASE, Step.REFER, Step.RESCREEN, Step.SECOND_OPINION)
 
 
 class Draw(models.Model):
@@ -139,6 +161,16 @@ class Report(AddedOnly):
         return Findings(**self.findings)
 
     @property
+    def stated(self) -> Findings:
+        """The findings as they were printed, which for HPV may be the order's."""
+        hpv = {label: key for key, label in Case.Hpv.choices}.get(self.content.get("hpv"), "")
+        # The first release printed the zone as present for every plain "satisfactory".
+        with_zone = self.content.get("adequacy") == Adequacy.WITH_ZONE.label
+        return replace(
+            self.found, hpv=hpv, adequacy=Adequacy.WITH_ZONE.value if with_zone else self.found.adequacy
+        )
+
+    @property
     def summary(self) -> str:
         return self.get_result_display()
 
@@ -159,10 +191,23 @@ class FeedCounter(models.Model):
         return f"Feed at {self.last}"
 
 
+class Namespace(models.Model):
+    """What sets this lab's identifiers apart from other labs', whatever its name. There is one row."""
+
+    uuid = models.UUIDField(default=uuid.uuid4, editable=False)
+
+    class Meta:
+        constraints = [models.CheckConstraint(condition=Q(id=1), name="one_namespace")]
+
+    def __str__(self) -> str:
+        return str(self.uuid)
+
+
 class LookBackQuerySet(models.QuerySet["LookBack"]):
     def due(self) -> "LookBackQuerySet":
-        """One lapses if either case turns out to be another patient's."""
-        return self.filter(outcome="", earlier__patient=F("case__patient"))
+        """One lapses if either case turns out to be another patient's, or the lesion is amended away."""
+        lesion = Report.objects.current().filter(case=OuterRef("case"), result__in=HSIL_OR_WORSE)
+        return self.filter(Exists(lesion), outcome="", earlier__patient=F("case__patient"))
 
 
 class LookBack(models.Model):

@@ -3,15 +3,16 @@
 import secrets
 from dataclasses import replace
 
-from django.db.models import Count, Q
+from django.db.models import Count, Q, QuerySet
 from django.utils import timezone
 
 from portal.accounts.models import User
+from portal.audit.trail import record
 from portal.cases.models import Case
-from portal.reports import second_opinions
-from portal.reports.bethesda import ABNORMAL_RESULTS
-from portal.reports.concerns import concerns, contradictions
-from portal.reports.findings import Findings
+from portal.reports.bethesda import ABNORMAL_RESULTS, Adequacy
+from portal.reports.comparison import Difference, differences
+from portal.reports.concerns import concerns, contradictions, unprintable
+from portal.reports.findings import MAX_KEY_CELLS, Findings
 from portal.reports.history import results_of
 from portal.reports.models import Draw, Opinion
 
@@ -27,6 +28,25 @@ def draw(screening: Opinion) -> Draw:
     else:
         ground = ""
     return Draw.objects.create(case=screening.case, screening=screening, ground=ground)
+
+
+def draw_late(case: Case) -> bool:
+    """Draw a negative that went out unrescreened, if its order now says high risk. Needs the case's lock."""
+    if not (case.high_risk or case.hpv == Case.Hpv.POSITIVE):
+        return False
+    passed = Draw.objects.filter(case=case, ground="").select_related("screening").first()
+    if passed is None or case.reports.count() > 1:  # A pathologist screens the glass before amending.
+        return False
+    Draw.objects.filter(pk=passed.pk).update(ground=Draw.Ground.HIGH_RISK)
+    case.screener_id = passed.screening.author_id
+    case.save(update_fields=["screener"])
+    record("Cytodesk", "case.drawn", case, ground=Draw.Ground.HIGH_RISK.value)
+    return True
+
+
+def owed(case: Case) -> QuerySet[Draw]:
+    """The case's draw, if it was drawn and nobody has rescreened it."""
+    return Draw.objects.filter(case=case, rescreening=None).exclude(ground="")
 
 
 def _high_risk(screening: Opinion) -> bool:
@@ -49,19 +69,35 @@ def _short_of_quota(reader: User) -> bool:
     return bool(so_far["drawn"] * ONE_IN < so_far["negatives"] + 1)
 
 
+def dissent_from_release(case: Case) -> bool:
+    """Whether a second opinion found more than a plain negative, which only a pathologist can overrule."""
+    given = case.opinions.filter(step=Opinion.Step.SECOND_OPINION)
+    return not all(opinion.found.plain_negative for opinion in given)
+
+
+def disagreements(rescreening: Opinion, screening: Opinion) -> list[Difference]:
+    return differences(rescreening.found, screening.found.on_order(screening.case.hpv))
+
+
 def confirms(rescreening: Opinion, screening: Opinion) -> bool:
     """Whether the held report may go out. The blind rescreener could not see every concern, so look again."""
-    case, first, second = rescreening.case, screening.found, rescreening.found
+    case, joint = rescreening.case, joint_findings(rescreening, screening)
     return (
-        second.plain_negative
-        and set(second.organisms) == set(first.organisms)
-        and not second_opinions.stand_against_release(case)
-        and not contradictions(case, first)
-        and all(concern.within(rescreening.acknowledged) for concern in concerns(case, first))
+        not disagreements(rescreening, screening)
+        and not dissent_from_release(case)
+        and len(joint.key_cells) <= MAX_KEY_CELLS
+        and not contradictions(case, joint) + unprintable(case, joint)
+        # The order's HPV may have changed since the first reader ticked it.
+        and all(one.code != "hpv" and one.within(rescreening.acknowledged) for one in concerns(case, joint))
     )
 
 
 def joint_findings(rescreening: Opinion, screening: Opinion) -> Findings:
-    """The held report, with anything that the rescreener wrote for the requester."""
-    comments = dict.fromkeys(filter(None, (screening.found.comment, rescreening.found.comment)))
-    return replace(screening.found, comment="\n\n".join(comments))
+    """The held report, with anything that the rescreener added to it."""
+    first, second = screening.found, rescreening.found
+    return replace(
+        first,
+        adequacy=second.adequacy if first.adequacy == Adequacy.SATISFACTORY else first.adequacy,
+        comment="\n\n".join(dict.fromkeys(filter(None, (first.comment, second.comment)))),
+        key_cells=list(dict.fromkeys([*first.key_cells, *second.key_cells])),
+    )

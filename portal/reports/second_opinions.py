@@ -10,6 +10,7 @@ from portal.audit.trail import record
 from portal.cases.models import Case
 from portal.cases.ranking import lock
 from portal.refusals import Conflict, Refused
+from portal.reports.attention import reconsider
 from portal.reports.blinding import is_blind
 from portal.reports.models import Opinion, SecondOpinion
 
@@ -33,12 +34,6 @@ def may_ask(user: User, case: Case) -> bool:
 def opinions_seen_by(user: User, case: Case) -> QuerySet[Opinion]:
     require(user, *READERS)
     return case.opinions.none() if is_blind(user, case) else case.opinions.select_related("author")
-
-
-def stand_against_release(case: Case) -> bool:
-    """Whether a second opinion found more than a plain negative, which only a pathologist can overrule."""
-    given = case.opinions.filter(step=Opinion.Step.SECOND_OPINION)
-    return not all(opinion.found.plain_negative for opinion in given)
 
 
 @transaction.atomic
@@ -69,3 +64,4 @@ def withdraw(user: User, asked: SecondOpinion) -> None:
     if not case.second_opinions.filter(pk=asked.pk, answer=None).delete()[0]:
         raise Conflict("This request has already been answered or withdrawn.", code="stale")
     record(user, "second_opinion.withdrawn", case, reader=asked.reader.username)
+    reconsider(case)  # Any labels that the reader left are heard now.

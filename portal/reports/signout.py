@@ -11,14 +11,19 @@ from portal.audit.trail import record
 from portal.cases.models import Case
 from portal.cases.ranking import lock
 from portal.refusals import Conflict, Refused
-from portal.reports import rescreen, second_opinions
+from portal.reports import rescreen
+from portal.reports.attention import bring_back, reconsider
 from portal.reports.blinding import is_blind
-from portal.reports.concerns import Acknowledged, concerns
+from portal.reports.comparison import differences, in_words
+from portal.reports.concerns import Acknowledged, Concern
+from portal.reports.drafts import concerns_at, edited_parts
 from portal.reports.findings import Findings
-from portal.reports.freezing import freeze, identity_of
+from portal.reports.freezing import freeze
+from portal.reports.late_facts import hpv_is_late, late_hpv
 from portal.reports.lookback import open_look_backs
-from portal.reports.models import Draw, LookBack, Opinion, Report
-from portal.reports.steps import DECIDING, ROLES, State, Step, open_steps, problems
+from portal.reports.models import LookBack, Opinion, Report
+from portal.reports.steps import ROLES, State, Step, open_steps, problems
+from portal.reports.wording import corrected_identity
 
 EVENTS = {
     Step.RELEASE: "case.screened",
@@ -51,6 +56,7 @@ class Outcome:
             State.RESCREEN: f"{self.case} was drawn for rescreening, and is held until then.",
             State.REFERRED: f"{self.case} is referred to a pathologist.",
             State.SIGNED: f"The report on {self.case} stands.",
+            State.ATTENTION: f"{self.case} is waiting for a pathologist.",
         }[State(self.case.state)]
 
 
@@ -68,19 +74,19 @@ def take_step(
     """`revision` is the case's as the reader saw it, and `acknowledged` the tokens of its concerns."""
     require(user, *ROLES[step])
     case = lock(case)
+    blind_reader = user.pk if is_blind(user, case) else None
+    state = "being read blind" if blind_reader else f"“{case.get_state_display()}”"
     if case.revision != revision:
         raise Conflict(
-            f"The case has changed since you opened it, and is now “{case.get_state_display()}”. "
-            "Reload it and look again.",
+            f"The case has changed since you opened it, and is now {state}. Reload it and look again.",
             code="stale",
         )
     if step not in open_steps(user, case):
-        raise Conflict(
-            f"You cannot take this step while the case is “{case.get_state_display()}”.", code="not_now"
-        )
+        raise Conflict(f"You cannot take this step while the case is {state}.", code="not_now")
     if step == Step.UPHOLD:
-        findings = _standing_findings(case)
-    blind_reader = user.pk if is_blind(user, case) else None
+        findings, raised = _upheld(user, case, findings)
+    else:
+        raised = concerns_at(step, case, findings, blind_reader)
     if found := problems(step, case, findings, reason, blind_reader):
         raise Refused(" ".join(found), code="contradiction", problems=found)
 
@@ -91,7 +97,8 @@ def take_step(
         findings=findings.as_json(),
         result=findings.result,
         reason=reason.strip(),
-        acknowledged=_acknowledge(step, case, findings, acknowledged, blind_reader),
+        acknowledged=_acknowledge(step, case, raised, acknowledged),
+        ordered_hpv=case.hpv,
     )
     if step in EVENTS:
         record(user, EVENTS[step], case, opinion=opinion.pk, acknowledged=opinion.acknowledged)
@@ -104,30 +111,34 @@ def take_step(
     case.revision += 1
     case.save(update_fields=["state", "screener", "revision"])
     case.drafts.filter(author=user).delete()
+    if step == Step.SECOND_OPINION:
+        reconsider(case)  # The reader's labels are heard now.
     return Outcome(case, opinion, report)
 
 
-def _standing_findings(case: Case) -> Findings:
+def _upheld(user: User, case: Case, sent: Findings) -> tuple[Findings, list[Concern]]:
+    """The findings that would stand, and the concerns about leaving them so."""
     report = case.reports.latest("version")
-    if identity_of(case) != {key: report.content[key] for key in ("accession", "patient")}:
+    if case.patient_id != report.patient_id or corrected_identity(case, report):
         raise Refused(
             "The patient's details or the accession are no longer those on the report. Amend it instead.",
             code="identity_changed",
         )
-    return report.found
+    raised = concerns_at(Step.UPHOLD, case, report.stated, None)
+    if hpv_is_late(case, report):
+        raised = [concern for concern in raised if concern.code != "hpv"]
+        raised.append(Concern.about("hpv", [case.pk], late_hpv(case, report)))
+    if edited := edited_parts(user, case, sent):
+        raised.append(Concern.about("edited_form", [case.pk], ", ".join(edited)))
+    return report.stated, raised
 
 
-def _acknowledge(
-    step: str, case: Case, findings: Findings, tokens: Collection[str], blind_reader: int | None
-) -> Acknowledged:
-    if step not in DECIDING:
-        return {}
-    found = concerns(case, findings, blind_reader)
+def _acknowledge(step: str, case: Case, found: list[Concern], tokens: Collection[str]) -> Acknowledged:
     if step == Step.RELEASE and any(concern.code == "abnormal_cells" for concern in found):
         raise Refused(
             "A cell is labelled abnormal, so a pathologist must sign. Refer the case.", code="must_refer"
         )
-    if step == Step.RELEASE and second_opinions.stand_against_release(case):
+    if step == Step.RELEASE and rescreen.dissent_from_release(case):
         raise Refused(
             "A second opinion is not a plain negative, so a pathologist must sign. Refer the case.",
             code="must_refer",
@@ -150,6 +161,8 @@ def _acknowledge(
 
 def _advance(case: Case, opinion: Opinion) -> Report | None:
     """Move the case on, and issue the report if one is due."""
+    if opinion.step in (Step.RESCREEN, Step.AMEND, Step.UPHOLD):
+        rescreen.owed(case).update(rescreening=opinion)
     match opinion.step:
         case Step.SIGN | Step.AMEND:
             return freeze(opinion, opinion.found)
@@ -157,8 +170,9 @@ def _advance(case: Case, opinion: Opinion) -> Report | None:
             if not rescreen.draw(opinion).ground:
                 return freeze(opinion, opinion.found)
             case.state, case.screener = State.RESCREEN, opinion.author
+        case Step.RESCREEN if case.state == State.ATTENTION:
+            _compare_with_report(case, opinion, "the rescreen")
         case Step.RESCREEN:
-            Draw.objects.filter(case=case).update(rescreening=opinion)
             if rescreen.confirms(opinion, case.draw.screening):
                 return freeze(opinion, rescreen.joint_findings(opinion, case.draw.screening))
             case.state = State.REFERRED
@@ -168,6 +182,11 @@ def _advance(case: Case, opinion: Opinion) -> Report | None:
             case.state = State.SIGNED
         case Step.SECOND_OPINION:
             case.second_opinions.filter(reader=opinion.author).update(answer=opinion)
-            if case.state == State.SIGNED and opinion.result != case.reports.latest("version").result:
-                case.state = State.ATTENTION
+            _compare_with_report(case, opinion, "a second opinion")
     return None
+
+
+def _compare_with_report(case: Case, opinion: Opinion, name: str) -> None:
+    report = case.reports.first()
+    if report and (found := differences(opinion.found, report.stated)):
+        bring_back(case, why=f"{name} differs from the report: {in_words(found)}")

@@ -3,10 +3,11 @@
 from portal.accounts.models import User
 from portal.accounts.roles import READERS, Role
 from portal.cases.models import Case
-from portal.reports.concerns import contradictions
+from portal.reports.concerns import contradictions, unprintable
 from portal.reports.findings import Findings
-from portal.reports.models import Opinion
+from portal.reports.models import DECIDING, Opinion
 from portal.reports.queues import second_opinions, to_rescreen
+from portal.reports.wording import amended_parts
 
 Step, State = Opinion.Step, Case.State
 
@@ -19,27 +20,35 @@ ROLES: dict[str, tuple[Role, ...]] = {
     Step.AMEND: (Role.PATHOLOGIST,),
     Step.UPHOLD: (Role.PATHOLOGIST,),
 }
-# The steps that put a report out, or keep one standing.
-DECIDING = (Step.RELEASE, Step.RESCREEN, Step.SIGN, Step.AMEND, Step.UPHOLD)
+# The steps whose form may be printed.
+PRINTING = (Step.RELEASE, Step.RESCREEN, Step.SIGN, Step.AMEND)
 
 
 def open_steps(user: User, case: Case) -> list[Opinion.Step]:
     if second_opinions(user).filter(pk=case.pk).exists():
         return [Step.SECOND_OPINION]
-    if case.state == State.RESCREEN:
-        return [Step.RESCREEN] if to_rescreen(user).filter(pk=case.pk).exists() else []
+    if case.state in (State.RESCREEN, State.ATTENTION) and to_rescreen(user).filter(pk=case.pk).exists():
+        return [Step.RESCREEN]
     if not user.has_role(Role.PATHOLOGIST):
         return [Step.RELEASE, Step.REFER] if case.state == State.OPEN and user.is_reader else []
     return {
         State.OPEN: [Step.SIGN, Step.REFER],
+        State.RESCREEN: [],
         State.REFERRED: [Step.SIGN],
         State.SIGNED: [Step.AMEND],
         State.ATTENTION: [Step.AMEND, Step.UPHOLD],
     }[State(case.state)]
 
 
-def problems(step: str, case: Case, findings: Findings, reason: str, blind_reader: int | None) -> list[str]:
+def contradictions_at(
+    step: str | None, case: Case, findings: Findings, blind_reader: int | None
+) -> list[str]:
     found = contradictions(case, findings, blind_reader)
+    return found + unprintable(case, findings, blind_reader) if step in PRINTING else found
+
+
+def problems(step: str, case: Case, findings: Findings, reason: str, blind_reader: int | None) -> list[str]:
+    found = contradictions_at(step, case, findings, blind_reader)
     if step != Step.REFER:  # a reader who cannot decide may still refer
         found += findings.omissions()
     if step in DECIDING and not case.patient_confirmed:
@@ -48,4 +57,7 @@ def problems(step: str, case: Case, findings: Findings, reason: str, blind_reade
         found.append("Only a plain negative can be released. Refer this to a pathologist.")
     if step == Step.AMEND and not reason.strip():
         found.append("Give the reason for the amendment.")
+    if step == Step.AMEND and not amended_parts(case, findings):
+        stands = " If the report stands, uphold it." if case.state == State.ATTENTION else ""
+        found.append(f"This amendment changes nothing on the report.{stands}")
     return found

@@ -14,11 +14,11 @@ from portal.cases.models import Case
 from portal.refusals import Refused
 from portal.reports.api.serializers import LookBackSerializer
 from portal.reports.blinding import is_blind, readable_reports
-from portal.reports.concerns import showable_cells
-from portal.reports.lookback import close_look_back, look_backs_for
+from portal.reports.lookback import close_look_back, look_backs_for, readable_look_backs
 from portal.reports.models import LookBack
 from portal.reports.pdf import DISCLAIMER
 from portal.reports.signout import Outcome
+from portal.reports.wording import showable_cells
 from portal.worklist.next_case import next_case
 
 
@@ -81,7 +81,7 @@ def look_backs(request: UserRequest) -> HttpResponse:
 @allow(Role.PATHOLOGIST)
 @require_POST
 def record_look_back(request: UserRequest, pk: int) -> HttpResponse:
-    look_back = get_object_or_404(look_backs_for(request.user), pk=pk)
+    look_back = get_object_or_404(readable_look_backs(request.user), pk=pk)
     given = LookBackSerializer(data=request.POST)
     try:
         if not given.is_valid():
@@ -90,8 +90,12 @@ def record_look_back(request: UserRequest, pk: int) -> HttpResponse:
     except Refused as refusal:
         messages.error(request, str(refusal))
         return redirect("look-backs")
-    if look_back.outcome == LookBack.Outcome.ABNORMAL:
-        messages.warning(request, f"{look_back.earlier} is back in “To sign”, to be amended or upheld.")
-    else:
+    earlier = Case.objects.get(pk=look_back.earlier_id)
+    if look_back.outcome != LookBack.Outcome.ABNORMAL:
         messages.success(request, "The look-back is recorded.")
+    elif earlier.state == Case.State.ATTENTION:
+        messages.warning(request, f"{earlier} is back in “To sign”, to be amended or upheld.")
+    else:
+        result = earlier.reports.latest("version").summary
+        messages.success(request, f"The look-back is recorded. {earlier} is already reported as {result}.")
     return redirect("look-backs")

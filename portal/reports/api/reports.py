@@ -19,7 +19,7 @@ from portal.audit.trail import record
 from portal.reports.api import serializers
 from portal.reports.blinding import readable_reports
 from portal.reports.feed import reports_after
-from portal.reports.lookback import close_look_back, look_backs_for
+from portal.reports.lookback import close_look_back, look_backs_for, readable_look_backs
 from portal.reports.models import LookBack, Report, ReportQuerySet
 
 
@@ -126,7 +126,7 @@ class LookBacks(viewsets.ReadOnlyModelViewSet[LookBack]):
     lookup_value_regex = "[0-9]+"
 
     def get_queryset(self) -> QuerySet[LookBack]:
-        return look_backs_for(self.request.user)
+        return (readable_look_backs if self.action == "close" else look_backs_for)(self.request.user)
 
     @action(detail=True, methods=["post"])
     def close(self, request: Request, pk: str) -> Response:

@@ -5,12 +5,14 @@ from django import template
 
 from portal.accounts.models import User
 from portal.cases.models import Case
-from portal.reports import bethesda, second_opinions
+from portal.reports import bethesda, rescreen, second_opinions
 from portal.reports.attention import changes_since_signing
 from portal.reports.blinding import is_blind, readable_reports
+from portal.reports.comparison import in_words
 from portal.reports.drafts import draft_of
 from portal.reports.findings import ENDOMETRIAL_CELLS, MAX_KEY_CELLS
 from portal.reports.lookback import look_backs_for
+from portal.reports.models import Draw, Opinion
 from portal.reports.steps import Step, open_steps
 
 register = template.Library()
@@ -38,6 +40,7 @@ def signout_for(user: User, case: Case) -> dict[str, Any]:
         "blind": is_blind(user, case),
         "report": readable_reports(user).filter(case=case).defer("fhir").first(),
         "changes": changes_since_signing(case) if Step.UPHOLD in steps else [],
+        "rescreen_differs": _rescreen_differs(case) if Step.SIGN in steps else "",
         "opinions": list(second_opinions.opinions_seen_by(user, case)),
         "waiting": [(asked, second_opinions.may_withdraw(user, asked)) for asked in waiting],
         "colleagues": second_opinions.colleagues(user, case) if second_opinions.may_ask(user, case) else [],
@@ -48,6 +51,32 @@ def signout_for(user: User, case: Case) -> dict[str, Any]:
         "endometrial_cells": ENDOMETRIAL_CELLS,
         "max_key_cells": MAX_KEY_CELLS,
     }
+
+
+def _rescreen_differs(case: Case) -> str:
+    draw = Draw.objects.filter(case=case).first()
+    return (
+        in_words(rescreen.disagreements(draw.rescreening, draw.screening))
+        if draw and draw.rescreening
+        else ""
+    )
+
+
+@register.filter
+def specimen_details(opinion: Opinion) -> str:
+    """What an opinion says besides its interpretation."""
+    found = opinion.found
+    parts = (
+        found.specimen and bethesda.Specimen(found.specimen).label,
+        found.satisfactory and bethesda.Adequacy(found.adequacy).label,
+        found.hpv and f"HPV {Case.Hpv(found.hpv).label.lower()}",
+    )
+    return " · ".join(str(part) for part in parts if part)
+
+
+@register.filter
+def result_name(result: str) -> str:
+    return str(bethesda.Result(result).label)
 
 
 @register.filter

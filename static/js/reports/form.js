@@ -1,6 +1,6 @@
 // The Bethesda form's fields, read and written as the API's `findings`.
 
-import { byId, element } from "../dom.js";
+import { byId, counted, element } from "../dom.js";
 
 const LISTS = ["changes", "organisms"];
 const INADEQUATE = ["unsatisfactory", "rejected"];
@@ -13,10 +13,29 @@ export class BethesdaForm {
     this.review = review;
     this.inputs = [...form.elements].filter((input) => input.name && input.name !== "reason");
     form.addEventListener("input", () => this.showReasonIfInadequate());
-    byId("add-key-cells").addEventListener("click", () => {
-      const ids = new Set([...this.keyCells, ...review.selectedCells().map((cell) => cell.id)]);
-      this.changeKeyCells([...ids].slice(0, maxKeyCells));
-    });
+    byId("add-key-cells").addEventListener("click", () => this.addKeyCells(maxKeyCells));
+  }
+
+  /** Adds the selected cells that a reader has labelled and that fit, and says which it left out. */
+  addKeyCells(most) {
+    const selected = this.review.selectedCells();
+    const fresh = selected.filter((cell) => !this.keyCells.includes(cell.id));
+    const labelled = fresh.filter((cell) => cell.state === "confirmed" && cell.label !== "not-a-cell");
+    const added = labelled.slice(0, most - this.keyCells.length);
+    this.changeKeyCells([...this.keyCells, ...added.map((cell) => cell.id)]);
+    const leftOut = (count, why) => (count ? `${counted(count, "cell")} not added: ${why}` : "");
+    this.tell(
+      selected.length ? "" : "Select a cell first.",
+      leftOut(fresh.length - labelled.length, "a key cell must be reviewed first, and have a definite label."),
+      leftOut(labelled.length - added.length, `a report shows at most ${most} key cells. Remove one first.`),
+    );
+  }
+
+  tell(...sentences) {
+    const notice = byId("key-cells-notice");
+    notice.textContent = sentences.join(" ").trim();
+    notice.hidden = !notice.textContent;
+    if (!notice.hidden) notice.scrollIntoView({ block: "nearest" });
   }
 
   read() {
@@ -54,6 +73,7 @@ export class BethesdaForm {
   }
 
   changeKeyCells(ids) {
+    this.tell();
     this.showKeyCells(ids);
     this.form.dispatchEvent(new Event("input"));
   }

@@ -31,7 +31,7 @@ export async function mount(root, review) {
 
   async function takeStep(step) {
     const buttons = form.querySelectorAll("[data-step]");
-    const acknowledged = ticked();
+    const acknowledged = [...ticked];
     for (const button of buttons) button.disabled = true;
     try {
       await review.saved();
@@ -69,7 +69,10 @@ export async function mount(root, review) {
   form.addEventListener("submit", (event) => event.preventDefault());
   form.addEventListener("input", ({ target }) => {
     say("refusal");
-    if (!target.closest("#concerns")) draft.changed();
+    if (target.closest("#concerns")) return ticked[target.checked ? "add" : "delete"](target.value);
+    // A tick to discard the form's changes does not cover a later one.
+    for (const token of ticked) if (token.startsWith("edited_form:")) ticked.delete(token);
+    draft.changed();
   });
   try {
     fields.write(await draft.load());
@@ -85,19 +88,19 @@ function say(id, ...content) {
   byId(id).hidden = !content.length;
 }
 
-const ticked = () => [...byId("concerns").querySelectorAll(":checked")].map((input) => input.value);
+// Kept apart from the list, which is drawn afresh for each step's own concerns.
+const ticked = new Set();
 
 function showConcerns(concerns, review) {
   const list = byId("concerns").querySelector("div");
   const tokens = concerns.map(({ token, text, ids }) => [token, text, ids[0]]).join();
   if (list.dataset.tokens === tokens) return; // Drawing them again would take the focus.
   list.dataset.tokens = tokens;
-  const already = ticked();
   const row = ({ code, text, token, ids }) =>
     element(
       "div",
       { class: "row spread" },
-      element("label", { class: "choice" }, element("input", { type: "checkbox", value: token, checked: already.includes(token) }), text),
+      element("label", { class: "choice" }, element("input", { type: "checkbox", value: token, checked: ticked.has(token) }), text),
       code.endsWith("_cells") && element("button", { type: "button", class: "button small", onclick: () => review.showCell(ids[0]) }, "Show"),
     );
   list.replaceChildren(...concerns.map(row));

@@ -12,7 +12,7 @@ export function reportPanel(caseId, desk) {
     selectedCells: () =>
       selection.cells
         .filter((cell) => cell.id && cell.shape !== "image")
-        .map((cell) => ({ id: cell.id, label: store.shown(cell).label, tile: cell.tile })),
+        .map((cell) => ({ id: cell.id, ...store.shown(cell), tile: cell.tile })),
     async showCell(id) {
       selection.select(await store.reach(id));
       if (!desk.gallery.order().includes(selection.current)) await toggle(); // only the viewer can show it

@@ -2,6 +2,7 @@
 
 import io
 import unicodedata
+import uuid
 
 from pypdf import PdfReader
 from rest_framework.test import APIClient
@@ -42,6 +43,24 @@ def take(user, case, step, findings=NILM, **extra):
         response = attempt(user, case, step, findings, acknowledged=tokens(response), **extra)
     assert response.status_code == 200, response.json()
     return case.reports.first()
+
+
+def label(user, cell, name):
+    body = {"cells": [{"id": cell.pk}], "label": name, "action": uuid.uuid4()}
+    response = client_of(user).post("/api/v1/reviews/", body, format="json")
+    assert response.status_code == 200, response.json()
+
+
+def correct(actor, case, **fields):
+    response = client_of(actor).patch(f"/api/v1/cases/{case.pk}/", fields, format="json")
+    assert response.status_code == 200, response.json()
+    case.refresh_from_db()
+    return response.json()
+
+
+def state_of(case):
+    case.refresh_from_db()
+    return case.state
 
 
 def tokens(response):

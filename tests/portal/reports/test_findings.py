@@ -55,6 +55,7 @@ def test_every_abnormality_has_a_result_and_a_wording():
         (REJECTED | {"adequacy_reason": ""}, "Give the reason"),
         (REJECTED | {"organisms": ["candida"]}, "has no findings"),
         (LSIL | {"changes": ["reactive"]}, "go with a negative"),
+        (UNSATISFACTORY | {"changes": ["atrophy"]}, "need a satisfactory specimen"),
         (NILM | {"adequacy_reason": "Blood"}, "no reason for inadequacy"),
         (NILM | {"endometrial_cells": True}, "from age 45"),
         (NILM | {"glass_screened": False}, "glass slide was screened"),

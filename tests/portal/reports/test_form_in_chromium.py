@@ -5,10 +5,11 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from diagnosis.drawn import draw_field
-from portal.cases.ranking import refresh_rank
+from portal.cases.ranking import note_change, refresh_rank
+from portal.reports.second_opinions import ask
 from tests.browser import assert_accessible, log_in
-from tests.factories import make_cell
-from tests.portal.reports.bench import HSIL, LSIL, NILM, add_field, fix_the_draw, take
+from tests.factories import confirm, make_cell
+from tests.portal.reports.bench import HSIL, LSIL, NILM, add_field, fix_the_draw, state_of, take
 
 expect.set_options(timeout=30_000)
 
@@ -61,6 +62,9 @@ def test_the_form_checks_keeps_and_signs(
     page.get_by_label("Squamous abnormality").select_option("HSIL")
     expect(page.locator("#contradictions")).to_contain_text("cannot also name an abnormality")
     page.get_by_label("Negative for intraepithelial").uncheck()
+    page.locator("#gallery img").first.click()
+    page.keyboard.press("Enter")
+    page.locator("#gallery img").first.click()
     page.get_by_role("button", name="Add selected cells").click()
     page.get_by_label("Comment").fill("<b>Colposcopy</b> is advised.")
 
@@ -134,3 +138,77 @@ def test_many_opinions_leave_the_form_in_view(live_server, page, flagged, pathol
     page.locator(".earlier summary").click()
     page.get_by_role("button", name="Copy to the form").first.click()
     expect(page.get_by_label("Squamous abnormality")).to_have_value("HSIL")
+
+
+def open_form(page, url, case):
+    log_in(page, url, "pathologist")
+    page.goto(f"{url}/cases/{case.pk}/review/#report")
+    page.locator("#bethesda:not([inert])").wait_for()
+    page.locator("#gallery img").first.wait_for()
+
+
+@pytest.mark.usefixtures("no_pdf")
+def test_the_report_stands_asks_before_it_discards_the_form(live_server, page, flagged, pathologist):
+    take(pathologist, flagged, "sign", HSIL)
+    note_change(flagged, reopen=True)
+    open_form(page, live_server.url, flagged)
+    page.get_by_label("I screened the glass slide").check()
+    page.get_by_label("Reason for the amendment").fill("A new image")
+    page.get_by_role("button", name="Sign amendment").click()
+    expect(page.locator("#refusal")).to_contain_text("changes nothing")
+
+    discard = page.get_by_label("Tick to discard these changes")
+    for comment in ("Long in the writing", "Longer still"):  # A tick does not cover later typing.
+        page.get_by_label("Comment", exact=True).fill(comment)
+        page.get_by_role("button", name="The report stands").click()
+        expect(page.locator("#refusal")).to_contain_text("Not submitted")
+        assert (state_of(flagged), flagged.drafts.get().findings["comment"]) == ("attention", comment)
+        discard.check()
+    assert_accessible(page)
+    page.get_by_role("button", name="The report stands").click()
+    expect(page.get_by_text(f"The report on {flagged} stands.")).to_be_visible()
+
+
+@pytest.mark.usefixtures("no_pdf")
+def test_the_form_says_which_key_cells_it_left_out(live_server, page, transactional_db, case, pathologist):
+    for cell in add_field(case, ["HSIL"] * 9).cells.all():
+        confirm(cell, "HSIL", pathologist)
+    add_field(case, ["LSIL"])
+    open_form(page, live_server.url, case)
+    tiles, notice = page.locator("#gallery img"), page.locator("#key-cells-notice")
+    tiles.nth(9).click()
+    page.get_by_role("button", name="Add selected cells").click()
+    expect(notice).to_contain_text("1 cell not added: a key cell must be reviewed first")
+    expect(page.locator("#key-cells li")).to_have_count(0)
+    tiles.first.click()
+    tiles.nth(8).click(modifiers=["Shift"])
+    page.get_by_role("button", name="Add selected cells").click()
+    expect(notice).to_contain_text("1 cell not added: a report shows at most 8 key cells")
+    expect(notice).to_be_in_viewport()
+    expect(page.locator("#key-cells li")).to_have_count(8)
+    assert_accessible(page)
+
+
+@pytest.mark.usefixtures("no_pdf")
+@pytest.mark.parametrize("blind", [True, False])
+def test_a_reader_labels_a_signed_negative_and_submits_from_the_same_page(
+    live_server, page, transactional_db, case, pathologist, second_pathologist, blind
+):
+    add_field(case, ["NILM"])
+    take(second_pathologist, case, "sign")
+    if blind:
+        ask(second_pathologist, case, pathologist.pk)
+    open_form(page, live_server.url, case)
+    page.locator("#gallery img").first.click()
+    with page.expect_response("**/api/v1/reviews/"):
+        page.keyboard.press("5")
+    fill_in(page)
+    page.get_by_label("Negative for intraepithelial").uncheck()
+    page.get_by_label("Squamous abnormality").select_option("HSIL")
+    page.get_by_label("Glandular abnormality").select_option(label="Adenocarcinoma, endometrial")
+    page.get_by_label("Atrophy", exact=True).check()
+    if not blind:
+        page.get_by_label("Reason for the amendment").fill("A missed cell")
+    page.get_by_role("button", name="Submit opinion" if blind else "Sign amendment").click()
+    expect(page.get_by_text("is recorded" if blind else "is amended")).to_be_visible()
+    assert state_of(case) == ("attention" if blind else "signed")

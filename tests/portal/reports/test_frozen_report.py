@@ -113,7 +113,7 @@ def code_of(concept):
             SCREENED | {"other_malignancy": "<Melanoma>\x0b"},
             "47528-5",
             ["125152006"],
-            ["Other malignant neoplasm: <Melanoma>"],
+            ["363346000"],
         ),
     ],
 )
@@ -142,7 +142,7 @@ def test_the_fhir_bundle(make_case, pathologist, lis, client_for, findings, code
         (code_of(one["code"]), code_of(one.get("valueCodeableConcept", {"text": ""}))) for one in results
     ]
     assert [value for loinc, value in values if loinc == "19764-0"] == adequacy
-    assert ("82675-0", "Positive") in values
+    assert ("82675-0", "10828004") in values
 
 
 @pytest.mark.usefixtures("no_pdf")
