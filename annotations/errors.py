@@ -1,4 +1,8 @@
 import errno
+import sqlite3
+
+import psycopg
+from django.db import InterfaceError, OperationalError
 
 
 class Refused(Exception):
@@ -18,4 +22,19 @@ class StorageDown(OSError):
 
 
 def is_full_disk(error: BaseException | None) -> bool:
+    """The files' disk or the database's."""
+    if isinstance(error, OperationalError):
+        in_sqlite = _sqlite_code(error) in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_SHMSIZE)
+        return in_sqlite or isinstance(error.__cause__, psycopg.errors.DiskFull)
     return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+def is_outage(error: BaseException | None) -> bool:
+    """Whether the server is at fault, and not the work that it was given."""
+    if isinstance(error, OperationalError | InterfaceError):
+        return _sqlite_code(error) != sqlite3.SQLITE_ERROR  # which is a fault in the query
+    return isinstance(error, StorageDown) or is_full_disk(error)
+
+
+def _sqlite_code(error: Exception) -> int | None:
+    return getattr(error.__cause__, "sqlite_errorcode", None)

@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import datetime, timedelta
@@ -12,7 +13,7 @@ from django.db import DatabaseError, connection
 from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
-from annotations.errors import StorageDown, is_full_disk
+from annotations.errors import is_outage
 
 LEASE = timedelta(seconds=settings.LEASE_SECONDS)
 RESEND_AFTER = timedelta(seconds=2 * settings.SWEEP_SECONDS)
@@ -48,15 +49,28 @@ def attempt(
     try:
         return run(work, claim)
     except Exception as error:
-        if isinstance(error, StorageDown) or is_full_disk(error):  # no fault of the image's
-            log.warning("%s waits for the storage, which is full or cannot be reached.", work)
-            claim.update(attempts=work.attempts, leased_until=None)
+        if is_outage(error):
+            log.warning("%s waits for the storage or the database, which is full or away.", work)
+            give_back(claim)
             return False
         log.exception("Attempt %d at %s failed.", number, work)
         if number >= MAX_ATTEMPTS:
             return fail(claim)
         claim.update(leased_until=None)
         return False
+
+
+def give_back(claim: QuerySet[Any]) -> None:
+    """An attempt that an outage ended does not count. Saying so has to wait for the database."""
+    while True:
+        try:
+            claim.update(attempts=F("attempts") - 1, leased_until=None)
+            return
+        except Exception as error:
+            if not is_outage(error):
+                raise
+            connection.close()
+            time.sleep(1)
 
 
 @contextmanager

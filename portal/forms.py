@@ -1,14 +1,17 @@
 """What the admin's form pages share."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 from django import forms
 from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
+from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
 from annotations.errors import Refused
+
+T = TypeVar("T")
 
 
 class DatePicker(forms.DateInput):
@@ -37,6 +40,19 @@ def posted(request: HttpRequest) -> Any:
     return request.POST if request.method == "POST" else None
 
 
+class Unconfirmed(Exception):
+    """Its text says what would happen."""
+
+
+def confirmed(request: HttpRequest, act: Callable[[], T], outcome: Callable[[T], str]) -> T:
+    """Act only if the user has been shown this very outcome. Otherwise undo it, and `form_page` shows it."""
+    with transaction.atomic():
+        result = act()
+        if (sentence := outcome(result)).split() != request.POST.get("outcome", "").split():
+            raise Unconfirmed(sentence)
+    return result
+
+
 def form_page(
     request: HttpRequest,
     form: forms.BaseForm,
@@ -48,6 +64,8 @@ def form_page(
     if form.is_valid():
         try:
             return act()
+        except Unconfirmed as outcome:
+            context["outcome"] = str(outcome)
         except Refused as refusal:
             form.add_error(None, str(refusal))
         except ValidationError as error:

@@ -25,6 +25,7 @@ MAIN: Links = [
 ADMIN: Links = [
     ("Cases", "cases", ADMINS),
     ("Held and failed images", "stuck-images", ADMINS),
+    ("Images set aside", "images-aside", ADMINS),
     ("Users", "users", ADMINS),
     ("Devices", "devices", ADMINS),
     ("Lab details", "lab", ADMINS),

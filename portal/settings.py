@@ -1,5 +1,6 @@
 """One set of settings for a laptop and for a lab's server. docs/install.md lists the variables."""
 
+import ssl
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -130,12 +131,12 @@ CELERY_BROKER_TRANSPORT_OPTIONS: dict[str, Any] = (
     {"socket_connect_timeout": 2, "socket_timeout": 10, "max_retries": 1}
     if REDIS_URL
     else {
-        "data_folder_in": str(QUEUE_DIR),
-        "data_folder_out": str(QUEUE_DIR),
         "control_folder": str(QUEUE_DIR / "control"),
         "polling_interval": 0.05,
     }
 )
+if urlsplit(REDIS_URL).scheme == "rediss":  # Celery's own default trusts any certificate.
+    CELERY_BROKER_USE_SSL = {"ssl_cert_reqs": ssl.CERT_REQUIRED}
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None
 CELERY_TASK_PUBLISH_RETRY = False
 CELERY_TASK_DEFAULT_QUEUE = "uploads"

@@ -4,15 +4,23 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('annotations', '0001_initial'),
+        ("annotations", "0001_initial"),
     ]
 
     operations = [
         migrations.AlterField(
-            model_name='review',
-            name='kind',
-            field=models.CharField(choices=[('opinion', 'Opinion'), ('settlement', 'Settlement'), ('imported', 'Imported'), ('undo', 'Undo')], default='opinion', max_length=10),
+            model_name="review",
+            name="kind",
+            field=models.CharField(
+                choices=[
+                    ("opinion", "Opinion"),
+                    ("settlement", "Settlement"),
+                    ("imported", "Imported"),
+                    ("undo", "Undo"),
+                ],
+                default="opinion",
+                max_length=10,
+            ),
         ),
     ]

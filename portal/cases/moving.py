@@ -1,9 +1,9 @@
 """Putting right a case or an image that was filed under the wrong patient."""
 
-import uuid
 from datetime import date
 
 from django.db import transaction
+from django.db.models import QuerySet
 
 from annotations.images import move_images, move_slide
 from annotations.models import Image, Slide
@@ -12,7 +12,7 @@ from portal.audit.trail import record
 from portal.cases.likeness import described
 from portal.cases.models import AFTER_BIRTH, Case
 from portal.cases.patients import find_or_add_patient, find_patient, match_identity
-from portal.cases.ranking import case_of, lock, note_change, note_images_changed, refresh_rank
+from portal.cases.ranking import case_of, lock, note_change, note_images_changed
 from portal.identifiers import check_identifiers
 from portal.refusals import Conflict, Refused
 
@@ -43,7 +43,7 @@ def move_case(
     reason: str,
 ) -> Case:
     """File a case under another patient. One who is new needs a name, so that a typing slip adds nobody."""
-    _check(actor, reason)
+    check_reason(actor, reason)
     if not (name or find_patient(patient_id, issuer)):
         raise Refused("No patient has this ID from this issuer. To add her, give her name as well.")
     patient = find_or_add_patient(actor, patient_id=patient_id, issuer=issuer)
@@ -69,28 +69,26 @@ def move_case(
 
 @transaction.atomic
 def move_image(actor: Actor, image: Image, *, to: Case, slide: str = "", reason: str) -> None:
-    _check(actor, reason)
+    check_reason(actor, reason)
     source, target = lock_case_of(image, also=to), lock(to)
     if source == target:
         raise Refused("The image is in this case already.")
-    if target.images().filter(sha256=image.sha256).exists():
-        raise Conflict(f"Case {target} already has this image. Set one of the two aside instead.")
-    move_images([image], slide_of(target, slide))
+    file_image(image, target, slide)
     for case, action in ((source, "image.moved_out"), (target, "image.moved_in")):
         note_images_changed(case)
         record(actor, action, image, case=case, reason=reason, **{"from": str(source), "to": str(target)})
 
 
-@transaction.atomic
-def set_aside(actor: Actor, image: Image, *, reason: str) -> None:
-    """Take an image out of its case. Its bytes and reviews are kept, but never shown or learnt from."""
-    _check(actor, reason)
-    case = lock_case_of(image)
-    Image.objects.filter(pk=image.pk).update(held=True)
-    move_images([image], Slide.objects.create(subject=uuid.uuid4()))
-    note_change(case, reopen=not image.held)  # A held image was never part of what was signed.
-    refresh_rank(case)
-    record(actor, "image.set_aside", image, case=case, reason=reason)
+def file_image(image: Image, case: Case, slide: str) -> None:
+    if case.images().filter(sha256=image.sha256).exists():
+        raise Conflict(f"Case {case} already has this image, and one copy is enough.")
+    move_images([image], slide_of(case, slide))
+
+
+def twins(sha256: str, case: Case) -> QuerySet[Case]:
+    """Other patients' cases that have these very bytes. One of the two must be misfiled."""
+    real = Case.objects.filter(is_demo=False).exclude(patient=case.patient_id)
+    return real.filter(slide_links__slide__images__sha256=sha256)
 
 
 def lock_case_of(image: Image, also: Case | None = None) -> Case:
@@ -104,7 +102,7 @@ def lock_case_of(image: Image, also: Case | None = None) -> Case:
     return case
 
 
-def _check(actor: Actor, reason: str) -> None:
+def check_reason(actor: Actor, reason: str) -> None:
     require(actor, Role.ADMIN)
     if not reason.strip():
         raise Refused("Give the reason. It goes into the audit trail.")

@@ -21,7 +21,7 @@ def lock(case: Case) -> Case:
 @transaction.atomic
 def refresh_rank(case: Case) -> None:
     case = lock(case)
-    summary = summarise(case.images())
+    summary = summarise(case.images(), refused=case.refused_files.count())
     Case.objects.filter(pk=case.pk).update(
         rank=summary.rank,
         abnormal=summary.abnormal,

@@ -21,11 +21,11 @@ from portal.cases.case_list.encodings import EncodingNeeded
 from portal.cases.case_list.importing import import_case_list
 from portal.cases.case_list.values import DateOrderNeeded
 from portal.cases.filters import CaseFilter
-from portal.cases.likeness import look_alikes, unresolved_twins
+from portal.cases.likeness import described, look_alikes, unresolved_twins
 from portal.cases.models import Case, Patient
 from portal.cases.moving import move_case
 from portal.cases.patients import save_patient
-from portal.forms import form_page, posted
+from portal.forms import confirmed, form_page, posted
 from portal.paging import page_of
 from portal.reports.history import results_of
 
@@ -154,7 +154,11 @@ def move(request: UserRequest, pk: int) -> HttpResponse:
     form = forms.MoveCaseForm(posted(request), initial={"issuer": case.patient.issuer})
 
     def refile() -> HttpResponse:
-        moved = move_case(request.user, case, **form.cleaned_data)
+        moved = confirmed(
+            request,
+            lambda: move_case(request.user, case, **form.cleaned_data),
+            lambda moved: f"Case {moved} will be filed under {described(moved.patient)}.",
+        )
         messages.success(request, f"The case is now filed under {moved.patient}.")
         return redirect(moved)
 
@@ -162,8 +166,8 @@ def move(request: UserRequest, pk: int) -> HttpResponse:
         f"It is filed under {case.patient}, ID {case.patient.full_identifier}. Say whose it really is. "
         "If it has been signed, it returns to a pathologist for an amendment."
     )
-    title, back = f"Move case {case}", case.get_absolute_url()
-    return form_page(request, form, refile, title=title, intro=intro, submit="Move the case", back=back)
+    words = {"title": f"Move case {case}", "submit": "Show the patient", "confirm": "Move the case"}
+    return form_page(request, form, refile, intro=intro, back=case.get_absolute_url(), **words)
 
 
 @get_or_post

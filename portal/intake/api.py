@@ -4,6 +4,7 @@ from typing import Any
 
 import django_filters
 from django.db.models import QuerySet
+from django.shortcuts import get_object_or_404
 from drf_spectacular.utils import extend_schema
 from rest_framework import mixins, viewsets
 from rest_framework.decorators import action
@@ -19,13 +20,16 @@ from portal.accounts.requests import actor_of
 from portal.accounts.roles import EVERYONE, STAFF, Role, has_role
 from portal.api.views import routes, validated
 from portal.audit.trail import record
-from portal.cases.moving import move_image, set_aside
+from portal.cases.aside import bring_back, images_aside, origins, set_aside
+from portal.cases.moving import move_image
 from portal.cases.orders import case_numbered
 from portal.cases.refused_files import note_refusal
+from portal.identifiers import unicode_forms
 from portal.intake import corrections
 from portal.intake import serializers as shapes
 from portal.intake.answers import check_length, reads_blind, result_for
 from portal.intake.submitting import digest_of, submit_stream
+from portal.refusals import Conflict
 
 ADMIN = (Role.ADMIN,)
 RESULT = shapes.ImageResultSerializer
@@ -125,8 +129,7 @@ class Images(mixins.ListModelMixin, viewsets.GenericViewSet):
     @action(detail=True, methods=["post"], roles=ADMIN)
     def move(self, request: Request, pk: int) -> Response:
         """Move a misfiled image to another case."""
-        image, fields = self.get_object(), validated(shapes.MoveImageSerializer, request.data)
-        move_image(actor_of(request), image, to=case_numbered(fields.pop("accession")), **fields)
+        move_image(actor_of(request), image := self.get_object(), **_destination(request))
         return self.result(image)
 
     @extend_schema(request=shapes.SetAsideSerializer, responses={204: None})
@@ -136,8 +139,32 @@ class Images(mixins.ListModelMixin, viewsets.GenericViewSet):
         set_aside(actor_of(request), self.get_object(), **validated(shapes.SetAsideSerializer, request.data))
         return Response(status=204)
 
+    @extend_schema(responses=shapes.AsideSerializer(many=True), filters=False)
+    @action(detail=False, roles=ADMIN)
+    def aside(self, request: Request) -> Response:
+        """The images that have been set aside, the latest first."""
+        rows = origins(self.paginate_queryset(images_aside()) or [])
+        record(request.user, "images_aside.listed")
+        return self.get_paginated_response(shapes.AsideSerializer(rows, many=True).data)
+
+    @extend_schema(request=shapes.MoveImageSerializer, responses=RESULT)
+    @action(detail=True, methods=["post"], roles=ADMIN, url_path="bring-back")
+    def bring_back(self, request: Request, pk: int) -> Response:
+        """Put an image that was set aside into a case."""
+        image = get_object_or_404(images_aside(), pk=pk)
+        bring_back(actor_of(request), image, **_destination(request))
+        return self.result(image)
+
     def result(self, image: Image, wait: float = 0, status: int = 200) -> Response:
         return Response(result_for(self.request, image, wait), status=status)
+
+
+def _destination(request: Request) -> dict[str, Any]:
+    fields = validated(shapes.MoveImageSerializer, request.data)
+    case, patient_id = case_numbered(fields.pop("accession")), fields.pop("patient_id", None)
+    if patient_id and case.patient.identifier not in unicode_forms(patient_id):
+        raise Conflict(f"Case {case} belongs to another patient.", code="other_patient")
+    return {"to": case, **fields}
 
 
 def _upload_fields(request: Request) -> dict[str, Any]:

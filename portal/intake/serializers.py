@@ -85,6 +85,19 @@ class SetAsideSerializer(serializers.Serializer):
 class MoveImageSerializer(SetAsideSerializer):
     accession = serializers.CharField(max_length=100, help_text="The case that the image belongs to.")
     slide = serializers.CharField(max_length=100, default="", allow_blank=True)
+    patient_id = serializers.CharField(
+        max_length=100, required=False, help_text="Guards against a typo: 409 if the case is not hers."
+    )
+
+
+class AsideSerializer(serializers.Serializer):
+    id = serializers.IntegerField(source="image.pk")
+    name = serializers.CharField(source="image.name")
+    case = serializers.IntegerField(source="case.pk", help_text="The case that it was in.")
+    accession = serializers.CharField(source="case.accession")
+    reason = serializers.CharField()
+    by = serializers.CharField()
+    at = serializers.DateTimeField()
 
 
 class ImageRowSerializer(serializers.ModelSerializer):

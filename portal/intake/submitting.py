@@ -10,7 +10,6 @@ from typing import IO, Any, NamedTuple
 
 from django.core.exceptions import ValidationError
 from django.db import connection, transaction
-from django.db.models import QuerySet
 
 from annotations import errors, storage
 from annotations.analysing import check_scale
@@ -24,7 +23,7 @@ from portal.accounts.models import Device
 from portal.accounts.roles import EVERYONE, Actor, require
 from portal.audit.trail import record
 from portal.cases.models import Case
-from portal.cases.moving import slide_of
+from portal.cases.moving import slide_of, twins
 from portal.cases.orders import open_case
 from portal.cases.patients import find_or_add_patient
 from portal.cases.ranking import note_images_changed
@@ -164,12 +163,6 @@ def _file(
     if device:
         Submission.objects.get_or_create(image=image, device=device)
     return Submitted(image, case, created)
-
-
-def twins(sha256: str, case: Case) -> QuerySet[Case]:
-    """Other patients' cases that have these very bytes. One of the two must be misfiled."""
-    real = Case.objects.filter(is_demo=False).exclude(patient=case.patient_id)
-    return real.filter(slide_links__slide__images__sha256=sha256)
 
 
 def _scale(requested: float | None, device: Device | None) -> Scale | None:

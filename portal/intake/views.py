@@ -1,19 +1,24 @@
 """The admin's pages for images that are held, have failed or are misfiled."""
 
+from collections.abc import Callable
+
 from django import forms
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
 from annotations.models import Image
 from portal.accounts.requests import UserRequest
 from portal.accounts.roles import Role, allow
-from portal.cases import moving
+from portal.audit.trail import record
+from portal.cases import aside, moving
 from portal.cases.forms import reason_field
+from portal.cases.likeness import described
 from portal.cases.models import Case
 from portal.cases.orders import case_numbered
-from portal.forms import form_page, posted
+from portal.forms import confirmed, form_page, posted
 from portal.intake import corrections
 from portal.paging import page_of
 
@@ -68,22 +73,31 @@ def retry(request: UserRequest, pk: int) -> HttpResponse:
     return redirect("stuck-images")
 
 
+def _refile(request: UserRequest, image: Image, form: MoveForm, act: Callable[..., None]) -> HttpResponse:
+    def file() -> Case:
+        target = case_numbered(form.cleaned_data["accession"])
+        act(request.user, image, to=target, reason=form.cleaned_data["reason"])
+        return target
+
+    case = confirmed(request, file, lambda to: f"The image will go to case {to}, of {described(to.patient)}.")
+    messages.success(request, f"The image is now in case {case}, of {case.patient}.")
+    return redirect(case)
+
+
 @require_http_methods(["GET", "POST"])
 @allow(Role.ADMIN)
 def move(request: UserRequest, pk: int) -> HttpResponse:
     image, form = _image(pk), MoveForm(posted(request))
     case = image.slide.case_link.case
-
-    def refile() -> HttpResponse:
-        target = case_numbered(form.cleaned_data["accession"])
-        moving.move_image(request.user, image, to=target, reason=form.cleaned_data["reason"])
-        messages.success(request, f"The image is now in case {target}, of {target.patient}.")
-        return redirect(target)
-
-    intro = f"{image.name or image} is in case {case}, of {case.patient}. Its reviews move with it."
-    back = case.get_absolute_url()
     return form_page(
-        request, form, refile, title="Move an image", intro=intro, submit="Move the image", back=back
+        request,
+        form,
+        lambda: _refile(request, image, form, moving.move_image),
+        title="Move an image",
+        intro=f"{image.name or image} is in case {case}, of {case.patient}. Its reviews move with it.",
+        submit="Show the patient",
+        confirm="Move the image",
+        back=case.get_absolute_url(),
     )
 
 
@@ -94,12 +108,41 @@ def set_aside(request: UserRequest, pk: int) -> HttpResponse:
     case = image.slide.case_link.case
 
     def remove() -> HttpResponse:
-        moving.set_aside(request.user, image, **form.cleaned_data)
+        aside.set_aside(request.user, image, **form.cleaned_data)
         messages.success(request, "The image has been set aside.")
         return redirect(case)
 
-    intro = f"{image.name or image} leaves case {case}, of {case.patient}, and is never shown or learnt from."
+    intro = (
+        f"{image.name or image} leaves case {case}, of {case.patient}, and is not shown or learnt from. "
+        "You can bring it back from Images set aside."
+    )
     back = case.get_absolute_url()
     return form_page(
         request, form, remove, title="Set an image aside", intro=intro, submit="Set aside", back=back
+    )
+
+
+@require_safe
+@allow(Role.ADMIN)
+def images_aside(request: UserRequest) -> HttpResponse:
+    page = page_of(request, aside.images_aside())
+    record(request.user, "images_aside.listed")
+    return render(request, "intake/aside.html", {"page_obj": page, "rows": aside.origins(page)})
+
+
+@require_http_methods(["GET", "POST"])
+@allow(Role.ADMIN)
+def bring_back(request: UserRequest, pk: int) -> HttpResponse:
+    image = get_object_or_404(aside.images_aside(), pk=pk)
+    [origin] = aside.origins([image])
+    form = MoveForm(posted(request), initial={"accession": origin.case.accession})
+    return form_page(
+        request,
+        form,
+        lambda: _refile(request, image, form, aside.bring_back),
+        title="Bring an image back",
+        intro=f"{image.name or image} was set aside from case {origin.case}: {origin.reason}",
+        submit="Show the patient",
+        confirm="Bring it back",
+        back=reverse("images-aside"),
     )

@@ -27,6 +27,8 @@ CHANGES = {
     "image.moved_in": "an image was moved here from {from}: {reason}",
     "image.moved_out": "an image was moved to {to}: {reason}",
     "image.set_aside": "an image was set aside: {reason}",
+    "image.brought_back": "an image that had been set aside was brought back: {reason}",
+    "image.refused": "{file} was sent and refused: {reason}",
     "image.scale_corrected": "an image's scale was corrected",
     "image.retried": "a failed image was analysed again",
     "second_opinion.given": "a second opinion was given",

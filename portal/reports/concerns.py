@@ -43,6 +43,7 @@ SENTENCES = {
     "partly_read_images": "{} of a whole slide that was only partly read",
     "scant_images": "{} of a whole slide with fewer than {detail} squamous cells counted",
     "held_images": "{} held for an admin",
+    "refused_files": "{} sent for this case and refused, so a field may be missing",
     "second_opinions": "{} still awaited",
     "abnormal_opinions": "{} that found more than the report: {detail}",
     "abnormal_lookbacks": "{} that found abnormal cells",
@@ -53,6 +54,7 @@ SENTENCES = {
 NOUNS = {
     "cells": "cell",
     "images": "image",
+    "files": "file",
     "second_opinions": "second opinion",
     "opinions": "opinion",
     "lookbacks": "look-back",
@@ -206,5 +208,6 @@ def _candidates(
             yield "scant_images", (image.pk for image in unjudged if is_scant(image, conventional))
 
     yield "held_images", images.filter(held=True).values_list("pk", flat=True)
+    yield "refused_files", case.refused_files.values_list("pk", flat=True)
     if not blind_reader:
         yield "second_opinions", case.second_opinions.filter(answer=None).values_list("pk", flat=True)

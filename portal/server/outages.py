@@ -1,12 +1,8 @@
 """What to tell a user when the server itself is in trouble."""
 
-import sqlite3
 from typing import NamedTuple
 
-import psycopg
-from django.db import InterfaceError, OperationalError
-
-from annotations.errors import StorageDown, is_full_disk
+from annotations.errors import StorageDown, is_full_disk, is_outage
 
 
 class Outage(NamedTuple):
@@ -24,12 +20,10 @@ UNKNOWN = Outage(500, "server_error", "The server failed. Its log has the cause.
 
 
 def outage_behind(error: BaseException | None) -> Outage:
+    while error and not is_outage(error):
+        error = error.__cause__ or error.__context__
     if isinstance(error, StorageDown):
         return NO_STORAGE
     if is_full_disk(error):
         return DISK_FULL
-    if isinstance(error, OperationalError | InterfaceError):
-        cause = error.__cause__
-        in_sqlite = getattr(cause, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL
-        return DISK_FULL if in_sqlite or isinstance(cause, psycopg.errors.DiskFull) else NO_DATABASE
-    return UNKNOWN
+    return NO_DATABASE if error else UNKNOWN

@@ -10,9 +10,10 @@ from collections.abc import Sequence
 
 from django.conf import settings
 
+from portal.server import tether
 from portal.server.seats import THREADS
+from portal.server.tether import SECONDS_TO_FINISH
 
-SECONDS_TO_FINISH = 5
 SECONDS_BETWEEN_STARTS = 5
 
 log = logging.getLogger(__name__)
@@ -26,10 +27,10 @@ class Process:
     def start(self) -> None:
         self.started_at = time.monotonic()
         self.child = subprocess.Popen(
-            [sys.executable, "-m", *self.arguments],
+            [sys.executable, "-m", tether.__name__, *self.arguments],
             cwd=settings.PACKAGE.parent,
             env={**os.environ, "CYTODESK_DATA": str(settings.DATA_DIR), "CELERY_SKIP_CHECKS": "1"},
-            stdin=subprocess.DEVNULL,
+            stdin=subprocess.PIPE,
             stdout=sys.stderr,
             pass_fds=self.pass_fds,
         )

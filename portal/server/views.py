@@ -1,5 +1,6 @@
 import sys
 
+from django.conf import settings
 from django.contrib.auth.decorators import login_not_required
 from django.db import DatabaseError
 from django.http import HttpRequest, HttpResponse, JsonResponse
@@ -7,8 +8,11 @@ from django.template.loader import render_to_string
 from django.views import defaults
 from django.views.decorators.http import require_safe
 
+from annotations.storage.disk import draft_of
 from portal.accounts.models import Lab
-from portal.server.outages import outage_behind
+from portal.server.outages import UNKNOWN, outage_behind
+
+PROBE_BYTES = 256 * 1024
 
 
 @login_not_required
@@ -18,13 +22,19 @@ def healthz(request: HttpRequest) -> JsonResponse:
         Lab.current()
     except DatabaseError:
         return JsonResponse({"status": "The database cannot be reached."}, status=503)
-    return JsonResponse({"status": "ok"})
+    try:
+        with draft_of([bytes(PROBE_BYTES)], settings.FILE_UPLOAD_TEMP_DIR):
+            return JsonResponse({"status": "ok"})
+    except OSError:
+        return JsonResponse({"status": "The data folder's disk is full, or cannot be written."}, status=503)
 
 
 # What goes wrong outside any view must reach an API client in the API's shape too.
 
 
 def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
+    if outage_behind(exception) != UNKNOWN:  # Django blames the client for a session that it cannot save.
+        return server_error(request)
     answer = _for_api(
         request, 400, "bad_request", "The request is too large, or its host name is not known here."
     )

@@ -11,6 +11,7 @@ from django.utils import timezone
 
 from annotations import storage
 from annotations.storage.disk import remove_abandoned
+from portal.celery import QUEUES
 from portal.status.heartbeat import Heart
 from portal.status.models import Heartbeat
 from portal.status.report import NO_STORAGE, storage_answers
@@ -45,6 +46,7 @@ def _idle(**details: Any) -> None:
 def sweep(at_start: bool) -> None:
     if at_start and not storage_answers():
         log.warning("%s Check CYTODESK_S3_URL and CYTODESK_DATA.", NO_STORAGE)
-    for folder in (storage.backend().drafts, settings.FILE_UPLOAD_TEMP_DIR, settings.QUEUE_DIR):
+    queues = [settings.QUEUE_DIR / name for name in ("", *QUEUES)]
+    for folder in (storage.backend().drafts, settings.FILE_UPLOAD_TEMP_DIR, *queues):
         remove_abandoned(folder)
     Heartbeat.objects.filter(seen_at__lt=timezone.now() - FORGOTTEN_AFTER).delete()

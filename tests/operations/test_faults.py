@@ -103,6 +103,7 @@ def test_the_disk_fills_up(laptop, mid_slide):
             lambda: laptop.ask("PATCH", "lab/", json={"address": os.urandom(200).hex()}).status_code > 500,
             every=0,
         )
+        assert requests.get(f"{laptop.web.url}/healthz", timeout=60).status_code == 503
 
     assert laptop.result(laptop.send(field))["status"] == "assessed"
     for path in data.glob("files/originals/*/*"):

@@ -36,3 +36,7 @@ def fill(client, url, tab=None, **typed):
     """Post the form at `url` with these changes. False unticks a box; `tab` is a page loaded earlier."""
     values = {**shown(tab or client.get(url)), **typed}
     return client.post(url, {name: value for name, value in values.items() if value is not False})
+
+
+def fill_and_confirm(client, url, **typed):
+    return fill(client, url, tab=fill(client, url, **typed))

@@ -57,6 +57,8 @@ WHO_MAY = {
     "move-case": {"GET": ADMIN, "POST": ADMIN},
     "confirm-patient": {"POST": STAFF},
     "stuck-images": {"GET": ADMIN},
+    "images-aside": {"GET": ADMIN},
+    "bring-image-back": {"GET": ADMIN, "POST": ADMIN},
     "release-image": {"POST": ADMIN},
     "retry-image": {"POST": ADMIN},
     "move-image": {"GET": ADMIN, "POST": ADMIN},
@@ -83,6 +85,8 @@ WHO_MAY = {
     "api-images-retry": {"POST": ADMIN},
     "api-images-move": {"POST": ADMIN},
     "api-images-set-aside": {"POST": ADMIN},
+    "api-images-aside": {"GET": ADMIN},
+    "api-images-bring-back": {"POST": ADMIN},
     # Worklist and review
     "worklist": {"GET": STAFF},
     "next-case": {"GET": READERS},

@@ -19,7 +19,7 @@ from annotations.snapshots import take_snapshot
 from annotations.splits import keep_split
 from portal.audit.models import Event
 from portal.audit.trail import record
-from portal.cases import moving
+from portal.cases import aside, moving
 from portal.cases.models import Case
 from portal.learning.training_data import LAYOUTS, export_case, export_snapshot
 from tests.browser import assert_accessible, log_in
@@ -165,7 +165,7 @@ def test_a_crop_that_was_retouched_is_skipped_and_not_called_already_here(cell, 
 @pytest.mark.parametrize("tables", [(), ("labels.csv", "images.csv")], ids=["whole", "without tables"])
 def test_an_image_that_was_set_aside_stays_aside(layout, age, tables, cell, admin, export, send):
     files = {name: data for name, data in age(export(layout)).items() if name not in tables}
-    moving.set_aside(admin, cell.image, reason="Another patient's")
+    aside.set_aside(admin, cell.image, reason="Another patient's")
     answer = send(relabelled(files, "LSIL", "HSIL"))
     assert (list(Image.objects.values_list("held", flat=True)), now(cell)) == ([True], "LSIL")
     assert outcomes(answer) == {"skipped": 2}

@@ -1,6 +1,7 @@
 import pytest
 
-from portal.cases.moving import move_case, move_image, set_aside
+from portal.cases.aside import set_aside
+from portal.cases.moving import move_case, move_image
 from portal.cases.ranking import refresh_rank
 from portal.intake.corrections import correct_scale
 from portal.reports.attention import changes_since_signing

@@ -5,7 +5,9 @@ import json
 import re
 import shutil
 import signal
+import socket
 import subprocess
+from contextlib import suppress
 from operator import itemgetter
 
 import psutil
@@ -16,6 +18,7 @@ from diagnosis.labels import BETHESDA
 from diagnosis.reading import MAX_BYTES
 from tests.fields import write_field
 from tests.needs import CHECKOUT, need
+from tests.operations.servers import eventually
 from tests.site import running_site
 
 
@@ -103,3 +106,17 @@ def test_a_first_start_with_the_workers_down_loses_nothing_and_ctrl_c_stops_all(
         _, left = psutil.wait_procs(started, timeout=10)
         assert [process for process in left if process.status() != psutil.STATUS_ZOMBIE] == []
     assert "Traceback" not in site.log
+
+
+def test_when_serve_alone_is_killed_its_processes_end_and_free_the_port(tmp_path):
+    with running_site(tmp_path, "--queues", "uploads") as site:
+        started = psutil.Process(site.process.pid).children(recursive=True)
+        assert len(started) >= 3
+        site.process.kill()
+        eventually(lambda: not any(map(is_alive, started)), seconds=60)
+        socket.create_server(("127.0.0.1", site.port)).close()
+
+
+def is_alive(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() != psutil.STATUS_ZOMBIE
