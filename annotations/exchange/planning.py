@@ -51,7 +51,7 @@ def plan_import(
     lines = planner.lines
     _keep_one_mark_a_cell(lines)
     written = {line.marking.label for line in lines if line.writes}
-    unwanted = {line.target for line in lines} - {line.target for line in lines if line.writes}
+    unwanted = planner.marked - {line.target for line in lines if line.writes}
     return Plan(
         lines=sorted(lines, key=lambda line: list(Outcome).index(line.outcome)),
         new_images=[image for image in planner.new_images.values() if image not in unwanted],
@@ -67,6 +67,7 @@ class _Planner:
         self.reader, self.default_scale, self.hidden = reader, default_scale, hidden
         self.known, self.history = KnownPictures(), cache(History)
         self.lines: list[Line] = []
+        self.marked: set[object] = set()
         self.new_images: dict[tuple[UUID | None, str], NewImage] = {}
 
     def add(self, one: Incoming, data: bytes) -> None:
@@ -88,6 +89,7 @@ class _Planner:
             )
             lines = [Line(one.path, marking, new) for marking in one.markings]
         for line, marking in zip(lines, one.markings, strict=True):
+            self.marked.add(line.target)
             if among and line.writes and not line.cell and (not line.image or line.image.slide.imported):
                 line = self._as_imported_crop(one, subject, marking, pixels, among) or line
             self.lines.append(line)

@@ -49,7 +49,8 @@ class Line:
     revision: int = 0  # The cell's, when the plan was made.
 
     def __str__(self) -> str:
-        return f"{self.outcome.label}: {self.path}, {self.place}, {title(self.marking.label)}. {self.reason}".strip()
+        mark = f"{self.path}, {self.place}, {title(self.marking.label)}"
+        return f"{self.outcome.label}: {mark}. {self.reason}".strip()
 
     @property
     def image(self) -> Image | None:

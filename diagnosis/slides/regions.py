@@ -141,7 +141,7 @@ def _glance(view: Scanned, seen: Box, region: Box, microns_per_pixel: float) -> 
         if is_even and (own >= DIMMEST_GLASS).all():
             continue
         is_dark = np.median(own.max(axis=1)) < quality.DARKEST_GLASS
-        covered = len(own) if is_even else max(np.count_nonzero(stained[around] & present[around]), 1)
+        covered = len(own) if is_even else max(int((stained[around] & present[around]).sum()), 1)
         cover = round(covered / present[around].size, 4)
         areas.append(Area(box, cover, OBSCURED if is_even or is_dark else ""))
     return areas, gaps

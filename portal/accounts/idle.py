@@ -33,7 +33,7 @@ class ExtendLoginOnActivity(MiddlewareMixin):
 def sweep(at_start: bool) -> None:
     """Remove the logins that have run out, and note each in the audit trail."""
     for session in Session.objects.filter(expire_date__lt=timezone.now())[:LOGINS_A_SWEEP]:
-        user = User.objects.filter(pk=session.get_decoded().get(SESSION_KEY)).first()
+        user = User.objects.filter(pk=session.get_decoded().get(SESSION_KEY, 0)).first()
         ended = f"{timezone.localtime(session.expire_date):%d %b %Y, %H:%M}"
         with transaction.atomic():
             if session.delete()[0] and user:  # Another machine may be sweeping too.

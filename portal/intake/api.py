@@ -1,6 +1,6 @@
 """/api/v1/images/"""
 
-from typing import Any
+from typing import Any, cast
 
 import django_filters
 from django.db.models import QuerySet
@@ -11,6 +11,7 @@ from rest_framework.decorators import action
 from rest_framework.exceptions import ValidationError
 from rest_framework.request import Request
 from rest_framework.response import Response
+from rest_framework.serializers import as_serializer_error
 
 from annotations.models import Analysis, Image
 from annotations.results import Scored, scored_cells
@@ -172,12 +173,16 @@ def _upload_fields(request: Request) -> dict[str, Any]:
     try:
         return validated(shapes.UploadSerializer, request.data)
     except ValidationError as error:
-        faults = list(error.get_codes())
+        faults, sent = list(as_serializer_error(error)), cast(dict[str, Any], request.data)
         if not {"file", "accession", "non_field_errors"} & set(faults):
-            file, reason = request.FILES["file"], f"It came with a wrong or missing {', '.join(faults)}."
-            trace = {"name": file.name, "sha256": digest_of(file), "reason": reason}
-            accession = request.data["accession"].strip()
-            note_refusal(actor_of(request), accession, of_case="patient_id" not in faults, **trace)
+            note_refusal(
+                actor_of(request),
+                sent["accession"].strip(),
+                name=sent["file"].name,
+                sha256=digest_of(sent["file"]),
+                reason=f"It came with a wrong or missing {', '.join(faults)}.",
+                of_case="patient_id" not in faults,
+            )
         raise
 
 

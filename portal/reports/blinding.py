@@ -3,11 +3,11 @@
 Every page and endpoint that shows a suggestion, a label, an opinion or a report asks here.
 """
 
-from typing import Any, TypeGuard
+from typing import Any
 
 from django.db.models import Q, QuerySet
 
-from portal.accounts.models import User
+from portal.accounts.models import User, person_behind
 from portal.accounts.roles import STAFF, Role, has_role
 from portal.cases.models import Case
 from portal.reports.models import Draw, Report, ReportQuerySet, SecondOpinion
@@ -18,19 +18,19 @@ def held_from(actor: object, case: str = "") -> Q:
 
     A negative that was drawn after its release is open to pathologists, who must amend or uphold it.
     """
-    if not _is_reader(actor):
+    if not (reader := _reader(actor)):
         return Q(pk__in=[])
     held = Q((f"{case}state", Case.State.RESCREEN))
-    if not actor.is_pathologist:
+    if not reader.is_pathologist:
         drawn = Q((f"{case}draw__ground", Draw.Ground.HIGH_RISK), (f"{case}draw__rescreening", None))
         held |= Q((f"{case}state", Case.State.ATTENTION)) & drawn
-    return held & ~Q((f"{case}screener", actor))
+    return held & ~Q((f"{case}screener", reader))
 
 
 def asked_of(actor: object) -> QuerySet[SecondOpinion, Any]:
     """The ids of the cases that await this reader's second opinion."""
     asked = SecondOpinion.objects.order_by().values_list("case", flat=True)
-    return asked.filter(reader=actor, answer=None) if _is_reader(actor) else asked.none()
+    return asked.filter(reader=reader, answer=None) if (reader := _reader(actor)) else asked.none()
 
 
 def blind_to(actor: object, case: str = "") -> Q:
@@ -41,7 +41,7 @@ def blind_to(actor: object, case: str = "") -> Q:
 def blind_case_ids(actor: object) -> QuerySet[Case, Any]:
     """A subquery, for leaving blind cases out of a long list."""
     held = Case.objects.filter(held_from(actor)).order_by().values_list("pk", flat=True)
-    return held.union(asked_of(actor)) if _is_reader(actor) else held
+    return held.union(asked_of(actor)) if _reader(actor) else held
 
 
 def is_blind(actor: object, case: Case) -> bool:
@@ -54,5 +54,6 @@ def readable_reports(actor: object) -> ReportQuerySet:
     return Report.objects.exclude(blind_to(actor, "case__"))
 
 
-def _is_reader(actor: object) -> TypeGuard[User]:
-    return isinstance(actor, User) and actor.is_reader
+def _reader(actor: object) -> User | None:
+    person = person_behind(actor)
+    return person if person and person.is_reader else None

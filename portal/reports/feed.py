@@ -16,7 +16,7 @@ def next_place() -> int:
 
 
 def reports_after(actor: object, place: int, limit: int) -> list[Report]:
-    """For a person, the feed stops short of a case that they are reading blind, and so never passes it."""
+    """The feed stops short of a case that the actor is blind to, and so never passes it."""
     reports = readable_reports(actor).filter(sequence__gt=place)
     hidden = Report.objects.filter(sequence__gt=place, case__in=blind_case_ids(actor))
     if first_hidden := hidden.order_by("sequence").values_list("sequence", flat=True).first():

@@ -5,6 +5,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from typing import Any
 from uuid import UUID
 
 from django.db import transaction
@@ -45,7 +46,7 @@ def add_cell(
     """Mark a missed nucleus, or with a width and a height, box a clump or an organism around that centre."""
     require(user, *READERS)
     with _deciding(user, "cell.added", Image.objects.filter(pk=image.pk), action) as blind:
-        place = {"x": x, "y": y, "width": width, "height": height}
+        place: dict[str, Any] = {"x": x, "y": y, "width": width, "height": height}
         cell = reviewing.add_cell(
             image=image, label=label, reader=user.pk, action=action, suggestion_visible=not blind, **place
         )

@@ -100,5 +100,6 @@ def _decoded(image: Image) -> Pillow.Image:
 
 def _jpeg(picture: Pillow.Image) -> bytes:
     buffer = io.BytesIO()
+    picture.info.clear()  # Pillow would copy the original's comment, which may name the patient.
     picture.save(buffer, "JPEG", quality=92, subsampling="4:4:4")
     return buffer.getvalue()

@@ -60,5 +60,5 @@ class Transport(filesystem.Transport):
     Channel = Channel
 
     def establish_connection(self) -> Any:
-        Path(self.client.transport_options["control_folder"]).mkdir(parents=True, exist_ok=True)
+        Path(settings.CELERY_BROKER_TRANSPORT_OPTIONS["control_folder"]).mkdir(parents=True, exist_ok=True)
         return super().establish_connection()

@@ -31,5 +31,5 @@ def server():
 def test_the_certificate_is_checked(server, host, trusted, answers):
     url = f"rediss://{host}:{server.port}/0" + (f"?ssl_ca_certs={server.certificate}" if trusted else "")
     with scratch_lab(REDIS_URL=url) as lab:
-        said = lab.python("from portal.status.report import broker_answers; print(broker_answers())")
+        said = lab.python("from portal.status.report import _messages; print(bool(_messages()))")
     assert said.strip() == str(answers)

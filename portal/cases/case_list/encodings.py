@@ -50,7 +50,7 @@ class EncodingNeeded(Refused):
 
 
 def decoded(data: bytes, encoding: str) -> str | None:
-    """None if the bytes are not in this encoding. UTF-16 passes for others, but with zeros between letters."""
+    """None if the bytes are not in this encoding. UTF-16 read as another has zeros between letters."""
     try:
         text = data.decode(encoding)
     except UnicodeDecodeError:

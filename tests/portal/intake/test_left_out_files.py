@@ -13,6 +13,7 @@ from portal.intake.models import Upload
 from tests.browser import assert_accessible, log_in
 from tests.desk import file_image, gallery_of
 from tests.factories import png
+from tests.portal.reports.bench import attempt
 from tests.portal.uploads import upload
 
 
@@ -106,3 +107,9 @@ def test_the_reader_sees_them_arrive(page, live_server, send, cytotech, case):
     assert_accessible(page)
     page.get_by_role("button", name="Nothing is missing").click()
     expect(page.locator("main")).not_to_contain_text("was refused")
+
+
+def test_whoever_signs_is_asked_about_a_refused_file(send, pathologist, case):
+    send(b"broken")
+    asked = attempt(pathologist, case, "sign").json()["concerns"]
+    assert [concern["code"] for concern in asked] == ["refused_files"]

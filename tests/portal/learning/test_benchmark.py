@@ -13,7 +13,7 @@ from portal.learning.loop import split_by_field
 def test_a_small_loop_learns_in_a_lab_of_its_own(real_data, tmp_path, capsys):
     plot = tmp_path / "curve.svg"
     call_command(
-        "benchmark", "loop", str(real_data), "--json", "--reviews=45", "--crops=90", f"--plot={plot}"
+        "benchmark", "loop", str(real_data), "--json", "--reviews=45", "--crops=130", f"--plot={plot}"
     )
     result = json.loads(capsys.readouterr().out)
     before, after = result["curves"]["teaching_queue"]

@@ -2,6 +2,7 @@
 
 import pytest
 
+from portal.cases.ranking import refresh_rank
 from portal.reports.second_opinions import ask, withdraw
 from portal.review.decisions import add_label
 from tests.portal.reports.bench import (
@@ -213,6 +214,7 @@ def test_a_blind_readers_label_tells_her_nothing_of_the_report(
     case, pathologist, second_pathologist, client_for, report
 ):
     cell = add_field(case, ["NILM"]).cells.get()
+    refresh_rank(case)
     take(pathologist, case, "sign", report)
     ask(pathologist, case, second_pathologist.pk)
     client, seen = client_for(second_pathologist), case.revision

@@ -44,7 +44,7 @@ def test_the_form_checks_keeps_and_signs(
     assert page.locator("#bethesda input:checked").count() == 0
 
     hint = page.locator("[data-command=confirm] kbd")
-    page.locator("#gallery img").first.wait_for()
+    page.locator("#gallery .tile").first.wait_for()
     page.locator("#report").focus()
     expect(hint).to_be_hidden()  # the form has the keys
     page.keyboard.press("r")
@@ -62,9 +62,9 @@ def test_the_form_checks_keeps_and_signs(
     page.get_by_label("Squamous abnormality").select_option("HSIL")
     expect(page.locator("#contradictions")).to_contain_text("cannot also name an abnormality")
     page.get_by_label("Negative for intraepithelial").uncheck()
-    page.locator("#gallery img").first.click()
+    page.locator("#gallery .tile").first.click()
     page.keyboard.press("Enter")
-    page.locator("#gallery img").first.click()
+    page.locator("#gallery .tile").first.click()
     page.get_by_role("button", name="Add selected cells").click()
     page.get_by_label("Comment").fill("<b>Colposcopy</b> is advised.")
 
@@ -112,7 +112,7 @@ def test_a_rescreen_and_a_second_opinion(
     expect(page.get_by_text("is released: NILM")).to_be_visible()
 
     page.goto(f"{live_server.url}/cases/{flagged.pk}/review/#report")
-    page.locator("#gallery img").first.wait_for()
+    page.locator("#gallery .tile").first.wait_for()
     page.get_by_text("Ask for a blind second opinion").click()
     page.get_by_role("button", name="Ask", exact=True).click()
     expect(page.get_by_text("asked First Pathologist for a second opinion")).to_be_visible()
@@ -144,7 +144,7 @@ def open_form(page, url, case):
     log_in(page, url, "pathologist")
     page.goto(f"{url}/cases/{case.pk}/review/#report")
     page.locator("#bethesda:not([inert])").wait_for()
-    page.locator("#gallery img").first.wait_for()
+    page.locator("#gallery .tile").first.wait_for()
 
 
 @pytest.mark.usefixtures("no_pdf")
@@ -175,7 +175,7 @@ def test_the_form_says_which_key_cells_it_left_out(live_server, page, transactio
         confirm(cell, "HSIL", pathologist)
     add_field(case, ["LSIL"])
     open_form(page, live_server.url, case)
-    tiles, notice = page.locator("#gallery img"), page.locator("#key-cells-notice")
+    tiles, notice = page.locator("#gallery .tile"), page.locator("#key-cells-notice")
     tiles.nth(9).click()
     page.get_by_role("button", name="Add selected cells").click()
     expect(notice).to_contain_text("1 cell not added: a key cell must be reviewed first")
@@ -199,7 +199,7 @@ def test_a_reader_labels_a_signed_negative_and_submits_from_the_same_page(
     if blind:
         ask(second_pathologist, case, pathologist.pk)
     open_form(page, live_server.url, case)
-    page.locator("#gallery img").first.click()
+    page.locator("#gallery .tile").first.click()
     with page.expect_response("**/api/v1/reviews/"):
         page.keyboard.press("5")
     fill_in(page)

@@ -56,7 +56,7 @@ def test_a_held_image_is_mentioned_but_not_shown(client_for, cytotech, case):
 
     assert gallery_of(client, case)["images"] == []
     assert client.get(f"/api/v1/images/{image.pk}/cells/").status_code == 404
-    assert "1 image is held" in client.get(f"/cases/{case.pk}/review/").text
+    assert "1 image is held" in gallery_of(client, case)["left_out"][0]
 
 
 def test_the_page_names_the_patient_as_text_and_is_audited(client_for, cytotech, case):

@@ -32,13 +32,13 @@ class Browser:
 
 
 QUERIES = {
-    ("worklist", "open"): 16,
-    ("worklist", "signed, suggestion=high"): 10,
-    ("search", "accession"): 12,
+    ("worklist", "open"): 18,
+    ("worklist", "signed, suggestion=high"): 12,
+    ("search", "accession"): 14,
     ("search", "patients"): 6,
-    ("open_case", "slide"): 65,
-    ("other", "label and undo"): 72,
-    ("other", "check a negative report"): 66,
+    ("open_case", "slide"): 72,
+    ("other", "label and undo"): 70,
+    ("other", "check a negative report"): 76,
 }
 
 

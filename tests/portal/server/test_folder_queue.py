@@ -11,7 +11,7 @@ from portal.server.folder_queue import Transport
 @pytest.fixture
 def channel(settings, tmp_path):
     settings.QUEUE_DIR = tmp_path
-    options = {"control_folder": str(tmp_path / "control")}
+    settings.CELERY_BROKER_TRANSPORT_OPTIONS = options = {"control_folder": str(tmp_path / "control")}
     return lambda: Connection(transport=Transport, transport_options=options).channel()
 
 

@@ -17,7 +17,7 @@ def listed(client_for):
     def accessions(user, **query):
         """What the page lists, having checked that the API lists the same."""
         client = client_for(user)
-        shown = [case.accession for case, _ in client.get("/", query).context["rows"]]
+        shown = [case.accession for case, *_ in client.get("/", query).context["rows"]]
         answer = client.get(f"/api/v1/worklist/{query.get('queue', 'open')}/", query).json()
         assert [case["accession"] for case in answer["results"]] == shown
         return shown
