@@ -148,11 +148,11 @@ def _let_the_audit_trail_be_emptied(request):
     """After a test that commits, Django empties SQLite's tables with DELETE, which the trail refuses."""
     marker = request.node.get_closest_marker("django_db")
     commits = {"transactional_db", "live_server"} & set(request.fixturenames)
-    if connection.vendor != "sqlite" or not (commits or (marker and marker.kwargs.get("transaction"))):
-        yield
-        return
-    request.getfixturevalue("transactional_db")
+    if commits := commits or (marker and marker.kwargs.get("transaction")):
+        request.getfixturevalue("transactional_db")  # First, so that a browser is closed before the emptying.
     yield
+    if connection.vendor != "sqlite" or not commits:
+        return
     with connection.cursor() as cursor:
         [(trigger,)] = cursor.execute("SELECT sql FROM sqlite_master WHERE name = 'audit_no_delete'")
         cursor.execute("DROP TRIGGER audit_no_delete")

@@ -21,7 +21,7 @@ def device(site, *arguments):
 
 def open_form(page, url):
     page.goto(url)
-    page.locator("#gallery img").first.wait_for()
+    page.locator("#gallery .tile").first.wait_for()
     page.keyboard.press("r")
     page.locator("#bethesda:not([inert])").wait_for()
 
@@ -61,9 +61,9 @@ def test_a_day(site, page):
     page.get_by_label("Specimen", exact=True).select_option("liquid_based")
     page.get_by_label("Adequacy", exact=True).select_option("satisfactory")
     page.get_by_label("Squamous abnormality").select_option("LSIL")
-    page.locator("#gallery img").first.click()
+    page.locator("#gallery .tile").first.click()
     page.keyboard.press("3")
-    page.locator("#gallery img").first.click()
+    page.locator("#gallery .tile").first.click()
     page.get_by_role("button", name="Add selected cells").click()
     page.get_by_label("Note to the pathologist").fill("Koilocytes, and some small dark cells.")
     finish(page, "Refer to a pathologist", "DAY-1 is referred to a pathologist.")

@@ -8,6 +8,7 @@ from django.urls import reverse
 from annotations.models import TrainingRun
 from portal.accounts.links import first_account_path, issue_password_link
 from portal.accounts.roles import CONSOLE
+from portal.cases.aside import set_aside
 from portal.learning.retraining import start_training
 from tests.browser import assert_accessible, log_in
 from tests.cast import make_user
@@ -54,7 +55,9 @@ def arguments(transactional_db, make_case, admin, cytotech, pathologist, camera)
     add_reviewed_patients(2, "validation", seed=1)
     add_patient(remembered(seed=2)("HSIL", 3), slide=held.slide)  # for the teaching queue
     run = start_training(pathologist, TrainingRun.Kind.REFIT)
+    set_aside(admin, aside := file_image(held.slide.case_link.case), reason="Out of focus")
     objects = {
+        aside: ("bring-image-back",),
         case: ("case", "edit-case", "move-case", "case-upload", "review", "case-report"),
         case.patient: ("patient", "edit-patient"),
         held: ("move-image", "set-image-aside"),

@@ -13,3 +13,9 @@ def open_case(page, live_server, pathologist, case):
         return tab
 
     return visit
+
+
+@pytest.fixture
+def no_worker(monkeypatch):
+    """The factories' model has no files with which to outline an added cell."""
+    monkeypatch.setattr("portal.review.decisions.send", lambda *task: None)

@@ -67,7 +67,9 @@ def test_adding_at_the_centre_selects_the_cell_that_is_there(page, open_case, ca
     expect(captions(page)).to_have_text(["HSIL"])
 
 
-def test_a_nucleus_that_a_colleague_has_just_added_shows_once_as_disputed(page, open_case, case, cytotech):
+def test_a_nucleus_that_a_colleague_has_just_added_shows_once_as_disputed(
+    page, open_case, case, cytotech, no_worker
+):
     image = file_image(case)
     page.route("**/presence/", lambda route: route.abort())
     open_case()

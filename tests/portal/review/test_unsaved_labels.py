@@ -36,7 +36,7 @@ def test_labels_wait_for_their_own_reader_when_a_colleague_logs_in(
     assert list(Review.objects.values_list("reader", "label")) == [(pathologist.pk, "SCC")]
 
 
-def test_every_kind_of_step_outlives_a_closed_tab(page, open_case, case):
+def test_every_kind_of_step_outlives_a_closed_tab(page, open_case, case, no_worker):
     image = file_image(case, ["HSIL", "LSIL"])
     open_case()
     press(page, "6")
