@@ -1,7 +1,9 @@
 FROM python:3.11-slim AS build
 RUN python -m venv /opt/cytodesk
 COPY . /source
-RUN /opt/cytodesk/bin/pip install --no-cache-dir --constraint /source/constraints.txt /source
+# With --build-arg EXTRAS= the image has no PyTorch, and cannot make a full training run.
+ARG EXTRAS=[train]
+RUN /opt/cytodesk/bin/pip install --no-cache-dir --constraint /source/constraints.txt "/source$EXTRAS"
 
 FROM python:3.11-slim
 COPY --from=build /opt/cytodesk /opt/cytodesk

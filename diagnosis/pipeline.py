@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from diagnosis import quality
-from diagnosis.cells import Sighting, sight_points
-from diagnosis.close_calls import judge_cells, sight_closely
-from diagnosis.crops import doubt_about_size, is_crop, sight_crop
-from diagnosis.labels import NORMAL
-from diagnosis.model import Model, Verdicts
-from diagnosis.preparation import (
+from diagnosis.cells.detection import Detection, describe_points
+from diagnosis.decision.close_calls import detect_with_recheck, predict_with_recheck
+from diagnosis.decision.crops import detect_in_crop, doubt_about_size, is_crop
+from diagnosis.decision.scale_check import NOTABLE_MISFIT, reconcile
+from diagnosis.decision.suggestion import conclude
+from diagnosis.imaging import quality
+from diagnosis.imaging.preparation import (
     OUTLINE_WINDOW,
     WORKING_SCALE,
     balance,
@@ -21,10 +21,10 @@ from diagnosis.preparation import (
     to_working,
     window_corners,
 )
+from diagnosis.labels import NORMAL
+from diagnosis.model.folder import Model, Predictions
+from diagnosis.networks.scale_estimator import ScaleEstimate, estimate_scale
 from diagnosis.results import Array, Assessment, CellFinding, Kind, Outline, Pixels, Scale
-from diagnosis.scale_check import NOTABLE_MISFIT, reconcile
-from diagnosis.suggestion import conclude
-from diagnosis.survey import Survey, survey
 
 
 def assess(model: Model, pixels: Pixels, scale: Scale | None = None, kind: Kind | None = None) -> Assessment:
@@ -32,10 +32,10 @@ def assess(model: Model, pixels: Pixels, scale: Scale | None = None, kind: Kind 
     if fault := quality.fault_in_pixels(pixels, small):
         return Assessment("not_assessable", kind or "field", scale, fault)
     balanced = balance(pixels, small=small)
-    overview = survey(model.networks, balanced, scale.microns_per_pixel if scale else None)
-    used = scale or Scale(round(overview.microns_per_pixel, 4), "estimate")
-    result = _assess_at(used, model, pixels, small, balanced, overview, kind)
-    if scale and overview.misfit > NOTABLE_MISFIT:
+    estimate = estimate_scale(model.networks, balanced, scale.microns_per_pixel if scale else None)
+    used = scale or Scale(round(estimate.microns_per_pixel, 4), "estimate")
+    result = _assess_at(used, model, pixels, small, balanced, estimate, kind)
+    if scale and estimate.misfit > NOTABLE_MISFIT:
         return reconcile(result, assess(model, pixels, None, kind))
     return result
 
@@ -46,7 +46,7 @@ def _assess_at(
     pixels: Pixels,
     small: Pixels,
     balanced: Pixels,
-    overview: Survey,
+    estimate: ScaleEstimate,
     kind: Kind | None,
 ) -> Assessment:
     def turned_away(reason: str) -> Assessment:
@@ -61,29 +61,29 @@ def _assess_at(
     edge = quality.edge_width(working)
     if fault := quality.fault_in_focus(edge, is_crop(working)):
         return turned_away(fault)
-    if fault := quality.fault_in_subject(pixels, overview.smear_chance, small):
+    if fault := quality.fault_in_subject(pixels, estimate.smear_chance, small):
         return turned_away(fault)
 
     if cropped:
-        sightings = sight_crop(model, working, single=kind == "cell")
+        detections = detect_in_crop(model, working, single=kind == "cell")
     else:
-        sightings = sight_closely(model, working)
-    if not sightings:
+        detections = detect_with_recheck(model, working)
+    if not detections:
         return turned_away(quality.NO_CELLS)
 
-    sightings, verdicts = judge_cells(model, working, sightings)
-    credibility = np.array([cell.credibility for cell in sightings])
-    conclusion = conclude(verdicts, credibility, model.thresholds, cropped)
+    detections, predictions = predict_with_recheck(model, working, detections)
+    cell_probability = np.array([cell.cell_probability for cell in detections])
+    conclusion = conclude(predictions, cell_probability, model.thresholds, cropped)
     if conclusion.suggestion == NORMAL:
-        doubt = quality.doubt_about_normal(edge, overview.misfit)
+        doubt = quality.doubt_about_normal(edge, estimate.misfit)
         if not doubt and not cropped:
             doubt = quality.doubt_about_parts(working)
         elif not doubt:
-            points = np.array([cell.point for cell in sightings])
+            points = np.array([cell.point for cell in detections])
             doubt = doubt_about_size(model, balanced, scale.microns_per_pixel, points)
         if doubt:
             conclusion = replace(conclusion, suggestion=None, reason=doubt)
-    cells = _findings(model, sightings, verdicts, _zoom(pixels, working))
+    cells = _findings(model, detections, predictions, _zoom(pixels, working))
     return Assessment(
         status="assessed",
         kind="cell" if cropped and len(cells) == 1 else "field",
@@ -97,8 +97,12 @@ def _assess_at(
 
 def find_cells(model: Model, working: Pixels, zoom: Array, origin: tuple[int, int]) -> list[CellFinding]:
     """The cells in one part of a slide, placed in the slide's own pixels."""
-    sightings = sight_closely(model, working)
-    return _findings(model, *judge_cells(model, working, sightings), zoom, origin) if sightings else []
+    detections = detect_with_recheck(model, working)
+    return (
+        _findings(model, *predict_with_recheck(model, working, detections), zoom, origin)
+        if detections
+        else []
+    )
 
 
 def describe(
@@ -109,8 +113,10 @@ def describe(
         return []
     working = to_working(pixels, microns_per_pixel)
     zoom = _zoom(pixels, working)
-    sightings = sight_points(model.networks, model.projection, working, (np.array(points) + 0.5) / zoom - 0.5)
-    return _findings(model, *judge_cells(model, working, sightings), zoom)
+    detections = describe_points(
+        model.networks, model.projection, working, (np.array(points) + 0.5) / zoom - 0.5
+    )
+    return _findings(model, *predict_with_recheck(model, working, detections), zoom)
 
 
 def _zoom(pixels: Pixels, working: Pixels) -> Array:
@@ -118,28 +124,32 @@ def _zoom(pixels: Pixels, working: Pixels) -> Array:
 
 
 def _findings(
-    model: Model, sightings: list[Sighting], verdicts: Verdicts, zoom: Array, origin: tuple[int, int] = (0, 0)
+    model: Model,
+    detections: list[Detection],
+    predictions: Predictions,
+    zoom: Array,
+    origin: tuple[int, int] = (0, 0),
 ) -> list[CellFinding]:
     def upright(points: Array) -> Outline:
         return [(x, y) for x, y in ((points + 0.5) * zoom - 0.5 + origin).round(1).tolist()]
 
     found = []
-    for index, cell in enumerate(sightings):
+    for index, cell in enumerate(detections):
         ((x, y),), corner = upright(cell.point[None]), window_corners(cell.point, OUTLINE_WINDOW)
         found.append(
             CellFinding(
                 x=max(0, round(x)),
                 y=max(0, round(y)),
-                label=str(verdicts.labels[index]),
-                abnormal=float(verdicts.abnormal[index]),
-                uncertain=bool(verdicts.uncertain[index]),
-                scores=dict(zip(model.classes, verdicts.scores[index].tolist(), strict=True)),
-                measurements=cell.outlined.measurements,
-                nucleus=upright(cell.outlined.nucleus + corner),
-                cytoplasm=upright(cell.outlined.cytoplasm + corner),
+                label=str(predictions.labels[index]),
+                abnormal=float(predictions.abnormal[index]),
+                uncertain=bool(predictions.uncertain[index]),
+                scores=dict(zip(model.classes, predictions.scores[index].tolist(), strict=True)),
+                measurements=cell.segmentation.measurements,
+                nucleus=upright(cell.segmentation.nucleus + corner),
+                cytoplasm=upright(cell.segmentation.cytoplasm + corner),
                 features=cell.features,
-                credibility=cell.credibility,
-                novelty=float(verdicts.novelty[index]),
+                cell_probability=cell.cell_probability,
+                novelty=float(predictions.novelty[index]),
             )
         )
     return found

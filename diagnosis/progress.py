@@ -8,6 +8,10 @@ from tqdm import tqdm
 Progress = Callable[[str, float], None]
 
 
+def quietly(stage: str, done: float) -> None:
+    """A `Progress` that shows nothing."""
+
+
 def between(progress: Progress, start: float, end: float) -> Progress:
     """For a step that makes up this stretch of the whole."""
     return lambda stage, done: progress(stage, start + (end - start) * done)

@@ -42,7 +42,7 @@ class CellFinding:
     nucleus: Outline
     cytoplasm: Outline
     features: NDArray[np.float16] = field(repr=False, compare=False)
-    credibility: float = 1.0  # that it is an epithelial cell at all
+    cell_probability: float = 1.0  # that it is an epithelial cell at all
     novelty: float = 0.0  # over 1: unlike anything in training
 
 

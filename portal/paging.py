@@ -7,14 +7,14 @@ from django.core.paginator import Page, Paginator
 from django.db.models import QuerySet
 from django.http import HttpRequest
 
-from annotations.counting import Total, count_up_to
+from annotations.review.counting import Total, count_up_to
 
 ROWS_A_PAGE = 50
 COUNTED = 500
 LAST_PAGE = 10**6
 
 
-class Glance(Paginator[Any]):
+class CappedPaginator(Paginator[Any]):
     """Counts only a little way past the page that is asked for, so every page can still be reached."""
 
     reached = 0
@@ -35,4 +35,4 @@ class Glance(Paginator[Any]):
 
 
 def page_of(request: HttpRequest, rows: Any, size: int = ROWS_A_PAGE) -> Page[Any]:
-    return Glance(rows, size).get_page(request.GET.get("page"))
+    return CappedPaginator(rows, size).get_page(request.GET.get("page"))

@@ -48,6 +48,10 @@ INSTALLED_APPS = [
     "portal.learning",
     "portal.status",
     "portal.backups",
+    "portal.administration",
+    "portal.supervisor",
+    "portal.evaluation",
+    "portal.benchmarks",
 ]
 
 MIDDLEWARE = [
@@ -178,8 +182,6 @@ LOGIN_URL = LOGOUT_REDIRECT_URL = "login"
 LOGIN_REDIRECT_URL = "/"
 PASSWORD_RESET_TIMEOUT = 24 * 60 * 60
 SESSION_COOKIE_AGE = env.int("CYTODESK_IDLE_MINUTES", default=30) * 60
-# Called for someone who leaves or no longer reads. Accounts cannot import the packages that hold her work.
-HAND_BACK_WORK = "portal.reports.leavers.hand_back"
 AXES_FAILURE_LIMIT = 5
 AXES_COOLOFF_TIME = 0.25  # hours
 AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
@@ -220,10 +222,10 @@ CONTENT_SECURITY_POLICY = {
 
 REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": [
-        "portal.api.access.BearerToken",
+        "portal.accounts.access.BearerToken",
         "rest_framework.authentication.SessionAuthentication",
     ],
-    "DEFAULT_PERMISSION_CLASSES": ["portal.api.access.HasRole"],
+    "DEFAULT_PERMISSION_CLASSES": ["portal.accounts.access.HasRole"],
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
     "DEFAULT_PARSER_CLASSES": [
         "portal.api.parsers.JSONParser",

@@ -2,8 +2,8 @@
 
 import uuid
 
+from portal.accessioning.ranking import refresh_rank
 from portal.cases.models import CaseSlide
-from portal.cases.ranking import refresh_rank
 from portal.reports.models import SecondOpinion
 from tests.factories import make_image, make_slide
 

@@ -8,11 +8,11 @@ import numpy as np
 from django.utils import timezone
 from PIL import Image as Pillow
 
-from annotations import reviewing
-from annotations.findings import add_predictions, show
-from annotations.images import add_image
-from annotations.labels import gravest
+from annotations.analysis.findings import add_predictions, show
+from annotations.analysis.images import add_image
 from annotations.models import Cell, ModelVersion, Slide
+from annotations.review import reviewing
+from annotations.review.labels import gravest
 from diagnosis.labels import BETHESDA, NORMAL
 from diagnosis.results import CellFinding, Measurements, Scale
 

@@ -1,6 +1,6 @@
 from PIL import Image
 
-from diagnosis.drawn import draw_field
+from diagnosis.datasets.drawn import draw_field
 
 
 def write_field(path, seed):

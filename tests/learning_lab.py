@@ -4,10 +4,11 @@ from uuid import uuid4
 
 import numpy as np
 
-from annotations import reviewing, versions
-from annotations.findings import add_predictions, show
+from annotations.analysis import versions
+from annotations.analysis.findings import add_predictions, show
+from annotations.learning.splits import keep_split
 from annotations.models import Cell
-from annotations.splits import keep_split
+from annotations.review import reviewing
 from diagnosis.labels import HIGH_GRADE, NORMAL
 from tests.factories import make_finding, make_image, make_slide, png
 
@@ -25,10 +26,10 @@ def add_patient(features, side=None, slide=None, **fields):
     image = make_image(slide or make_slide(), **{"model": live, "data": png(320, 240), **fields})
     if side:
         keep_split(image.slide.subject, side)
-    verdicts = versions.load(live).judge(features)
+    predictions = versions.load(live).predict(features)
     places = [(20 + 30 * (index % 10), 20 + 20 * (index // 10)) for index in range(len(features))]
     cells = Cell.objects.bulk_create(Cell(image=image, x=x, y=y) for x, y in places)
-    said = zip(cells, verdicts.labels, verdicts.abnormal, verdicts.uncertain, features, strict=True)
+    said = zip(cells, predictions.labels, predictions.abnormal, predictions.uncertain, features, strict=True)
     findings = {cell: make_finding(cell.x, cell.y, str(label), *rest) for cell, label, *rest in said}
     show(add_predictions(findings, live, image.microns_per_pixel, image.analysis))
     return cells

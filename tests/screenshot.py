@@ -10,7 +10,7 @@ from pathlib import Path
 import django
 from playwright.sync_api import expect, sync_playwright
 
-from diagnosis.drawn import draw_field
+from diagnosis.datasets.drawn import draw_field
 from diagnosis.labels import BETHESDA
 from tests.browser import log_in
 from tests.needs import CHECKOUT

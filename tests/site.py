@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 
 import requests
 
-from portal.server.scratch import ScratchLab, spare_database, spare_redis
+from portal.benchmarks.scratch import ScratchLab, spare_database, spare_redis
 from tests.needs import CHECKOUT
 
 MANAGE = [sys.executable, str(CHECKOUT / "manage.py")]

@@ -9,12 +9,13 @@ import numpy as np
 import tifffile
 from scipy import ndimage
 
-from annotations import versions
-from diagnosis import pipeline, quality
-from diagnosis.model import STARTER, Model
+from annotations.analysis import versions
+from diagnosis import pipeline
+from diagnosis.imaging import quality
+from diagnosis.model.folder import STARTER, Model
+from diagnosis.networks.scale_estimator import ScaleEstimate
 from diagnosis.slides import regions
-from diagnosis.slides.tiling import BARE, FIELD_HEIGHT, FIELD_WIDTH, GLASS, write_slide
-from diagnosis.survey import Survey
+from portal.benchmarks.slides.tiling import BARE, FIELD_HEIGHT, FIELD_WIDTH, GLASS, write_slide
 from tests.factories import make_finding, make_model
 
 SCALE = 1.0  # µm a pixel, so that a few megapixels make several regions
@@ -59,7 +60,7 @@ def starter():
 def without_networks(monkeypatch):
     make_model(live=True)
     monkeypatch.setattr(versions, "load", lambda version: starter())
-    monkeypatch.setattr(regions, "survey", lambda *_: Survey(0.5, 1.0, 1.0))
+    monkeypatch.setattr(regions, "estimate_scale", lambda *_: ScaleEstimate(0.5, 1.0, 1.0))
     monkeypatch.setattr(quality, "edge_width", lambda *_: 0.5)
     monkeypatch.setattr(pipeline, "find_cells", find_dots)
     monkeypatch.setattr(pipeline, "describe", lambda m, p, s, places: [make_finding(*xy) for xy in places])

@@ -13,12 +13,12 @@ from PIL import Image as Pillow
 
 from annotations.exchange.material import Labelled, Marking, digest, named
 from annotations.models import Cell, LabLabel
+from annotations.review.matching import USUAL_MICRONS_PER_PIXEL
 from diagnosis.labels import ABNORMAL, BETHESDA, NOT_A_CELL, UNGRADED
 from diagnosis.results import Pixels
 
 CROP_MICRONS = 96
 NUCLEUS_BOX_MICRONS = 16
-ASSUMED_MICRONS_PER_PIXEL = 0.25  # only to size a crop or a box, where an image has no scale
 FIRST_LAB_CATEGORY = 100
 WHOLE_IMAGE = "whole image"
 ABOUT = ("file", "subject", "split", "microns_per_pixel")
@@ -137,8 +137,7 @@ def crop_around(pixels: Pixels, marking: Marking, scale: float | None) -> tuple[
     if marking.shape == Cell.Shape.IMAGE:
         return pixels, marking.x, marking.y
     half = (
-        max(round(CROP_MICRONS / (scale or ASSUMED_MICRONS_PER_PIXEL)), marking.width, marking.height) // 2
-        + 1
+        max(round(CROP_MICRONS / (scale or USUAL_MICRONS_PER_PIXEL)), marking.width, marking.height) // 2 + 1
     )
     left, top = max(marking.x - half, 0), max(marking.y - half, 0)
     return pixels[top : marking.y + half, left : marking.x + half], marking.x - left, marking.y - top
@@ -147,7 +146,7 @@ def crop_around(pixels: Pixels, marking: Marking, scale: float | None) -> tuple[
 def _box(marking: Marking, scale: float | None, width: int, height: int) -> list[float]:
     if marking.shape == Cell.Shape.IMAGE:
         return [0, 0, width, height]
-    side = round(NUCLEUS_BOX_MICRONS / (scale or ASSUMED_MICRONS_PER_PIXEL))
+    side = round(NUCLEUS_BOX_MICRONS / (scale or USUAL_MICRONS_PER_PIXEL))
     centre, half = (
         np.array([marking.x, marking.y]),
         np.array([marking.width or side, marking.height or side]) / 2,

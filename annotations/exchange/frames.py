@@ -9,7 +9,7 @@ from PIL import Image as Pillow
 from annotations.errors import Refused
 from annotations.exchange.material import Marking
 from annotations.models import Cell
-from diagnosis.reading import DECODER_ERRORS, FORMATS, read_image
+from diagnosis.imaging.reading import DECODER_ERRORS, FORMATS, RefusedImage, read_image
 
 Size = tuple[int, int]
 
@@ -37,7 +37,10 @@ def from_stated(markings: list[Marking], data: bytes, stated: Size | None) -> li
     """For marks that may be in either frame. Only the size that their tool saw can tell which."""
     if not markings:
         return markings
-    turn, (height, width, _) = _turn_of(data), read_image(data).pixels.shape
+    try:
+        turn, (height, width, _) = _turn_of(data), read_image(data).pixels.shape
+    except RefusedImage:  # Whoever reads the picture next is told what is wrong with it.
+        return markings
     stored = (height, width) if turn and turn[0] else (width, height)
     if stated not in (None, stored, (width, height)):
         raise Refused(f"It is {width} by {height} pixels, but its marks were drawn on another size.")

@@ -4,24 +4,21 @@ from collections import defaultdict
 from collections.abc import Callable, Collection
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 from uuid import uuid4
 
 from django.db import transaction
 
-from annotations import reviewing
+from annotations.analysis.images import add_image
 from annotations.errors import Refused
-from annotations.exchange.layouts import scale_of
 from annotations.exchange.planning import plan_import
 from annotations.exchange.plans import Line, NewImage, Outcome, Plan
 from annotations.exchange.sources import Files, files_of
-from annotations.images import add_image
-from annotations.labels import add_lab_label
-from annotations.matching import cell_at
+from annotations.learning.splits import keep_split
 from annotations.models import Cell, Image, Review, Slide
-from annotations.splits import keep_split
-
-__all__ = ["Outdated", "import_labelled", "scale_of"]
+from annotations.review import reviewing
+from annotations.review.labels import add_lab_label
+from annotations.review.matching import cell_at
 
 # Wraps the writing of these lines to an image that the lab has, inside its transaction.
 Around = Callable[[Image, list[Line]], AbstractContextManager[None]]
@@ -115,12 +112,7 @@ def _revision_now(image: Image, line: Line) -> int:
 
 def _review(image: Image, line: Line, reader: int) -> Cell:
     one = line.marking
-    said: dict[str, Any] = {
-        "label": one.label,
-        "reader": reader,
-        "action": uuid4(),
-        "kind": Review.Kind.IMPORTED,
-    }
+    said = reviewing.Said(label=one.label, reader=reader, action=uuid4(), kind=Review.Kind.IMPORTED)
     if line.cell and not line.cell.retired:
         return reviewing.review(cells={line.cell.pk: None}, **said)[0]
     if one.shape == Cell.Shape.IMAGE:

@@ -19,7 +19,7 @@ from annotations.exchange.exporting import CELL_COLUMNS, CLASS_COLUMNS, IMAGE_CO
 from annotations.exchange.material import Marking
 from annotations.exchange.sources import Files, Row, find, path_in, read_json, read_table
 from annotations.models import Cell
-from diagnosis.reading import RefusedImage
+from diagnosis.imaging.reading import RefusedImage
 from diagnosis.results import Scale
 
 IMAGE_ENDINGS = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".heic", ".heif")

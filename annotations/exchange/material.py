@@ -9,10 +9,10 @@ from uuid import UUID
 
 from django.db.models import QuerySet
 
+from annotations.analysis.parts import Part, parts_of
 from annotations.exchange.revisions import reviews_by_image, revision_of
+from annotations.learning.snapshots import confirmed_cells, entries_of
 from annotations.models import Cell, Image, Review, Snapshot, Subject
-from annotations.parts import Part, parts_of
-from annotations.snapshots import confirmed_cells, entries_of
 from diagnosis.results import Pixels
 
 

@@ -11,8 +11,7 @@ from uuid import UUID
 
 from django.utils.crypto import salted_hmac
 
-from annotations import reviewing
-from annotations.analysing import check_scale
+from annotations.analysis.analysing import check_scale
 from annotations.errors import Refused
 from annotations.exchange.exporting import crop_around
 from annotations.exchange.layouts import Incoming, Layout, naming, read_layout, scale_of
@@ -21,11 +20,12 @@ from annotations.exchange.plans import Line, NewImage, Outcome, Plan
 from annotations.exchange.recognising import KnownPictures, Site, pixel_hash
 from annotations.exchange.sources import Files
 from annotations.exchange.staleness import History
-from annotations.labels import check_lab_label, labels_by_spelling, spelling_aside
-from annotations.matching import USUAL_MICRONS_PER_PIXEL, cell_at
 from annotations.models import Cell, Image, Slide
 from annotations.models.learning import Split
-from diagnosis.reading import Picture, read_image
+from annotations.review import reviewing
+from annotations.review.labels import check_lab_label, labels_by_spelling, spelling_aside
+from annotations.review.matching import USUAL_MICRONS_PER_PIXEL, cell_at
+from diagnosis.imaging.reading import Picture, read_image
 from diagnosis.results import Pixels, Scale
 from diagnosis.slides.regions import SAME_NUCLEUS_MICRONS
 

@@ -9,8 +9,8 @@ from uuid import UUID
 from django.db import models
 
 from annotations.exchange.material import Marking
-from annotations.labels import title
 from annotations.models import Cell, Image
+from annotations.review.labels import title
 from diagnosis.results import Scale
 
 

@@ -14,11 +14,11 @@ from uuid import UUID
 
 from django.db.models import Q
 
+from annotations.analysis.parts import parts_of
 from annotations.exchange.exporting import crop_around
 from annotations.exchange.material import marking_of, within
 from annotations.models import Cell, Image, SnapshotCell
-from annotations.parts import parts_of
-from diagnosis.reading import RefusedImage
+from diagnosis.imaging.reading import RefusedImage
 from diagnosis.results import Pixels
 
 STRAYED = Q(moved=True) | Q(held=True)  # These may no longer be under the key that an export gave.

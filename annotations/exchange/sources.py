@@ -11,7 +11,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
 from annotations.errors import Refused
-from diagnosis.reading import MAX_BYTES
+from diagnosis.imaging.reading import MAX_BYTES
 
 MAX_FILES = 50_000
 MAX_UNPACKED_BYTES = 20_000_000_000

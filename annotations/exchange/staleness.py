@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from annotations.exchange.plans import Line, Outcome
 from annotations.exchange.revisions import reviews_by_image, reviews_since
-from annotations.labels import title
 from annotations.models import Cell, Image, Review
-from annotations.opinions import standing
+from annotations.review.labels import title
+from annotations.review.opinions import current_reviews
 
 
 class History:
@@ -40,7 +40,7 @@ class History:
     def weigh(self, line: Line, image_revision: str, reader: int) -> None:
         if not (reviews := self.of(line.cell)):
             return
-        opinions, label = standing(reviews), line.marking.label
+        opinions, label = current_reviews(reviews), line.marking.label
         now = list(dict.fromkeys(opinion.label for opinion in opinions))
         line.was, line.revision = " or ".join(map(title, now)), len(reviews)
         unseen = self.unseen(line, image_revision)

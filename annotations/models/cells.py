@@ -4,7 +4,7 @@ from django.db.models import Q
 from django.db.models.functions import Lower
 from django.utils import timezone
 
-from annotations.models.added_only import AddedOnly
+from annotations.models.bases import AddedOnly, Numbered
 from diagnosis.results import Array
 
 # The conditions of Cell's partial indexes. A query that repeats one never walks a whole slide.
@@ -26,7 +26,7 @@ class CellQuerySet(models.QuerySet["Cell"]):
         return self.select_related("prediction__model").defer(*bulky)
 
 
-class Cell(models.Model):
+class Cell(Numbered):
     """A place in the upright image's pixels: a nucleus, the centre of a box, or the image as a whole."""
 
     class Shape(models.TextChoices):
@@ -57,7 +57,7 @@ class Cell(models.Model):
     row = models.CharField(max_length=10, blank=True)
     abnormal = models.FloatField(default=0)
 
-    # Derived from the reviews, and written only by annotations.reviewing.
+    # Derived from the reviews, and written only by annotations.review.reviewing.
     state = models.CharField(max_length=10, choices=State, default=State.UNREVIEWED)
     label = models.CharField(max_length=40, blank=True, help_text="The latest opinion that stands.")
     worst_label = models.CharField(max_length=40, blank=True, help_text="The gravest opinion that stands.")
@@ -83,9 +83,6 @@ class Cell(models.Model):
                 condition=Q(retired=False) | Q(state="unreviewed"), name="reviewed_cells_are_never_dropped"
             ),
         )
-
-    def __str__(self) -> str:
-        return f"Cell {self.pk}"
 
     def show(self, prediction: "Prediction | None") -> None:
         """Set the fields in SHOWN, in memory."""
@@ -122,9 +119,6 @@ class Prediction(AddedOnly):
     cytoplasm = models.JSONField()
     features = models.BinaryField(help_text="Little-endian float16, in the model's feature space.")
 
-    def __str__(self) -> str:
-        return f"Prediction {self.pk}"
-
     @property
     def vector(self) -> Array:
         return np.frombuffer(self.features, dtype="<f2")
@@ -157,9 +151,6 @@ class Review(AddedOnly):
                 name="a_review_labels_or_undoes",
             ),
         )
-
-    def __str__(self) -> str:
-        return f"Review {self.pk}"
 
 
 class LabLabel(AddedOnly):

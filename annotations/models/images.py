@@ -2,18 +2,19 @@ from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
+from annotations.models.bases import Numbered
+from diagnosis.imaging.reading import read_image
+from diagnosis.results import Pixels
 
-class Slide(models.Model):
+
+class Slide(Numbered):
     subject = models.UUIDField(db_index=True, help_text="Stands for the patient, and says nothing about her.")
     imported = models.BooleanField(default=False, help_text="Teaching material that belongs to no case.")
     drawn = models.BooleanField(default=False, help_text="Demo cells, never mixed with real ones.")
     created_at = models.DateTimeField(default=timezone.now)
 
-    def __str__(self) -> str:
-        return f"Slide {self.pk}"
 
-
-class Image(models.Model):
+class Image(Numbered):
     class Kind(models.TextChoices):
         CELL = "cell"
         FIELD = "field"
@@ -61,8 +62,14 @@ class Image(models.Model):
         ordering = ("id",)
         constraints = (models.UniqueConstraint(fields=("slide", "sha256"), name="same_bytes_same_image"),)
 
-    def __str__(self) -> str:
-        return f"Image {self.pk}"
+    def read(self) -> bytes:
+        assert not self.is_slide, "A whole slide is read in parts."
+        with self.file.storage.open(str(self.file)) as original:
+            return original.read()
+
+    def pixels(self) -> Pixels:
+        """The upright pixels that the viewer, the model and the exports share."""
+        return read_image(self.read()).pixels
 
     @property
     def is_slide(self) -> bool:
@@ -73,7 +80,7 @@ class Image(models.Model):
         return self.analysis.status if self.analysis else Analysis.Status.QUEUED
 
 
-class Analysis(models.Model):
+class Analysis(Numbered):
     """One run of one model on one image at one scale. It stays `queued` while a worker holds its lease."""
 
     class Status(models.TextChoices):
@@ -106,6 +113,3 @@ class Analysis(models.Model):
                 condition=Q(status="assessed") | Q(suggestion=""), name="no_suggestion_unless_assessed"
             ),
         )
-
-    def __str__(self) -> str:
-        return f"Analysis {self.pk}"

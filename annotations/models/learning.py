@@ -2,7 +2,7 @@ from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
-from annotations.models.added_only import AddedOnly
+from annotations.models.bases import AddedOnly
 from diagnosis import methods
 
 
@@ -31,9 +31,6 @@ class Snapshot(AddedOnly):
 
     class Meta:
         ordering = ("-id",)
-
-    def __str__(self) -> str:
-        return f"Snapshot {self.pk}"
 
     @property
     def sizes(self) -> dict[str, int]:
@@ -110,9 +107,6 @@ class Promotion(AddedOnly):
     class Meta:
         ordering = ("-id",)
 
-    def __str__(self) -> str:
-        return f"Promotion {self.pk}"
-
 
 class TrainingRun(models.Model):
     class Kind(models.TextChoices):
@@ -140,7 +134,7 @@ class TrainingRun(models.Model):
         ModelVersion, models.PROTECT, related_name="+", help_text="Live when it began."
     )
     candidate = models.ForeignKey(ModelVersion, models.PROTECT, null=True, blank=True, related_name="runs")
-    comparison = models.JSONField(null=True, blank=True, help_text="See annotations.gate.compare.")
+    comparison = models.JSONField(null=True, blank=True, help_text="See annotations.learning.gate.compare.")
     attempts = models.PositiveSmallIntegerField(default=0)
     leased_until = models.DateTimeField(null=True, blank=True)
     created_at = models.DateTimeField(default=timezone.now)

@@ -2,12 +2,13 @@ from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
+from annotations.models.bases import Numbered
 from diagnosis.slides.regions import Area
 from diagnosis.slides.scan import Box
 from diagnosis.slides.tally import Spot, Tally, Vote
 
 
-class Region(models.Model):
+class Region(Numbered):
     """A square of a whole slide, in one analysis. It stays `queued` while a worker holds its lease."""
 
     class Status(models.TextChoices):
@@ -38,9 +39,6 @@ class Region(models.Model):
         constraints = (
             models.UniqueConstraint(fields=("analysis", "top", "left"), name="one_region_a_place"),
         )
-
-    def __str__(self) -> str:
-        return f"Region {self.pk}"
 
     @property
     def box(self) -> Box:

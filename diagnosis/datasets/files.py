@@ -1,11 +1,15 @@
 """The files of a data set, whether it is zipped or not."""
 
+import io
 import zipfile
 from collections.abc import Iterator
+from contextlib import suppress
 from importlib.resources.abc import Traversable
 from pathlib import Path
 
-from diagnosis.reading import read_image
+from PIL import Image
+
+from diagnosis.imaging.reading import DECODER_ERRORS, read_image
 from diagnosis.results import Pixels
 
 IMAGE_SUFFIXES = (".bmp", ".png", ".jpg", ".jpeg", ".tif", ".tiff")
@@ -31,6 +35,13 @@ def is_image(file: Traversable) -> bool:
 
 def load_pixels(file: Traversable) -> Pixels:
     return read_image(file.read_bytes()).pixels
+
+
+def middle_of(file: Traversable) -> tuple[float, float]:
+    """From the header alone. A damaged picture is left for `load_pixels` to refuse."""
+    with suppress(*DECODER_ERRORS), Image.open(io.BytesIO(file.read_bytes())) as image:
+        return image.width / 2, image.height / 2
+    return 0, 0
 
 
 def _walk(folder: Traversable) -> Iterator[tuple[str, Traversable]]:

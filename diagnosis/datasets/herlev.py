@@ -1,13 +1,16 @@
 """Herlev: single cells with masks (Jantzen et al., 2005)."""
 
+from contextlib import suppress
 from functools import partial
 from importlib.resources.abc import Traversable
 from pathlib import Path
 
 import numpy as np
 
+from diagnosis.cells.masks import CYTOPLASM, NUCLEUS
 from diagnosis.datasets.files import UnreadableDataset, is_image, list_files, load_pixels
-from diagnosis.datasets.specimen import CYTOPLASM, FOLDS, NUCLEUS, Mark, Specimen
+from diagnosis.datasets.specimen import FOLDS, Mark, Specimen
+from diagnosis.imaging.reading import RefusedImage
 from diagnosis.labels import NORMAL
 from diagnosis.results import Pixels
 
@@ -40,7 +43,9 @@ def read_herlev(path: Path | str) -> list[Specimen]:
     specimens = []
     for folder, stem in cells:
         load_mask = partial(_load_mask, files[folder, f"{stem}-d"])
-        y, x = np.argwhere(load_mask() == NUCLEUS).mean(axis=0)
+        y = x = 0
+        with suppress(RefusedImage):  # Whoever loads a damaged mask is told.
+            y, x = np.argwhere(load_mask() == NUCLEUS).mean(axis=0)
         smear = smear_of[_number(stem)]
         specimens.append(
             Specimen(

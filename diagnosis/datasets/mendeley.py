@@ -1,13 +1,10 @@
 """Mendeley LBC: liquid-based fields, each with one class (Hussain et al., 2020)."""
 
-import io
 from functools import partial
 from importlib.resources.abc import Traversable
 from pathlib import Path
 
-from PIL import Image
-
-from diagnosis.datasets.files import UnreadableDataset, is_image, list_files, load_pixels
+from diagnosis.datasets.files import UnreadableDataset, is_image, list_files, load_pixels, middle_of
 from diagnosis.datasets.specimen import Mark, Specimen
 from diagnosis.labels import NORMAL
 
@@ -33,14 +30,13 @@ def read_mendeley(path: Path | str) -> list[Specimen]:
 
 def _specimen(file: Traversable, label: str) -> Specimen:
     stem = Path(file.name).stem
-    width, height = Image.open(io.BytesIO(file.read_bytes())).size
     return Specimen(
         name=f"{label}/{stem}",
         group=f"mendeley-{stem.split('(')[0].strip().lower()}",  # the slide
         source="mendeley",
         load=partial(load_pixels, file),
         microns_per_pixel=None,
-        marks=[Mark(width / 2, height / 2, label)],
+        marks=[Mark(*middle_of(file), label)],
         kind="field",
         complete=False,
         published=label,

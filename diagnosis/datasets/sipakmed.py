@@ -1,13 +1,10 @@
 """SIPaKMeD: cell crops and the fields they were cut from (Plissiti et al., 2018)."""
 
-import io
 from functools import partial
 from importlib.resources.abc import Traversable
 from pathlib import Path
 
-from PIL import Image
-
-from diagnosis.datasets.files import UnreadableDataset, is_image, list_files, load_pixels
+from diagnosis.datasets.files import UnreadableDataset, is_image, list_files, load_pixels, middle_of
 from diagnosis.datasets.specimen import Mark, Specimen
 from diagnosis.labels import NORMAL, UNGRADED
 from diagnosis.results import Kind
@@ -46,14 +43,13 @@ def _read(path: Path | str, kind: Kind) -> list[Specimen]:
 
 def _specimen(file: Traversable, published: str, kind: Kind) -> Specimen:
     stem = Path(file.name).stem.removeprefix(f"{published}_")
-    width, height = Image.open(io.BytesIO(file.read_bytes())).size
     return Specimen(
         name=f"{published}/{stem}",
         group=f"sipakmed-{published}-{stem.split('_')[0]}",
         source="sipakmed",
         load=partial(load_pixels, file),
         microns_per_pixel=None,
-        marks=[Mark(width / 2, height / 2, LABELS[published])],
+        marks=[Mark(*middle_of(file), LABELS[published])],
         kind=kind,
         complete=False,
         published=published,

@@ -6,8 +6,6 @@ from dataclasses import dataclass
 from diagnosis.results import Kind, Pixels
 
 FOLDS = 5
-# The values of a mask. Everything else in it is 0.
-CYTOPLASM, NUCLEUS = 1, 2
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Measures any method on any data set, the same way for all. docs/bench.md describes it."""
+"""Measures any method on any data set, the same way for all. docs/research/bench.md describes it."""
 
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -7,18 +7,18 @@ from typing import Any
 import numpy as np
 
 from diagnosis import methods
+from diagnosis.cells.masks import dice
 from diagnosis.datasets.herlev import LABELS as HERLEV
 from diagnosis.evaluation.cache import Cache
 from diagnosis.evaluation.comparisons import COMPARISONS, Comparison
 from diagnosis.evaluation.metrics import summarise
-from diagnosis.evaluation.outlining import overlaps
 from diagnosis.evaluation.samples import Samples
 from diagnosis.evaluation.splits import FOLDS, PAPERS, grouped_splits, paper_splits
 from diagnosis.evaluation.trials import Trials
 from diagnosis.labels import BETHESDA, UNGRADED
-from diagnosis.methods.describers import stand_ins
-from diagnosis.methods.parts import Method, quietly
-from diagnosis.progress import Progress
+from diagnosis.methods.extractors import stand_ins
+from diagnosis.methods.parts import Method
+from diagnosis.progress import Progress, quietly
 from diagnosis.results import Array
 
 FEW = 10  # samples of a class
@@ -51,6 +51,8 @@ class Plan:
 
 
 def evaluate(plan: Plan, samples: Samples, cache: Cache, progress: Progress = quietly) -> dict[str, Any]:
+    if (plan.paper or plan.compare) and plan.method not in PAPERS:
+        raise ValueError(f"{plan.method} has no paper's protocol or tables. Try fusion-svm-paper.")
     if plan.outlines == "supplied" and not samples.masks:
         raise ValueError("This data set has no masks to supply. Of the public sets, only Herlev has.")
     split = partial(paper_splits, plan.method) if plan.paper else grouped_splits
@@ -62,12 +64,14 @@ def evaluate(plan: Plan, samples: Samples, cache: Cache, progress: Progress = qu
     outlines = _outlines(plan, published, method)
     trial = trials.run(method, outlines)
     truth, sides = np.searchsorted(samples.classes, samples.labels), _sides(samples)
+    protocol, procedure = _protocol(plan, samples, method)
     result = {
         "method": plan.method,
         "options": _options(plan, samples),
-        "protocol": "paper" if plan.paper else "ungrouped" if samples.ungrouped else "grouped",
-        "procedure": _procedure(plan, samples),
-        "notes": [*stand_ins(method.describer), *_notes(plan, samples, outlines)],
+        "protocol": protocol,
+        "procedure": procedure,
+        "notes": [*stand_ins(method.extractor), *_notes(plan, samples, outlines)],
+        "damaged": list(samples.damaged),
         "outlines": outlines,
         "samples": len(truth),
         "groups": len(set(samples.groups)),
@@ -98,7 +102,7 @@ def _build(plan: Plan, samples: Samples) -> Method:
 
 def _outlines(plan: Plan, samples: Samples, method: Method) -> str:
     one_cell_of_a_field = samples.fields and _options(plan, samples).get("subject") != "fields"
-    if not (method.describer.needs_masks or one_cell_of_a_field):
+    if not (method.extractor.needs_masks or one_cell_of_a_field):
         return "none"
     if samples.masks:
         return plan.outlines or ("supplied" if plan.paper else "segmenter")
@@ -109,15 +113,17 @@ def _outlines(plan: Plan, samples: Samples, method: Method) -> str:
     return "starter"
 
 
-def _procedure(plan: Plan, samples: Samples) -> str:
+def _protocol(plan: Plan, samples: Samples, method: Method) -> tuple[str, str]:
     if plan.paper:
-        return f"The paper's own procedure, which leaks and overstates: {PAPERS[plan.method]}."
+        return "paper", f"The paper's own procedure, which leaks and overstates: {PAPERS[plan.method]}."
+    if samples.source in method.extractor.trained_on:
+        return "seen", "The starter's networks were trained on most of this set, so the figures overstate."
     if samples.ungrouped:
-        return (
+        return "ungrouped", (
             f"{samples.ungrouped} samples name no patient, so one patient may be on both sides and the "
             "figures may overstate. Give each a subject in labels.csv."
         )
-    return f"{plan.folds} folds that keep each group whole. Everything is fitted inside them."
+    return "grouped", f"{plan.folds} folds that keep each group whole. Everything is fitted inside them."
 
 
 def _notes(plan: Plan, samples: Samples, outlines: str) -> list[str]:
@@ -135,6 +141,7 @@ def _notes(plan: Plan, samples: Samples, outlines: str) -> list[str]:
         f"{name} ({count})" for name in samples.classes if (count := sum(samples.labels == name)) < FEW
     ]:
         notes.append(f"Too few samples to learn or measure well: {', '.join(few)}.")
+    notes += [f"Left out: {sentence}" for sentence in samples.damaged]
     if samples.unscaled:
         notes.append(f"{samples.unscaled} samples state no scale, so a usual one is assumed. --mpp gives it.")
     if samples.abnormal is None:
@@ -170,7 +177,7 @@ def _dice(trials: Trials, source: str) -> dict[str, float]:
     assert masks
     for split in trials.splits:
         cells, _ = trials.outlines(source, split)
-        found += [overlaps(cells[row], masks[row]) for row in split.test]
+        found += [dice(np.asarray(cells[row].mask), masks[row]) for row in split.test]
     return dict(zip(("nucleus", "cell"), np.mean(found, axis=0).round(4).tolist(), strict=True))
 
 

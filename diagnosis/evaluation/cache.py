@@ -9,11 +9,11 @@ from tempfile import NamedTemporaryFile
 from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
-from diagnosis.methods.parts import Part
 from diagnosis.results import Array
 
-FORMAT = 1  # raise it when a part's code changes what the same settings give
+FORMAT = 2  # raise it when a part's code changes what the same settings give
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,10 @@ def key_of(value: object) -> str:
     return hashlib.sha256(json.dumps(value, default=_plain).encode()).hexdigest()[:20]
 
 
-def _plain(value: Part | Array) -> object:
+def _plain(value: Any) -> object:
     # Not `repr`, which leaves out default settings and the middle of a long array.
-    return [type(value).__name__, value.get_params(deep=False)] if isinstance(value, Part) else value.tolist()
+    return (
+        [type(value).__name__, value.get_params(deep=False)]
+        if isinstance(value, BaseEstimator)
+        else value.tolist()
+    )

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from diagnosis.methods.fusion_svm import DESCRIPTORS, WITH_A_NETWORK
+from diagnosis.methods.fusion_svm.paper import DESCRIPTORS, WITH_A_NETWORK
 
 
 @dataclass(frozen=True)
@@ -15,7 +15,7 @@ class Comparison:
 
 
 COMPARISONS = {
-    "fusion-svm": (
+    "fusion-svm-paper": (
         Comparison("Configuration I: descriptors alone", "features", "kernel", tuple(DESCRIPTORS)),
         Comparison("Configuration II: one network", "features", "kernel", WITH_A_NETWORK),
         Comparison(

@@ -12,20 +12,20 @@ from numpy.random import Generator
 from torch import Tensor, nn
 from torch.nn import functional
 
-from diagnosis.datasets.specimen import CYTOPLASM, NUCLEUS
-from diagnosis.methods.describers import picture
+from diagnosis.cells.masks import CYTOPLASM, NUCLEUS
+from diagnosis.methods.extractors import picture
 from diagnosis.methods.parts import Cell
 from diagnosis.progress import Progress
 from diagnosis.results import Array, Pixels
 from diagnosis.training import augment
 from diagnosis.training.architectures import Segmenter
-from diagnosis.training.loop import as_input, teach
+from diagnosis.training.loop import as_input, train_network
 
 SIZE = 96
 MIRRORINGS = ((), (1,), (2,), (1, 2))  # the axes that are flipped
 
 
-class CropLesson:
+class CropSegmentationTask:
     name = "fold's segmenter"
     steps = 1200
     batch = 16
@@ -60,7 +60,7 @@ def train_segmenter(
     torch.manual_seed(0)
     network = Segmenter(pretrained=False)
     network.nearness = functional.interpolate(network.nearness, SIZE, mode="area") / 4
-    teach(network, CropLesson(cells, masks), effort=effort, progress=progress)
+    train_network(network, CropSegmentationTask(cells, masks), effort=effort, progress=progress)
     return network
 
 

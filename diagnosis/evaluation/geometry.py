@@ -2,15 +2,14 @@
 
 from collections.abc import Sequence
 
-import cv2
 import numpy as np
 
+from diagnosis.cells.masks import dice, mask_of
+from diagnosis.cells.matching import MATCH_MICRONS, match, points_of
 from diagnosis.datasets import Specimen
-from diagnosis.datasets.specimen import NUCLEUS
-from diagnosis.model import Model
-from diagnosis.nuclei import MATCH_MICRONS, match
+from diagnosis.imaging.preparation import resize
+from diagnosis.model.folder import Model
 from diagnosis.pipeline import assess, describe
-from diagnosis.preparation import resize
 from diagnosis.progress import Progress
 from diagnosis.results import Array
 
@@ -22,11 +21,9 @@ def nucleus_dice(model: Model, specimens: Sequence[Specimen]) -> float:
     overlaps = []
     for specimen in specimens:
         assert specimen.load_mask and specimen.microns_per_pixel
-        truth, (mark,) = specimen.load_mask() == NUCLEUS, specimen.marks
+        truth, (mark,) = specimen.load_mask(), specimen.marks
         (cell,) = describe(model, specimen.load(), specimen.microns_per_pixel, [(mark.x, mark.y)])
-        corners = np.rint(np.array(cell.nucleus) * 16).astype(np.int32)
-        drawn = cv2.fillPoly(np.zeros(truth.shape, np.uint8), [corners], (1,), shift=4) > 0
-        overlaps.append(2 * (drawn & truth).sum() / (drawn.sum() + truth.sum()))
+        overlaps.append(dice(mask_of(truth.shape, cell.cytoplasm, cell.nucleus), truth)[0])
     return round(float(np.mean(overlaps)), 4)
 
 
@@ -40,7 +37,7 @@ def scale_figures(model: Model, specimens: Sequence[Specimen], progress: Progres
         found: dict[float, Array] = {}
         for zoom in (1.0, *ZOOMS):
             result = assess(model, resize(pixels, zoom))
-            found[zoom] = np.array([(cell.x, cell.y) for cell in result.cells]).reshape(-1, 2) / zoom
+            found[zoom] = points_of(result.cells) / zoom
             if result.scale:
                 errors.append(abs(result.scale.microns_per_pixel * zoom / specimen.microns_per_pixel - 1))
         for zoom in ZOOMS:

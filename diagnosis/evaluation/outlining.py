@@ -6,19 +6,19 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import cv2
 import numpy as np
 
-from diagnosis.datasets.specimen import CYTOPLASM, NUCLEUS
+from diagnosis.cells.masks import NUCLEUS, mask_of
 from diagnosis.evaluation.cache import Cache
 from diagnosis.evaluation.samples import Samples
-from diagnosis.methods import tsallis
+from diagnosis.extras import require_extra
+from diagnosis.imaging.preparation import OUTLINE_WINDOW, WORKING_SCALE
+from diagnosis.methods.cascade_forest import tsallis
+from diagnosis.methods.fusion_svm.served import subject_of
 from diagnosis.methods.parts import Cell
-from diagnosis.model import STARTER, Model
-from diagnosis.pipeline import assess, describe
-from diagnosis.preparation import OUTLINE_WINDOW, WORKING_SCALE
+from diagnosis.model.folder import starter
 from diagnosis.progress import Progress
-from diagnosis.results import Array, CellFinding, Pixels, Scale
+from diagnosis.results import Array, CellFinding, Pixels
 
 # Cells with their masks, and the seconds that one took.
 Outlines = tuple[list[Cell], float]
@@ -33,6 +33,7 @@ def by_fold_segmenter(
     samples: Samples, train: Array, effort: float, cache: Cache, progress: Progress
 ) -> Outlines:
     def compute() -> dict[str, Any]:
+        require_extra("train", "Training a segmenter in each fold")
         from diagnosis.evaluation.fold_segmenter import segment, train_segmenter  # needs torch
 
         assert samples.masks
@@ -50,47 +51,26 @@ def by_thresholds(samples: Samples, cache: Cache, progress: Progress) -> Outline
 
 def by_starter(samples: Samples, cache: Cache, progress: Progress) -> Outlines:
     """For a set without masks. Of a field, it gives the cell that the starter finds most suspicious."""
-    model = Model.load(STARTER)
 
     def compute() -> dict[str, Any]:
         started, centres, masks = time.perf_counter(), [], []
         for done, cell in enumerate(samples.cells):
             progress("Outlining the cells", done / len(samples.cells))
-            found = _subject(model, cell, samples.fields)
+            found = subject_of(cell, samples.fields)
             centres.append((found.x, found.y))
             masks.append(_painted(found, cell.pixels))
         return {"centres": centres, **_packed(masks, started)}
 
-    stored = cache.remember("starter", [samples.digest, model.name], compute)
+    stored = cache.remember("starter", [samples.digest, starter().name], compute)
     cells, seconds = _unpacked(samples.cells, stored)
     if samples.fields:
         cells = [_cut_out(cell, x, y) for cell, (x, y) in zip(cells, stored["centres"].tolist(), strict=True)]
     return cells, seconds
 
 
-def overlaps(cell: Cell, truth: Pixels) -> tuple[float, float]:
-    """Dice of the nucleus, and of the whole cell."""
-    assert cell.mask is not None
-    pairs = ((cell.mask == NUCLEUS, truth == NUCLEUS), (cell.mask > 0, truth > 0))
-    nucleus, whole = (float(2 * (drawn & true).sum() / (drawn.sum() + true.sum())) for drawn, true in pairs)
-    return nucleus, whole
-
-
-def _subject(model: Model, cell: Cell, is_field: bool) -> CellFinding:
-    if cell.centre is None:
-        scale = Scale(cell.microns_per_pixel, "request")
-        if found := assess(model, cell.pixels, scale, "field" if is_field else "cell").cells:
-            return found[0]
-    height, width = cell.pixels.shape[:2]
-    return describe(model, cell.pixels, cell.microns_per_pixel, [cell.centre or (width / 2, height / 2)])[0]
-
-
 def _painted(found: CellFinding, pixels: Pixels) -> Pixels:
-    height, width = pixels.shape[:2]
-    mask = np.zeros((height, width), np.uint8)
-    for value, edge in ((CYTOPLASM, found.cytoplasm), (NUCLEUS, found.nucleus)):
-        cv2.fillPoly(mask, [np.rint(np.array(edge) * 16).astype(np.int32)], (value,), shift=4)
-    mask[min(found.y, height - 1), min(found.x, width - 1)] = NUCLEUS
+    mask = mask_of(pixels.shape, found.cytoplasm, found.nucleus)
+    mask[min(found.y, len(mask) - 1), min(found.x, mask.shape[1] - 1)] = NUCLEUS
     return mask
 
 

@@ -3,12 +3,16 @@
 from pathlib import Path
 from typing import Any
 
-from diagnosis.datasets import read_cric, read_herlev, read_public_set
+from diagnosis.datasets import Specimen, read_cric, read_herlev, read_public_set
 from diagnosis.datasets.cric import TEST_FOLDS
-from diagnosis.evaluation.figures import assess_all, report
+from diagnosis.evaluation.figures import Outcome, report
 from diagnosis.evaluation.geometry import nucleus_dice, scale_figures
-from diagnosis.model import MANIFEST, Model
+from diagnosis.evaluation.samples import readable
+from diagnosis.extras import require_extra
+from diagnosis.model.folder import MANIFEST, Model
+from diagnosis.pipeline import assess
 from diagnosis.progress import Progress
+from diagnosis.results import Scale
 
 
 def evaluate_model(
@@ -25,27 +29,39 @@ def evaluate_model(
             raise ValueError(
                 f"The model may have been fitted on all of {dataset}, so no figure would be honest."
             )
-    figures = report(assess_all(model, specimens, progress, tell_scale=tell_scale), protocol)
+    specimens, damaged = readable(specimens, progress)
+    figures = {"protocol": protocol, **report(_assess_all(model, specimens, progress, tell_scale))}
     if all(specimen.load_mask for specimen in specimens):
         figures["nucleus_dice"] = nucleus_dice(model, specimens)
     if resized and all(specimen.complete for specimen in specimens):
         figures |= scale_figures(model, specimens, progress)
-    return {"model": model.name, **figures}
+    return {"model": model.name, **figures, "damaged": damaged}
 
 
 def evaluate_folds(
     cric: Path, herlev: Path, work: Path, progress: Progress, *, effort: float, tell_scale: bool = True
 ) -> dict[str, Any]:
     """Trains a model without each test fold, and pools their results on those folds."""
-    fields, cells = read_cric(cric), read_herlev(herlev)
+    require_extra("train", "Training")
+    specimens, damaged = readable(read_cric(cric) + read_herlev(herlev), progress)
     outcomes = []
     for fold in TEST_FOLDS:
         folder = work / f"without-fold-{fold}-effort-{effort:g}"
         if not (folder / MANIFEST).exists():
             from diagnosis.training.recipe import train_model  # scoring alone needs no torch
 
-            training = [field for field in fields if field.fold != fold] + cells
+            training = [each for each in specimens if (each.source, each.fold) != ("cric", fold)]
             train_model(training, folder, checkpoints=work / "checkpoints", effort=effort, progress=progress)
-        tested = [field for field in fields if field.fold == fold]
-        outcomes += assess_all(Model.load(folder), tested, progress, tell_scale=tell_scale)
-    return report(outcomes, "grouped: CRIC folds 0 and 1, each kept out of training in turn")
+        tested = [each for each in specimens if (each.source, each.fold) == ("cric", fold)]
+        outcomes += _assess_all(Model.load(folder), tested, progress, tell_scale)
+    protocol = "grouped: CRIC folds 0 and 1, each kept out of training in turn"
+    return {"protocol": protocol, **report(outcomes), "damaged": damaged}
+
+
+def _assess_all(model: Model, specimens: list[Specimen], progress: Progress, scaled: bool) -> list[Outcome]:
+    outcomes: list[Outcome] = []
+    for each in specimens:
+        progress("Assessing", len(outcomes) / len(specimens))
+        scale = Scale(each.microns_per_pixel, "request") if scaled and each.microns_per_pixel else None
+        outcomes.append(Outcome(each, assess(model, each.load(), scale)))
+    return outcomes

@@ -10,10 +10,11 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from diagnosis.datasets import Specimen
+from diagnosis.imaging.preparation import OUTLINE_WINDOW, WORKING_SCALE, resize
+from diagnosis.imaging.reading import RefusedImage
 from diagnosis.labels import ABNORMAL, BETHESDA, NORMAL, NOT_A_CELL, UNGRADED
-from diagnosis.methods.parts import Cell, quietly
-from diagnosis.preparation import OUTLINE_WINDOW, WORKING_SCALE, resize
-from diagnosis.progress import Progress
+from diagnosis.methods.parts import Cell
+from diagnosis.progress import Progress, quietly
 from diagnosis.results import Array, Pixels
 
 # For pictures that state no scale: a usual one at 40x, and the width of a usual field there.
@@ -35,6 +36,7 @@ class Samples:
     fields: bool = False
     ungrouped: int = 0  # pictures whose patient is unknown
     unscaled: int = 0  # whose scale is assumed
+    damaged: tuple[str, ...] = ()
 
     @cached_property
     def classes(self) -> Array:
@@ -51,6 +53,22 @@ class Samples:
         return digest.hexdigest()
 
 
+def readable(specimens: Sequence[Specimen], progress: Progress) -> tuple[list[Specimen], list[str]]:
+    """Those whose pictures can be read, and a sentence about each of the others."""
+    sound, damaged = [], []
+    for done, specimen in enumerate(specimens):
+        progress("Checking the pictures", done / len(specimens))
+        try:
+            for load in filter(None, (specimen.load, specimen.load_mask)):
+                load()
+            sound.append(specimen)
+        except RefusedImage as error:
+            damaged.append(f"{specimen.name}: {error}")
+    if not sound:
+        raise ValueError(f"No picture can be read. {damaged[0]}")
+    return sound, damaged
+
+
 def samples_of(
     specimens: Sequence[Specimen],
     *,
@@ -59,6 +77,7 @@ def samples_of(
     progress: Progress = quietly,
 ) -> Samples:
     """Cells, unless fields are asked for or there is nothing else. `scale` is for pictures with none."""
+    specimens, damaged = readable(specimens, progress)
     fields = fields or all(each.kind == "field" and each.published for each in specimens)
     rows = []
     for done, specimen in enumerate(specimens):
@@ -80,6 +99,7 @@ def samples_of(
         abnormal=abnormal if has_two_sides else None,
         masks=[owner.load_mask() for owner in owners] if all(owner.load_mask for owner in owners) else None,
         fields=fields,
+        damaged=tuple(damaged),
         ungrouped=sum(not owner.group for owner in owners),
         unscaled=0 if scale else sum(not owner.microns_per_pixel for owner in owners),
     )

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from diagnosis.evaluation.samples import Samples
-from diagnosis.methods.steps import deal_folds
+from diagnosis.methods.folds import assign_folds
 from diagnosis.results import Array
 
 FOLDS = 5
 PAPERS = {
-    "fusion-svm": "the networks are tuned on a random 70% and PCA is fitted on all; then only the SVM is "
-    "cross-validated, in random folds",
+    "fusion-svm-paper": "the networks are tuned on a random 70% and PCA is fitted on all; then only the "
+    "SVM is cross-validated, in random folds",
     "deep-mlp": "the networks are tuned on 100 random images; then the classifier is cross-validated on all, "
     "in random folds",
     "cascade-forest": "it is fitted on a random 80% and scored on all, those included",
@@ -45,7 +45,7 @@ def paper_splits(method: str, samples: Samples, folds: int, seed: int) -> list[S
 
 
 def _folds(samples: Samples, groups: Array | None, count: int, seed: int) -> list[tuple[Array, Array]]:
-    dealt = deal_folds(samples.labels, groups, count, seed)
+    dealt = assign_folds(samples.labels, groups, count, seed)
     pairs = [(np.flatnonzero(dealt != fold), np.flatnonzero(dealt == fold)) for fold in np.unique(dealt)]
     if any(len(set(samples.labels[train])) < 2 for train, _ in pairs):
         raise ValueError("One fold would be fitted on a single class. Each class needs two patients or more.")

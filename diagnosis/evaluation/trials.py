@@ -13,9 +13,9 @@ from diagnosis.evaluation import outlining
 from diagnosis.evaluation.cache import Cache, key_of
 from diagnosis.evaluation.samples import Samples
 from diagnosis.evaluation.splits import Split
-from diagnosis.methods.describers import parts_of
-from diagnosis.methods.parts import Describer, Estimator, Method, Step
-from diagnosis.methods.steps import Chain, scores_for
+from diagnosis.methods.extractors import parts_of
+from diagnosis.methods.folds import scores_for
+from diagnosis.methods.parts import Estimator, FeatureExtractor, GroupedPipeline, Method
 from diagnosis.progress import Progress
 from diagnosis.results import Array
 
@@ -36,7 +36,7 @@ class Trials:
     effort: float
     cache: Cache
     progress: Progress
-    outlined: dict[str, outlining.Outlines] = field(default_factory=dict)
+    segmentations: dict[str, outlining.Outlines] = field(default_factory=dict)
 
     def run(self, method: Method, outlines: str) -> Trial:
         """`outlines` is supplied, segmenter, thresholds, starter or none."""
@@ -46,7 +46,7 @@ class Trials:
                 f"scores-{method.name}",
                 [
                     self._pictures(outlines, split),
-                    method.describer,
+                    method.extractor,
                     method.estimator,
                     vars(split),
                     self.labels,
@@ -60,16 +60,16 @@ class Trials:
         return Trial(scores, float(np.mean(seconds)), [each for each in chosen if each])
 
     def outlines(self, source: str, split: Split) -> outlining.Outlines:
-        if (key := key_of(self._pictures(source, split))) not in self.outlined:
+        if (key := key_of(self._pictures(source, split))) not in self.segmentations:
             samples, aids = self.samples, (self.cache, self._progress(split))
-            self.outlined[key] = {
+            self.segmentations[key] = {
                 "none": lambda: (samples.cells, 0.0),
                 "supplied": partial(outlining.supplied, samples),
                 "segmenter": partial(outlining.by_fold_segmenter, samples, split.train, self.effort, *aids),
                 "thresholds": partial(outlining.by_thresholds, samples, *aids),
                 "starter": partial(outlining.by_starter, samples, *aids),
             }[source]()  # type: ignore[operator]
-        return self.outlined[key]
+        return self.segmentations[key]
 
     def _pictures(self, source: str, split: Split) -> list[object]:
         """All that the outlined cells depend on."""
@@ -79,12 +79,12 @@ class Trials:
         # In a field, the outlines also say which cell is meant, so every part depends on them.
         blocks = [
             self._describe(part, outlines if part.needs_masks or self.samples.fields else "none", split)
-            for part in parts_of(method.describer)
+            for part in parts_of(method.extractor)
         ]
         features, estimator = np.hstack([block["features"] for block in blocks]), method.estimator
         self._progress(split)("Fitting the classifier", 0)
-        if isinstance(estimator, Chain):
-            features, estimator = self._after_steps(estimator, features, split.select), estimator.last
+        if isinstance(estimator, GroupedPipeline):
+            features, estimator = self._after_steps(estimator[:-1], features, split.select), estimator[-1]
         fitted: Estimator = self._fitted(estimator, features, split.train)
         started = time.perf_counter()
         scores = scores_for(fitted, features[split.test], np.unique(self.labels))
@@ -92,24 +92,21 @@ class Trials:
         seconds += sum(float(block["seconds"]) for block in blocks)
         return {"scores": scores, "seconds": seconds, "chosen": getattr(fitted, "choice_", "")}
 
-    def _after_steps(self, chain: Chain, features: Array, rows: Array) -> Array:
+    def _after_steps(self, steps: GroupedPipeline, features: Array, rows: Array) -> Array:
         """Kept apart from the classifier, since a search for features may serve several."""
 
         def compute() -> dict[str, Any]:
-            changed = features
-            for step in chain.steps:
-                changed = self._fitted(step, changed, rows).transform(changed)
-            return {"features": changed}
+            return {"features": self._fitted(steps, features, rows).transform(features)}
 
         inputs = hashlib.sha256(features.tobytes()).hexdigest()
-        depends_on = [self.samples.digest, inputs, chain.steps, rows, self.labels[rows], self.grouped]
+        depends_on = [self.samples.digest, inputs, steps, rows, self.labels[rows], self.grouped]
         return self.cache.remember("selected", depends_on, compute)["features"]
 
-    def _fitted(self, part: Step | Estimator, features: Array, rows: Array) -> Any:
+    def _fitted(self, part: Estimator, features: Array, rows: Array) -> Any:
         groups = self.samples.groups[rows] if self.grouped else None
         return clone(part).fit(features[rows], self.labels[rows], groups)
 
-    def _describe(self, part: Describer, outlines: str, split: Split) -> dict[str, Array]:
+    def _describe(self, part: FeatureExtractor, outlines: str, split: Split) -> dict[str, Array]:
         pictures, progress = self._pictures(outlines, split), self._progress(split)
         rows = split.tune if part.tuned else split.tune[:0]
 

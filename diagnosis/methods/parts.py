@@ -1,4 +1,4 @@
-"""What every method is made of: a describer, from cells to features, and an estimator, from there to scores.
+"""Every method is a feature extractor, from cells to features, and an estimator, from features to scores.
 
 As in scikit-learn, a constructor only stores settings, and what `fit` learns has a name that ends in `_`.
 That is all that `storing` saves, so it must be an array, a plain value, a part, or a list or dict of those.
@@ -11,14 +11,11 @@ from typing import ClassVar, Self
 import cv2
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.pipeline import Pipeline, make_pipeline
 
-from diagnosis.preparation import cut_windows
-from diagnosis.progress import Progress
+from diagnosis.imaging.preparation import cut_windows
+from diagnosis.progress import Progress, quietly
 from diagnosis.results import Array, Pixels
-
-
-def quietly(stage: str, done: float) -> None:
-    """A `Progress` that shows nothing."""
 
 
 @dataclass(frozen=True)
@@ -43,10 +40,11 @@ class Part(BaseEstimator):
     """Anything that can be saved with a method."""
 
 
-class Describer(Part):
+class FeatureExtractor(Part):
     needs_masks: ClassVar[bool] = False
     # Whether `fit` learns from the cells. If not, features may be computed once for all folds.
     tuned: ClassVar[bool] = False
+    trained_on: tuple[str, ...] = ()  # The public sets that its networks have seen already.
 
     def fit(self, cells: Sequence[Cell], labels: Array, progress: Progress = quietly) -> Self:
         """Always called before `transform`. Pretrained weights are fetched here, and never after."""
@@ -58,7 +56,7 @@ class Describer(Part):
 
 
 class Step(Part):
-    """From features to other features: scaling, PCA, selection."""
+    """From features to other features: PCA or selection."""
 
     def fit(self, features: Array, labels: Array, groups: Array | None = None) -> Self:
         raise NotImplementedError
@@ -83,21 +81,33 @@ class Estimator(ClassifierMixin, Part):
         return self.classes_[self.predict_proba(features).argmax(axis=1)]
 
 
+class GroupedPipeline(Pipeline, Estimator):
+    """Passes the groups on to the steps that take them."""
+
+    def fit(self, features: Array, labels: Array, groups: Array | None = None) -> Self:
+        routed = {f"{name}__groups": groups for name, step in self.steps if isinstance(step, Part)}
+        return super().fit(features, labels, **routed)
+
+
+def pipeline(*steps: BaseEstimator) -> GroupedPipeline:
+    return GroupedPipeline(make_pipeline(*steps).steps)
+
+
 @dataclass(frozen=True)
 class Method:
     name: str
-    describer: Describer
+    extractor: FeatureExtractor
     estimator: Estimator
 
     def fit(
         self, cells: Sequence[Cell], labels: Array, groups: Array | None = None, progress: Progress = quietly
     ) -> Self:
-        features = self.describer.fit(cells, labels, progress).transform(cells, progress)
+        features = self.extractor.fit(cells, labels, progress).transform(cells, progress)
         self.estimator.fit(features, labels, groups)
         return self
 
     def predict_proba(self, cells: Sequence[Cell]) -> Array:
-        return self.estimator.predict_proba(self.describer.transform(cells))
+        return self.estimator.predict_proba(self.extractor.transform(cells))
 
     @property
     def classes_(self) -> Array:

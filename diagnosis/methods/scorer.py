@@ -7,12 +7,12 @@ import numpy as np
 from scipy.special import expit, logit, softmax
 from sklearn.base import clone
 
-from diagnosis.classifier import GRADES
-from diagnosis.examples import Examples
-from diagnosis.fitting import OWN_LABEL_PREVALENCE, PREVALENCE, platt
 from diagnosis.labels import ABNORMAL, HIGH_GRADE, NORMAL, UNGRADED, likeliest_grades
+from diagnosis.methods.folds import scores_for
 from diagnosis.methods.parts import Estimator, Part
-from diagnosis.methods.steps import scores_for
+from diagnosis.model.classifier import GRADES
+from diagnosis.model.examples import Examples
+from diagnosis.model.fitting import OWN_LABEL_PREVALENCE, PREVALENCE, platt
 from diagnosis.progress import Progress
 from diagnosis.results import Array
 
@@ -34,7 +34,7 @@ class Scorer(Part):
         self.estimator, self.own_labels = estimator, own_labels
 
     def fit(self, examples: Examples, folds: Array, weights: Array, flag: float, progress: Progress) -> Self:
-        """`folds` has one for each example that is held out, which the describer never saw."""
+        """`folds` has one for each example that is held out, which the extractor never saw."""
         self.labels_ = np.unique([NORMAL, *ABNORMAL, *self.own_labels])
         tried, count = np.flatnonzero(examples.held_out), len(set(folds))
         unseen = np.empty((len(tried), len(self.labels_)))

@@ -9,21 +9,23 @@ from pathlib import Path
 
 import numpy as np
 
-from diagnosis import features, methods, novelty
+from diagnosis import methods
+from diagnosis.cells import features
 from diagnosis.datasets import Specimen
-from diagnosis.examples import Examples
+from diagnosis.imaging.preparation import OUTLINE_WINDOW, cut_windows, to_working
 from diagnosis.labels import ABNORMAL, BETHESDA, NORMAL
-from diagnosis.methods.describers import stand_ins
+from diagnosis.methods.extractors import stand_ins
+from diagnosis.methods.folds import assign_folds
 from diagnosis.methods.parts import Cell, Estimator
 from diagnosis.methods.scorer import ENOUGH_CELLS, ENOUGH_PATIENTS, Scorer, is_enough
-from diagnosis.methods.steps import deal_folds
+from diagnosis.methods.serving import StoredMethod, outlined_cells
 from diagnosis.methods.storing import save_part
-from diagnosis.model import Model
-from diagnosis.preparation import OUTLINE_WINDOW, cut_windows, to_working
+from diagnosis.model import novelty
+from diagnosis.model.examples import Examples
+from diagnosis.model.folder import EXTRACTOR, REMEMBERED, SCORER, Model
+from diagnosis.model.refit import TooLittleData, refit, sample, usable
 from diagnosis.progress import Progress, between
-from diagnosis.refit import TooLittleData, refit, sample, usable
 from diagnosis.results import Array
-from diagnosis.served import DESCRIBER, REMEMBERED, SCORER, Served, outlined_cells
 
 MOST_LOCAL, MOST_PUBLIC = 3000, 1500
 FOLDS = 3
@@ -56,62 +58,64 @@ def train_method(
     local = sample(usable(lab.features, lab.labels.tolist(), lab.groups.tolist())[0], MOST_LOCAL)
     chosen = local + sample(marked[~is_local], MOST_PUBLIC)
     _require_both_kinds(name, chosen)
-    tuned = ~_for_calibration(name, chosen) if method.describer.tuned else np.zeros(len(chosen), bool)
+    tuned = ~_for_calibration(name, chosen) if method.extractor.tuned else np.zeros(len(chosen), bool)
 
-    cells, shared = _look(model, everything, chosen.features, between(progress, 0, 0.2))
+    cells, shared = _describe_marks(model, everything, chosen.features, between(progress, 0, 0.2))
     taught = np.flatnonzero(tuned if tuned.any() else ~tuned)
-    method.describer.fit(
+    method.extractor.fit(
         [cells[index] for index in taught], chosen.labels[taught], between(progress, 0.2, 0.6)
     )
-    own = method.describer.transform(cells, between(progress, 0.6, 0.8))
+    own = method.extractor.transform(cells, between(progress, 0.6, 0.8))
     examples = replace(chosen, features=np.hstack([shared, own]).astype(np.float16))
     if not np.isfinite(examples.features).all():
         raise ArithmeticError("Training diverged: some features are not finite in half precision.")
 
     folder.mkdir(parents=True, exist_ok=True)
-    save_part(method.describer, folder / DESCRIBER)
+    save_part(method.extractor, folder / EXTRACTOR)
     np.savez(folder / REMEMBERED, **asdict(examples[len(local) :]), tuned_on=np.unique(chosen.groups[tuned]))
-    served = Served(name, folder)
+    served = StoredMethod(name, folder)
     return _fit(model, served, method.estimator, examples[: len(local)], between(progress, 0.8, 1))
 
 
 def refit_method(
     model: Model, rows: Array, labels: Sequence[str], groups: Sequence[str], folder: Path, progress: Progress
 ) -> Model:
-    """The quick way: the same describer, and a new estimator on the features that it gave before."""
-    assert model.served
+    """The quick way: the same extractor, and a new estimator on the features that it gave before."""
+    assert isinstance(model.served, StoredMethod)
     local = sample(usable(rows, labels, groups)[0], MOST_LOCAL)
     folder.mkdir(parents=True, exist_ok=True)
-    for name in (DESCRIBER, REMEMBERED):
+    for name in (EXTRACTOR, REMEMBERED):
         shutil.copyfile(model.served.folder / name, folder / name)
     estimator = model.served.scorer.estimator
-    return _fit(model.without_method(), Served(model.method, folder), estimator, local, progress)
+    return _fit(model.without_method(), StoredMethod(model.method, folder), estimator, local, progress)
 
 
-def _fit(model: Model, served: Served, estimator: Estimator, local: Examples, progress: Progress) -> Model:
+def _fit(
+    model: Model, served: StoredMethod, estimator: Estimator, local: Examples, progress: Progress
+) -> Model:
     public, tuned_on = served.remembered()
     _require_both_kinds(served.name, local + public)
     progress("Refitting the default classifier", 0)
     shared = local.features[:, : features.COUNT]
-    default = refit(model, shared, local.labels.tolist(), local.groups.tolist(), served.folder)
+    default = refit(model, shared, local.labels.tolist(), local.groups.tolist())
 
     examples = local[np.isin(local.labels, (*default.classes, *ABNORMAL))] + public
     examples = replace(examples, held_out=~np.isin(examples.groups, tuned_on))
     tried = examples[examples.held_out]
     if not _has_both_kinds(tried.labels):
         raise TooLittleData(TOO_FEW_PATIENTS.format(served.name))
-    folds = deal_folds(tried.labels, tried.groups, min(FOLDS, len(set(tried.groups))), seed=0)
+    folds = assign_folds(tried.labels, tried.groups, min(FOLDS, len(set(tried.groups))), seed=0)
     # In calibration the lab's cells together weigh at least as much as the public ones.
     weights = np.where(np.isin(examples.groups, local.groups), max(1, len(public) / len(local)), 1.0)
     own = replace(examples, features=examples.features[:, features.COUNT :].astype(np.float32))
     scorer = Scorer(estimator, default.classes[len(BETHESDA) :])
     save_part(scorer.fit(own, folds, weights, default.thresholds.flag, progress), served.folder / SCORER)
 
-    # Only the cells that the method learnt from are familiar, not all that the default remembers.
-    familiar = default.classifier.basis(examples.features[:, : features.COUNT])
-    sides = deal_folds(examples.labels, examples.groups, FOLDS, seed=0)
+    # Novelty is measured against the cells that the method learnt from, and not the starter's.
+    training_points = default.classifier.basis(examples.features[:, : features.COUNT])
+    sides = assign_folds(examples.labels, examples.groups, FOLDS, seed=0)
     limits = [
-        novelty.limit(familiar[sides == side], familiar[sides != side])
+        novelty.limit(training_points[sides == side], training_points[sides != side])
         for side in np.unique(sides)
         if np.count_nonzero(sides != side) >= novelty.NEIGHBOURS
     ]
@@ -119,12 +123,12 @@ def _fit(model: Model, served: Served, estimator: Estimator, local: Examples, pr
         "name": served.name,
         "cells": dict(Counter(examples.labels.tolist())),
         "unlearnt": scorer.unlearnt_,
-        "stand_ins": stand_ins(served.describer),
+        "stand_ins": stand_ins(served.extractor),
     }
     return replace(
         default,
         served=served,
-        familiar=familiar,
+        training_points=training_points,
         thresholds=replace(default.thresholds, novelty=max(float(np.median(limits)), 1e-6)),
         card=default.card | {"method": card},
     ).save(served.folder)
@@ -145,15 +149,15 @@ def _has_both_kinds(labels: Array) -> bool:
 
 
 def _for_calibration(name: str, examples: Examples) -> Array:
-    """Whole patients that a tuned describer must not see: its features flatter the cells that it has."""
-    folds = deal_folds(examples.labels, examples.groups, FOLDS, seed=0)
+    """Whole patients that a tuned extractor must not see: its features of the others are too good."""
+    folds = assign_folds(examples.labels, examples.groups, FOLDS, seed=0)
     for held_out in sorted((folds == fold for fold in np.unique(folds)), key=np.count_nonzero):
         if _has_both_kinds(examples.labels[held_out]) and _has_both_kinds(examples.labels[~held_out]):
             return held_out
     raise TooLittleData(TOO_FEW_PATIENTS.format(name))
 
 
-def _look(
+def _describe_marks(
     model: Model, specimens: Sequence[Specimen], places: Array, progress: Progress
 ) -> tuple[list[Cell], Array]:
     """The marked cells just as a worker would see them, and their shared features."""
@@ -169,7 +173,7 @@ def _look(
         points = (points + 0.5) * working.shape[1::-1] / pixels.shape[1::-1] - 0.5
         windows = cut_windows(working, points, OUTLINE_WINDOW)
         answers = features.run_backbones(model.networks, windows)
-        described, outlined = features.fuse(model.networks, model.projection, windows, *answers)
-        cells += outlined_cells(windows, outlined)
+        described, segmentations = features.fuse(model.networks, model.projection, windows, *answers)
+        cells += outlined_cells(windows, segmentations)
         rows.append(described)
     return cells, np.vstack(rows)

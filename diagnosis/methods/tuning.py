@@ -4,7 +4,6 @@ Its early layers learn nothing, so their maps are computed once: for every step,
 every fold.
 """
 
-import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Self
@@ -17,20 +16,20 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torchvision.ops import sigmoid_focal_loss
 
+from diagnosis.imaging.preparation import CELL_WINDOW, GLASS
 from diagnosis.methods import pretrained
-from diagnosis.methods.describers import picture
-from diagnosis.methods.parts import Cell, Describer, quietly
-from diagnosis.preparation import CELL_WINDOW, GLASS
-from diagnosis.progress import Progress
+from diagnosis.methods.extractors import picture
+from diagnosis.methods.parts import Cell, FeatureExtractor
+from diagnosis.progress import Progress, quietly
 from diagnosis.results import Array, Pixels
-from diagnosis.training.loop import device
+from diagnosis.training.loop import cosine_decay, device, optimise
 
 FIELD_SIZE = 128
 STEPS, BATCH = 100, 16
 CHUNK = 32
 
 
-class TunedNetwork(Describer):
+class TunedNetwork(FeatureExtractor):
     """Gives its logits. It is tuned on `views` versions of each picture, all but the first augmented."""
 
     tuned = True
@@ -48,7 +47,7 @@ class TunedNetwork(Describer):
         self.views, self.steps, self.seed = views, steps, seed
 
     def fit(self, cells: Sequence[Cell], labels: Array, progress: Progress = quietly) -> Self:
-        rows = self._lessons(labels).ravel()
+        rows = self._batch_rows(labels).ravel()
         rows, places = np.unique(rows, return_inverse=True)
         maps = self.early_maps([cells[row] for row in rows], progress)
         return self._tune(maps, labels[rows], places.reshape(self.steps, BATCH), progress)
@@ -65,7 +64,7 @@ class TunedNetwork(Describer):
         return np.stack(views, axis=1)
 
     def fit_maps(self, maps: Array, labels: Array, progress: Progress = quietly) -> Self:
-        return self._tune(maps, labels, self._lessons(labels), progress)
+        return self._tune(maps, labels, self._batch_rows(labels), progress)
 
     @torch.no_grad()
     def from_maps(self, maps: Array) -> Array:
@@ -80,15 +79,15 @@ class TunedNetwork(Describer):
         return functional.cross_entropy(logits, kinds)
 
     def learning_rate(self, done: float) -> float:
-        return 1e-3 * (1 + math.cos(math.pi * done)) / 2
+        return 1e-3 * cosine_decay(done)
 
-    def _lessons(self, labels: Array) -> Array:
+    def _batch_rows(self, labels: Array) -> Array:
         """The rows of each step: epochs in random order, as many as the steps hold."""
         random, needed = np.random.default_rng(self.seed), self.steps * BATCH
         epochs = [random.permutation(len(labels)) for _ in range(-(-needed // len(labels)))]
         return np.concatenate(epochs)[:needed].reshape(self.steps, BATCH)
 
-    def _tune(self, maps: Array, labels: Array, lessons: Array, progress: Progress) -> Self:
+    def _tune(self, maps: Array, labels: Array, batch_rows: Array, progress: Progress) -> Self:
         classes, kinds = np.unique(labels, return_inverse=True)
         random, self.outputs_ = np.random.default_rng(self.seed), len(classes)
         _, late, head = layers = self._build(with_weights=True).to(device())
@@ -96,15 +95,17 @@ class TunedNetwork(Describer):
         # Glorot's start, at a tenth of its size, so that a short schedule can outweigh it.
         nn.init.xavier_uniform_(head.weight, gain=0.1)  # type: ignore[arg-type]
         nn.init.zeros_(head.bias)  # type: ignore[arg-type]
-        late.to(memory_format=torch.channels_last).train()
-        optimiser = torch.optim.AdamW(layers[1:].parameters(), weight_decay=1e-2, fused=True)
-        for step, rows in enumerate(lessons):
-            progress(f"Tuning {self.network}", step / self.steps)
-            optimiser.param_groups[0]["lr"] = self.learning_rate(step / self.steps)
+
+        def loss(rows: Array) -> Tensor:
             pooled = late(_tensor(maps[rows, random.integers(self.views, size=BATCH)])).mean(dim=(2, 3))
-            self.loss(head(pooled), torch.from_numpy(kinds[rows]).to(device())).backward()
-            optimiser.step()
-            optimiser.zero_grad()
+            return self.loss(head(pooled), torch.from_numpy(kinds[rows]).to(device()))
+
+        def begin_step(step: int) -> float:
+            progress(f"Tuning {self.network}", step / self.steps)
+            return self.learning_rate(step / self.steps)
+
+        tuned = layers[1:].train()
+        optimise(tuned, lambda _: batch_rows, loss, begin_step, self.steps, weight_decay=1e-2)
         self.weights_ = pretrained.to_arrays(layers)
         self._layers = pretrained.with_arrays(layers, self.weights_)
         return self

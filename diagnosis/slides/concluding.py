@@ -10,21 +10,21 @@ from typing import Literal
 import numpy as np
 from scipy.special import expit, logit
 
-from diagnosis import quality
-from diagnosis.labels import BETHESDA, HIGH_GRADE, NORMAL
-from diagnosis.model import Thresholds, Verdicts
-from diagnosis.results import Array
-from diagnosis.scale_check import DOUBTFUL_MISFIT_OF_SLIDE, slide_misfit_reason
-from diagnosis.slides.regions import FAILED, FAULTS, FOREIGN
-from diagnosis.slides.tally import Tally, Vote, unreadable_shares
-from diagnosis.suggestion import (
+from diagnosis.decision.scale_check import DOUBTFUL_MISFIT_OF_SLIDE, slide_misfit_reason
+from diagnosis.decision.suggestion import (
     CLEAR,
     HIGH_GRADE_WEIGHT,
     WELL_SUPPORTED,
-    cell_chance,
+    corrected_probability,
     doubt_about_unknown_cells,
     field_grade,
 )
+from diagnosis.imaging import quality
+from diagnosis.labels import BETHESDA, HIGH_GRADE, NORMAL
+from diagnosis.model.folder import Predictions, Thresholds
+from diagnosis.results import Array
+from diagnosis.slides.regions import FAILED, FAULTS, FOREIGN
+from diagnosis.slides.tally import Tally, Vote, unreadable_shares
 
 # The share of normal cells that are flagged with at least this support, as on CRIC's normal fields.
 BY_CHANCE = {0.0: 0.06, WELL_SUPPORTED: 0.011, CLEAR: 0.003}
@@ -43,7 +43,7 @@ class Outcome:
     abnormal: float | None = None
 
 
-def surprise(supports: Array, cells: int) -> float:
+def surprisal(supports: Array, cells: int) -> float:
     """Minus the log of the chance that a normal slide of so many cells has flagged ones like these.
 
     Normal slides differ widely in their share of lookalikes. Taken as exponential, their count is geometric.
@@ -78,11 +78,11 @@ def _conclude_at_scale(tallies: Sequence[Tally], thresholds: Thresholds) -> Outc
         return Outcome("not_assessable", "The slide does not look like a Pap smear. It may be histology.")
     if not squamous:
         return _without_cells(tallies, unreadable)
-    verdicts, credibility = _verdicts([vote for tally in tallies for vote in tally.votes])
-    flagged, is_high = np.isin(verdicts.labels, BETHESDA[1:]), np.isin(verdicts.labels, HIGH_GRADE)
-    support, cells = verdicts.abnormal * cell_chance(credibility), len(credibility)
+    predictions, cell_probability = _predictions([vote for tally in tallies for vote in tally.votes])
+    flagged, is_high = np.isin(predictions.labels, BETHESDA[1:]), np.isin(predictions.labels, HIGH_GRADE)
+    support, cells = predictions.abnormal * corrected_probability(cell_probability), len(cell_probability)
     clear = flagged & (support >= CLEAR)
-    excess = surprise(support[flagged], cells) - SURPRISING
+    excess = surprisal(support[flagged], cells) - SURPRISING
     # On a field's scale, so that the worklist can rank the two together.
     score = float(expit(logit(thresholds.image) + 2 * np.arcsinh(excess)))
     if clear.any():  # It ranks at least by its worst cell, weighed against the number of cells.
@@ -90,21 +90,21 @@ def _conclude_at_scale(tallies: Sequence[Tally], thresholds: Thresholds) -> Outc
         score = max(score, thresholds.image, float(expit(worst - np.log(cells))))
     if excess >= 0:
         # A few high-grade lookalikes must not turn a slide full of low-grade cells into HSIL.
-        if surprise(support[is_high], cells) >= SURPRISING or not (flagged & ~is_high).any():
-            return Outcome("assessed", None, field_grade(verdicts, credibility, flagged), score)
-        low = field_grade(verdicts, credibility, flagged & ~is_high)
+        if surprisal(support[is_high], cells) >= SURPRISING or not (flagged & ~is_high).any():
+            return Outcome("assessed", None, field_grade(predictions, cell_probability, flagged), score)
+        low = field_grade(predictions, cell_probability, flagged & ~is_high)
         return Outcome("assessed", None, "ASC-H" if (clear & is_high).any() else low, score)
     doubt = (
-        _doubt_about_cells(verdicts, clear)
+        _doubt_about_cells(predictions, clear)
         or _doubt_about_scan(tallies, unreadable)
         or _doubt_about_adequacy(squamous)
     )
     return Outcome("assessed", doubt, None if doubt else NORMAL, score)
 
 
-def _verdicts(votes: list[Vote]) -> tuple[Verdicts, Array]:
-    labels, abnormal, credibility, novelty, scores = map(np.array, zip(*votes, strict=True))
-    return Verdicts(scores, abnormal, labels, novelty > 1, novelty), credibility
+def _predictions(votes: list[Vote]) -> tuple[Predictions, Array]:
+    labels, abnormal, cell_probability, novelty, scores = map(np.array, zip(*votes, strict=True))
+    return Predictions(scores, abnormal, labels, novelty > 1, novelty), cell_probability
 
 
 def _without_cells(tallies: Sequence[Tally], unreadable: dict[str, float]) -> Outcome:
@@ -119,14 +119,14 @@ def _without_cells(tallies: Sequence[Tally], unreadable: dict[str, float]) -> Ou
     return Outcome("not_assessable", quality.NO_CELLS)
 
 
-def _doubt_about_cells(verdicts: Verdicts, clear: Array) -> str | None:
+def _doubt_about_cells(predictions: Predictions, clear: Array) -> str | None:
     if clear.any():
-        high = np.isin(verdicts.labels[clear], HIGH_GRADE).sum()
+        high = np.isin(predictions.labels[clear], HIGH_GRADE).sum()
         return (
             f"{clear.sum():,} of {len(clear):,} cells looked abnormal, {high:,} of them high grade. "
             "Among so many that may be chance, so a reader must decide."
         )
-    return doubt_about_unknown_cells(verdicts)
+    return doubt_about_unknown_cells(predictions)
 
 
 def could_hide_a_lesion(tallies: Sequence[Tally]) -> bool:

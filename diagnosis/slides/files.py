@@ -11,7 +11,7 @@ from pathlib import Path
 
 from openslide import OpenSlide, OpenSlideError
 
-from diagnosis.reading import MAX_BYTES, MAX_PIXELS, MAX_SIDE, RefusedImage
+from diagnosis.imaging.reading import MAX_BYTES, MAX_PIXELS, MAX_SIDE, RefusedImage
 
 MAX_SLIDE_BYTES = 20 * 10**9
 MAX_FILES_IN_ZIP = 5_000

@@ -9,13 +9,14 @@ import numpy as np
 from scipy import ndimage
 from scipy.spatial import KDTree
 
-from diagnosis import pipeline, quality
+from diagnosis import pipeline
+from diagnosis.imaging import quality
+from diagnosis.imaging.preparation import WORKING_SCALE, balance, resize, thumbnail
 from diagnosis.labels import NORMAL
-from diagnosis.model import Model
-from diagnosis.preparation import WORKING_SCALE, balance, resize, thumbnail
+from diagnosis.model.folder import Model
+from diagnosis.networks.scale_estimator import estimate_scale
 from diagnosis.results import Array, CellFinding, Pixels
 from diagnosis.slides.scan import Box, Scan, Scanned
-from diagnosis.survey import survey
 
 AREA_MICRONS = 236
 AREAS_A_SIDE = 4
@@ -83,8 +84,8 @@ def examine(
     small = thumbnail(pixels)
     working = balance(pixels, WORKING_SCALE, small)
     zoom = np.array([window.width, window.height]) / working.shape[1::-1]
-    overview = survey(model.networks, working, WORKING_SCALE)
-    foreign = quality.fault_in_subject(pixels, overview.smear_chance, small)
+    estimate = estimate_scale(model.networks, working, WORKING_SCALE)
+    foreign = quality.fault_in_subject(pixels, estimate.smear_chance, small)
 
     def fault_in(box: Box) -> str:
         left, top = (np.array([box.left - window.left, box.top - window.top]) / zoom).astype(int)
@@ -92,7 +93,7 @@ def examine(
         return _fault_in_picture(working[own], present[own]) or (FOREIGN if foreign else "")
 
     areas = [area._replace(fault=area.fault or fault_in(area.box)) for area in areas] + gaps
-    if overview.smear_chance < quality.LEAST_SMEAR_CHANCE and any(area.may_be_tissue for area in areas):
+    if estimate.smear_chance < quality.LEAST_SMEAR_CHANCE and any(area.may_be_tissue for area in areas):
         return Examined(areas)  # Its nuclei would take hours, and the model knows nothing of them.
     claimed = region.grown(round(SEAM_MICRONS / microns_per_pixel)).within(scan.whole)
     # A cell that looks abnormal is shown even where the picture is too poor to clear the others.
@@ -101,7 +102,7 @@ def examine(
         for cell in pipeline.find_cells(model, working, zoom, (window.left, window.top))
         if claimed.holds(cell.x, cell.y) and (cell.label != NORMAL or is_readable(cell, areas))
     ]
-    return Examined(areas, cells, overview.misfit)
+    return Examined(areas, cells, estimate.misfit)
 
 
 def is_readable(cell: CellFinding, areas: Sequence[Area]) -> bool:

@@ -12,8 +12,8 @@ import numpy as np
 from openslide import OpenSlide, OpenSlideError
 from PIL import Image, ImageCms
 
-from diagnosis.preparation import glass_colour, thumbnail
-from diagnosis.reading import RefusedImage
+from diagnosis.imaging.preparation import glass_colour, thumbnail
+from diagnosis.imaging.reading import RefusedImage
 from diagnosis.results import MAX_MICRONS_PER_PIXEL, MIN_MICRONS_PER_PIXEL, Array, Pixels
 from diagnosis.slides.files import FORMATS, format_of, slide_in
 

@@ -6,17 +6,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from diagnosis.decision.suggestion import WELL_SUPPORTED, corrected_probability
 from diagnosis.labels import BETHESDA, HIGH_GRADE
 from diagnosis.results import CellFinding
 from diagnosis.slides.regions import ABSENT, FAILED, Area, Examined, is_readable
 from diagnosis.slides.scan import Box
-from diagnosis.suggestion import WELL_SUPPORTED, cell_chance
 
 
 class Vote(NamedTuple):
     label: str
     abnormal: float
-    credibility: float
+    cell_probability: float
     novelty: float
     scores: list[float]  # of the Bethesda classes
 
@@ -49,7 +49,9 @@ class Tally:
                 spot for area in examined.areas if area.fault != ABSENT and (spot := _spot(area.box, cells))
             ],
             votes=[
-                Vote(c.label, c.abnormal, c.credibility, c.novelty, [c.scores[name] for name in BETHESDA])
+                Vote(
+                    c.label, c.abnormal, c.cell_probability, c.novelty, [c.scores[name] for name in BETHESDA]
+                )
                 for c in cells
             ],
             squamous=sum(cell.label in BETHESDA and is_readable(cell, examined.areas) for cell in cells),
@@ -85,7 +87,8 @@ def _spot(box: Box, cells: Sequence[CellFinding]) -> Spot | None:
         (cell.label in HIGH_GRADE, round(support, 3), cell.x, cell.y)
         for cell in cells
         if cell.label in BETHESDA[1:] and box.holds(cell.x, cell.y)
-        if (support := float(cell.abnormal * cell_chance(np.array(cell.credibility)))) >= WELL_SUPPORTED
+        if (support := float(cell.abnormal * corrected_probability(np.array(cell.cell_probability))))
+        >= WELL_SUPPORTED
     ]
     if not suspects:
         return None

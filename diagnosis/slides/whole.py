@@ -4,16 +4,16 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from diagnosis import quality
-from diagnosis.model import Model
-from diagnosis.preparation import balance
-from diagnosis.progress import Progress
+from diagnosis.imaging import quality
+from diagnosis.imaging.preparation import balance
+from diagnosis.model.folder import Model
+from diagnosis.networks.scale_estimator import estimate_scale
+from diagnosis.progress import Progress, quietly
 from diagnosis.results import CellFinding, Scale
 from diagnosis.slides.concluding import Outcome, conclude_slide
 from diagnosis.slides.regions import MARGIN_MICRONS, examine, not_yet_found, regions_of
 from diagnosis.slides.scan import Box, DamagedSlide, Scan
 from diagnosis.slides.tally import Tally
-from diagnosis.survey import survey
 
 LARGEST_AREA = 4_000  # mm², a little more than a double-width glass
 SAMPLE_PIXELS, MOST_SAMPLES, BEST_SAMPLES = 1024, 200, 5
@@ -27,7 +27,7 @@ class SlideAssessment:
     cells: list[CellFinding] = field(default_factory=list)  # worst first, without outlines or features
 
 
-def estimate_scale(model: Model, scan: Scan) -> Scale:
+def estimate_slide_scale(model: Model, scan: Scan) -> Scale:
     """From the most stained of some places spread over the slide."""
     spacing = max(SAMPLE_PIXELS, int(np.sqrt(scan.whole.width * scan.whole.height / MOST_SAMPLES)))
     places = [Box(*box[:2], SAMPLE_PIXELS, SAMPLE_PIXELS).within(box) for box in scan.whole.split(spacing)]
@@ -37,7 +37,7 @@ def estimate_scale(model: Model, scan: Scan) -> Scale:
 
     best = sorted(places, key=contents, reverse=True)[:BEST_SAMPLES]
     stained = [box for box in best if contents(box)] or best
-    guesses = [survey(model.networks, balance(scan.read_scanned(box).pixels)) for box in stained]
+    guesses = [estimate_scale(model.networks, balance(scan.read_scanned(box).pixels)) for box in stained]
     return Scale(round(float(np.median([guess.microns_per_pixel for guess in guesses])), 4), "estimate")
 
 
@@ -55,9 +55,9 @@ def fault_in_scale(whole: Box, microns_per_pixel: float) -> str | None:
 
 
 def assess_slide(
-    model: Model, scan: Scan, scale: Scale | None = None, progress: Progress = lambda stage, done: None
+    model: Model, scan: Scan, scale: Scale | None = None, progress: Progress = quietly
 ) -> SlideAssessment:
-    scale = scale or estimate_scale(model, scan)
+    scale = scale or estimate_slide_scale(model, scan)
     microns_per_pixel = scale.microns_per_pixel
     if fault := fault_in_scale(scan.whole, microns_per_pixel):
         return SlideAssessment(scale, Outcome("not_assessable", fault))

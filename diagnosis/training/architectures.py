@@ -8,8 +8,9 @@ import torchvision
 from torch import Tensor, nn
 from torch.nn import functional
 
+from diagnosis.imaging.preparation import CELL_WINDOW, OUTLINE_WINDOW
 from diagnosis.labels import NETWORK_CLASSES
-from diagnosis.preparation import CELL_WINDOW, OUTLINE_WINDOW
+from diagnosis.networks.runtime import SCALE_ESTIMATOR
 
 RESNET, MOBILENET = "resnet18.a1_in1k", "mobilenetv2_100.ra_in1k"
 
@@ -62,7 +63,7 @@ class Detector(nn.Module):
         return self.heat(self.fine(self.from_fine(fine) + doubled(maps)))[:, 0]
 
 
-class Surveyor(nn.Module):
+class ScaleEstimator(nn.Module):
     """For a patch: the log of its scale over the working scale, that guess's log precision, and
     the logit that it shows a Pap smear."""
 
@@ -150,4 +151,9 @@ class Backbones(nn.Module):
         return torch.stack(logits, dim=1), *pooled
 
 
-ARCHITECTURES = {"surveyor": Surveyor, "detector": Detector, "segmenter": Segmenter, "backbones": Backbones}
+ARCHITECTURES = {
+    SCALE_ESTIMATOR: ScaleEstimator,
+    "detector": Detector,
+    "segmenter": Segmenter,
+    "backbones": Backbones,
+}

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from diagnosis.preparation import CROP_CAST, WORKING_SCALE, glass_colour, whiten
+from diagnosis.imaging.preparation import CROP_CAST, WORKING_SCALE, glass_colour, whiten
 from diagnosis.results import Array, Pixels
 from diagnosis.training.scenes import SCENE_SCALE, Scene, View
 

@@ -8,8 +8,8 @@ from numpy.random import Generator
 from torch import Tensor, nn
 from torch.nn import functional
 
+from diagnosis.imaging.preparation import CELL_WINDOW, OUTLINE_WINDOW, WORKING_SCALE
 from diagnosis.labels import BETHESDA, NETWORK_CLASSES, NORMAL, NOT_A_CELL, UNGRADED
-from diagnosis.preparation import CELL_WINDOW, OUTLINE_WINDOW, WORKING_SCALE
 from diagnosis.results import Array, Pixels
 from diagnosis.training import augment
 from diagnosis.training.scenes import MixedDraw, Scene, View
@@ -19,10 +19,10 @@ FAMILIES = torch.tensor([0, 1, 1, 1, 1, 1, 2])
 SMOOTHING = 0.04
 # How far a scale is commonly off, as a logarithm. A lone cell says little about its own.
 FIELD_SCALE_ERROR, CROP_SCALE_ERROR = 0.1, 0.2
-SMUDGED_DECOYS = 0.25
+SMUDGED_NEGATIVES = 0.25
 
 
-class GradeLesson:
+class ClassificationTask:
     name = "classifiers"
     steps = 900
     batch = 32
@@ -75,7 +75,7 @@ def cell_view(scene: Scene, index: int, fields: Sequence[Scene], size: int, rand
     scale = WORKING_SCALE * augment.jittered(random, CROP_SCALE_ERROR if is_crop else FIELD_SCALE_ERROR)
     view = View(scene.points[index] + random.normal(0, 3, 2), size, scale * _oversize(scene), random)
     pixels = view.render(scene.pixels)
-    if scene.labels[index] == NOT_A_CELL and random.random() < SMUDGED_DECOYS:
+    if scene.labels[index] == NOT_A_CELL and random.random() < SMUDGED_NEGATIVES:
         pixels = augment.smudge(pixels, size / 2 + random.normal(0, 2, 2), random)
     if is_crop:
         return augment.another_lab(pixels, random, augment.tight_frame(scene, index, view, random))

@@ -12,8 +12,8 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
+from diagnosis.cells.masks import CYTOPLASM, NUCLEUS
 from diagnosis.datasets import Mark
-from diagnosis.datasets.specimen import CYTOPLASM, NUCLEUS
 from diagnosis.labels import NORMAL
 from diagnosis.results import Array
 from diagnosis.training.cell_types import CELL_TYPES, INTERMEDIATE, CellType

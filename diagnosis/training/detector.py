@@ -9,9 +9,9 @@ from scipy.spatial import KDTree
 from torch import Tensor, nn
 from torch.nn import functional
 
+from diagnosis.cells.candidates import STRIDE
+from diagnosis.imaging.preparation import WORKING_SCALE
 from diagnosis.labels import HIGH_GRADE, NORMAL, NOT_A_CELL
-from diagnosis.nuclei import STRIDE
-from diagnosis.preparation import WORKING_SCALE
 from diagnosis.results import Array
 from diagnosis.training import augment
 from diagnosis.training.scenes import CellDraw, MixedDraw, Scene, View
@@ -27,7 +27,7 @@ CROWDED_PEAK, NARROWEST_PEAK = 0.19, 2.8  # of the way to the next nucleus, so t
 ALONE_SHARE, PASTED_SHARE, SMUDGED_SHARE = 0.1, 0.25, 0.3
 
 
-class NucleusLesson:
+class DetectionTask:
     name = "detector"
     steps = 1100
     batch = 12

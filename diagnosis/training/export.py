@@ -9,16 +9,16 @@ import torch
 from safetensors.torch import load_file, save
 from torch import nn
 
-from diagnosis.preparation import CELL_WINDOW, OUTLINE_WINDOW
-from diagnosis.quantising import measure_ranges
-from diagnosis.runtime import INTEGER_LAYERS, RANGES, WEIGHTS, Networks, batches
-from diagnosis.survey import PATCH
+from diagnosis.imaging.preparation import CELL_WINDOW, OUTLINE_WINDOW
+from diagnosis.networks.quantising import measure_ranges
+from diagnosis.networks.runtime import INTEGER_LAYERS, RANGES, SCALE_ESTIMATOR, WEIGHTS, Networks, batches
+from diagnosis.networks.scale_estimator import PATCH
 from diagnosis.training.architectures import ARCHITECTURES
 from diagnosis.training.backbones import random_windows
 from diagnosis.training.scenes import Scene
 
 RANGE_WINDOWS = 256
-WINDOW_SIDES = {"surveyor": PATCH, "backbones": CELL_WINDOW}
+WINDOW_SIDES = {SCALE_ESTIMATOR: PATCH, "backbones": CELL_WINDOW}
 
 
 def save_networks(networks: nn.ModuleDict, folder: Path, scenes: Sequence[Scene]) -> None:

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from sklearn.decomposition import PCA
 
-from diagnosis import features
-from diagnosis.examples import Examples
+from diagnosis.cells import features
+from diagnosis.imaging.preparation import OUTLINE_WINDOW, cut_windows
 from diagnosis.labels import NOT_A_CELL
-from diagnosis.preparation import OUTLINE_WINDOW, cut_windows
+from diagnosis.model.examples import Examples
+from diagnosis.networks.runtime import Networks
 from diagnosis.progress import Progress
 from diagnosis.results import Measurements, Pixels
-from diagnosis.runtime import Networks
 from diagnosis.training.backbones import cell_view, random_windows
 from diagnosis.training.scenes import Scene
 
@@ -40,13 +40,13 @@ def extract(
     rows, labels, groups, measurements = [], [], [], []
     for done, (scene, kept, windows) in enumerate(_windows(scenes, restained)):
         progress("Describing restained cells" if restained else "Describing cells", done / len(scenes))
-        described, outlined = features.fuse(
+        described, segmentations = features.fuse(
             networks, projection, windows, *features.run_backbones(networks, windows)
         )
         rows.append(described)
         labels += [scene.labels[index] for index in kept]
         groups += [scene.specimen.group] * len(kept)
-        measurements += [cell.measurements for cell in outlined]
+        measurements += [cell.measurements for cell in segmentations]
     stacked = np.vstack([np.empty((0, features.COUNT), np.float16), *rows])
     return Examples(stacked, np.array(labels), np.array(groups), np.full(len(labels), held_out)), measurements
 

@@ -2,10 +2,10 @@
 
 import math
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 import torch
@@ -18,11 +18,11 @@ from diagnosis.results import Array
 
 STEPS_BETWEEN_CHECKPOINTS = 100
 MOST_CHECKPOINTS = 10
-MOST_HELPERS = 12
+MOST_LOADER_WORKERS = 12
 
 
-class Lesson(Protocol):
-    """What one network is taught: examples, and what a wrong answer costs."""
+class TrainingTask(Protocol):
+    """One network's training examples, and its loss."""
 
     name: str
     steps: int
@@ -37,25 +37,25 @@ class Lesson(Protocol):
 
 @dataclass(frozen=True)
 class Batches(Dataset[list[Array]]):
-    lesson: Lesson
+    task: TrainingTask
     steps: int
     size: int
 
     def __getitem__(self, step: int) -> list[Array]:
         # Seeded by the step, so a resumed run sees what an unbroken one would.
         random = np.random.default_rng([self.steps, step])
-        examples = [self.lesson.example(random) for _ in range(self.size)]
+        examples = [self.task.example(random) for _ in range(self.size)]
         return [np.stack(column) for column in zip(*examples, strict=True)]
 
     def starting_at(self, step: int) -> Iterable[list[Tensor]]:
         # A GPU learns faster than one core can make examples. A CPU has no core to spare.
-        helpers = min(MOST_HELPERS, (os.cpu_count() or 1) - 1) if device().type == "cuda" else 0
+        workers = min(MOST_LOADER_WORKERS, (os.cpu_count() or 1) - 1) if device().type == "cuda" else 0
         return DataLoader(
             self,
             batch_size=None,
             sampler=range(step, self.steps),
-            num_workers=helpers,
-            multiprocessing_context="fork" if helpers else None,
+            num_workers=workers,
+            multiprocessing_context="fork" if workers else None,
         )
 
 
@@ -67,39 +67,60 @@ def as_input(images: Array | Tensor) -> Tensor:
     return torch.as_tensor(images).to(device()).permute(0, 3, 1, 2).float() / 255
 
 
-def teach(
+def train_network(
     network: nn.Module,
-    lesson: Lesson,
+    task: TrainingTask,
     *,
     effort: float,
     progress: Progress,
     checkpoint: Path | None = None,
-    gently: bool = False,
+    fine_tune: bool = False,
 ) -> None:
     """`effort` multiplies the examples that it sees: over 1, by larger batches as much as by more steps.
 
-    `gently` tunes a trained network: small steps, and its normalisation left as it is.
+    `fine_tune` takes small steps, and leaves the network's normalisation as it is.
     """
     widening = math.sqrt(max(effort, 1))
-    steps = max(2, round(lesson.steps * effort / widening))
-    batches = Batches(lesson, steps, round(lesson.batch * widening))
-    between_checkpoints = max(STEPS_BETWEEN_CHECKPOINTS, steps // MOST_CHECKPOINTS)
-    network.to(device(), memory_format=torch.channels_last).train(not gently)  # type: ignore[call-overload]
-    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.05, fused=True)
-    done = 0
+    steps = max(2, round(task.steps * effort / widening))
+    batches = Batches(task, steps, round(task.batch * widening))
+    peak = task.learning_rate * (0.03 if fine_tune else 1)
+
+    def loss(batch: list[Tensor]) -> Tensor:
+        return task.loss(network, as_input(batch[0]), [target.to(device()).float() for target in batch[1:]])
+
+    def begin_step(step: int) -> float:
+        progress(f"Training the {task.name}", step / steps)
+        return peak * min(1, (step + 1) / (0.06 * steps)) * cosine_decay(step / steps)
+
+    optimise(network.train(not fine_tune), batches.starting_at, loss, begin_step, steps, checkpoint)
+
+
+def cosine_decay(done: float) -> float:
+    return (1 + math.cos(math.pi * done)) / 2
+
+
+def optimise(
+    network: nn.Module,
+    batches_from: Callable[[int], Iterable[Any]],
+    loss: Callable[[Any], Tensor],
+    begin_step: Callable[[int], float],
+    steps: int,
+    checkpoint: Path | None = None,
+    weight_decay: float = 0.05,
+) -> None:
+    """`begin_step` reports the progress, and gives the step's learning rate."""
+    network.to(device(), memory_format=torch.channels_last)  # type: ignore[call-overload]
+    optimiser, done = torch.optim.AdamW(network.parameters(), weight_decay=weight_decay, fused=True), 0
     if checkpoint and checkpoint.exists():
         saved = torch.load(checkpoint, map_location=device(), weights_only=True)
         network.load_state_dict(saved["network"])
         optimiser.load_state_dict(saved["optimiser"])
         done = saved["done"]
-    peak = lesson.learning_rate * (0.03 if gently else 1)
-    for step, (images, *targets) in enumerate(batches.starting_at(done), done):
-        progress(f"Training the {lesson.name}", step / steps)
+    between_checkpoints = max(STEPS_BETWEEN_CHECKPOINTS, steps // MOST_CHECKPOINTS)
+    for step, batch in enumerate(batches_from(done), done):
         torch.manual_seed(step)
-        warmth = min(1, (step + 1) / (0.06 * steps))
-        optimiser.param_groups[0]["lr"] = peak * warmth * (1 + math.cos(math.pi * step / steps)) / 2
-        tensors = [target.to(device()).float() for target in targets]
-        lesson.loss(network, as_input(images), tensors).backward()
+        optimiser.param_groups[0]["lr"] = begin_step(step)
+        loss(batch).backward()
         nn.utils.clip_grad_norm_(network.parameters(), 5.0)
         optimiser.step()
         optimiser.zero_grad()

@@ -9,17 +9,18 @@ import torch
 from torch import nn
 
 from diagnosis.datasets.cric import TEST_FOLDS
+from diagnosis.networks.runtime import SCALE_ESTIMATOR
 from diagnosis.progress import Progress
 from diagnosis.training.architectures import ARCHITECTURES
-from diagnosis.training.backbones import GradeLesson
-from diagnosis.training.decoys import with_decoys
-from diagnosis.training.detector import NucleusLesson
-from diagnosis.training.loop import Lesson, teach
+from diagnosis.training.backbones import ClassificationTask
+from diagnosis.training.detector import DetectionTask
+from diagnosis.training.hard_negatives import with_hard_negatives
+from diagnosis.training.loop import TrainingTask, train_network
+from diagnosis.training.scale_estimator import ScaleTask
 from diagnosis.training.scenes import Scene
-from diagnosis.training.segmenter import OutlineLesson
-from diagnosis.training.surveyor import SurveyLesson
+from diagnosis.training.segmenter import SegmentationTask
 
-SCOUT_EFFORT = 1.5  # at most: a detector that knows its fields by heart is tempted by nothing in them
+MINING_EFFORT = 1.5  # at most: a detector that knows its fields by heart is tempted by nothing in them
 SEGMENTER_EFFORT = 3.0  # at most: it has only Herlev's masks to learn from
 
 
@@ -34,7 +35,7 @@ class Trainer:
         return nn.ModuleDict(
             {
                 "segmenter": self.segmenter(),
-                "surveyor": self.surveyor(),
+                SCALE_ESTIMATOR: self.scale_estimator(),
                 "detector": self.detector(),
                 "backbones": self.backbones(),
             }
@@ -42,21 +43,21 @@ class Trainer:
 
     def segmenter(self) -> nn.Module:
         real = [scene for scene in self._without_test_folds() if not scene.is_painted]
-        return self._up_to(SEGMENTER_EFFORT)._train("segmenter", OutlineLesson(real), real)
+        return self._up_to(SEGMENTER_EFFORT)._train("segmenter", SegmentationTask(real), real)
 
-    def surveyor(self) -> nn.Module:
+    def scale_estimator(self) -> nn.Module:
         seen = self._without_test_folds()
-        return self._train("surveyor", SurveyLesson(seen), seen)
+        return self._train(SCALE_ESTIMATOR, ScaleTask(seen), seen)
 
     def detector(self) -> nn.Module:
-        return self._train("detector", NucleusLesson(self.scenes), self.scenes)
+        return self._train("detector", DetectionTask(self.scenes), self.scenes)
 
     def backbones(self) -> nn.Module:
-        scout, tempted = self._up_to(SCOUT_EFFORT).detector(), []
+        miner, mined = self._up_to(MINING_EFFORT).detector(), []
         for index, scene in enumerate(self.scenes):
             self.progress("Collecting leukocytes and debris", index / len(self.scenes))
-            tempted.append(with_decoys(scene, scout))
-        return self._train("backbones", GradeLesson(tempted), self.scenes)
+            mined.append(with_hard_negatives(scene, miner))
+        return self._train("backbones", ClassificationTask(mined), self.scenes)
 
     def _up_to(self, effort: float) -> "Trainer":
         return replace(self, effort=min(self.effort, effort))
@@ -65,13 +66,13 @@ class Trainer:
         """So that the starter, and the models that are scored on those folds, can share a network."""
         return [scene for scene in self.scenes if not (scene.is_field and scene.specimen.fold in TEST_FOLDS)]
 
-    def _train(self, name: str, lesson: Lesson, seen: Sequence[Scene]) -> nn.Module:
+    def _train(self, name: str, task: TrainingTask, seen: Sequence[Scene]) -> nn.Module:
         # Named after what it learns from, so that a run never resumes from other data.
         specimens = [(scene.specimen.name, scene.specimen.marks) for scene in seen]
-        key = hashlib.sha256(repr((specimens, lesson.steps * self.effort)).encode()).hexdigest()[:12]
+        key = hashlib.sha256(repr((specimens, task.steps * self.effort)).encode()).hexdigest()[:12]
         self.checkpoints.mkdir(parents=True, exist_ok=True)
         checkpoint = self.checkpoints / f"{name}-{key}.pt"
         torch.manual_seed(0)
         network = ARCHITECTURES[name](pretrained=not checkpoint.exists())
-        teach(network, lesson, effort=self.effort, progress=self.progress, checkpoint=checkpoint)
+        train_network(network, task, effort=self.effort, progress=self.progress, checkpoint=checkpoint)
         return network

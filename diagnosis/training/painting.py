@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from diagnosis.datasets.specimen import NUCLEUS
+from diagnosis.cells.masks import NUCLEUS
 from diagnosis.labels import NORMAL
 from diagnosis.results import Array
 from diagnosis.training.augment import DENSITY, jittered

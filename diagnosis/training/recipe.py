@@ -10,22 +10,22 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
+from diagnosis.cells.features import Projection
 from diagnosis.datasets import Specimen
 from diagnosis.datasets.specimen import FOLDS
-from diagnosis.examples import Examples
-from diagnosis.features import Projection
-from diagnosis.fitting import Settings, fit_classifier
 from diagnosis.labels import BETHESDA, NORMAL
-from diagnosis.model import Model
+from diagnosis.model.examples import Examples
+from diagnosis.model.fitting import Settings, fit_classifier
+from diagnosis.model.folder import Model
+from diagnosis.networks.runtime import Networks
 from diagnosis.progress import Progress
 from diagnosis.results import Measurements
-from diagnosis.runtime import Networks
 from diagnosis.training.composing import compose_clumps
 from diagnosis.training.export import save_networks
 from diagnosis.training.extraction import extract, fit_projection
 from diagnosis.training.networks import Trainer
 from diagnosis.training.scenes import Scene
-from diagnosis.training.thresholds import UNSET, SightedField, choose_thresholds, sight_field
+from diagnosis.training.thresholds import UNSET, CalibrationField, calibration_field, choose_thresholds
 
 CALIBRATION_FOLD = FOLDS - 1
 CLUMPS = 2000  # that the networks learn from
@@ -56,7 +56,7 @@ def train_model(
     for index, scene in enumerate(unseen):
         progress("Finding cells for calibration", index / len(unseen))
         if scene.is_field:
-            fields.append(sight_field(networks, projection, scene))
+            fields.append(calibration_field(networks, projection, scene))
 
     progress("Fitting PCA and the SVMs", 0)
     card: dict[str, Any] = {
@@ -73,7 +73,7 @@ def train_model(
     in_fields = np.isin(plain.groups, [scene.specimen.group for scene in seen if scene.is_field])
     normal = [measurements[index] for index in np.flatnonzero(in_fields & (plain.labels == NORMAL))]
     model = assemble(folder, projection, plain + restained + held_out, fields, Settings())
-    auc = roc_auc_score(held_out.labels != NORMAL, model.judge(held_out.features).abnormal)
+    auc = roc_auc_score(held_out.labels != NORMAL, model.predict(held_out.features).abnormal)
     card["scores"] = {"calibration_cells": len(held_out), "calibration_auc": round(float(auc), 3)}
     return replace(model, normal_ranges=_ranges(normal), card=card).save(folder)
 
@@ -82,12 +82,12 @@ def assemble(
     folder: Path,
     projection: Projection,
     examples: Examples,
-    fields: Sequence[SightedField],
+    fields: Sequence[CalibrationField],
     settings: Settings,
 ) -> Model:
     classifier = fit_classifier(examples, settings)
-    familiar = classifier.basis(examples[~examples.held_out].features)
-    model = Model(folder, BETHESDA, projection, classifier, UNSET, {}, {}, examples, familiar)
+    training_points = classifier.basis(examples[~examples.held_out].features)
+    model = Model(folder, BETHESDA, projection, classifier, UNSET, {}, {}, examples, training_points)
     return replace(model, thresholds=choose_thresholds(model, fields))
 
 

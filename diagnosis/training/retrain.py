@@ -8,20 +8,20 @@ from pathlib import Path
 
 import numpy as np
 
-from diagnosis import features
+from diagnosis.cells import features
 from diagnosis.datasets import Specimen
-from diagnosis.examples import Examples
 from diagnosis.labels import NOT_A_CELL
-from diagnosis.model import Model
+from diagnosis.model.examples import Examples
+from diagnosis.model.folder import Model
+from diagnosis.model.refit import MIN_CELLS, TooLittleData, refit
+from diagnosis.networks.runtime import Networks
 from diagnosis.progress import Progress, between
-from diagnosis.refit import MIN_CELLS, TooLittleData, refit
 from diagnosis.results import Array
-from diagnosis.runtime import Networks
-from diagnosis.training.backbones import GradeLesson, random_windows
-from diagnosis.training.detector import NucleusLesson
+from diagnosis.training.backbones import ClassificationTask, random_windows
+from diagnosis.training.detector import DetectionTask
 from diagnosis.training.export import load_networks, save_networks
 from diagnosis.training.extraction import extract
-from diagnosis.training.loop import device, teach
+from diagnosis.training.loop import device, train_network
 from diagnosis.training.scenes import Scene
 
 SHARE_OF_FIRST_TRAINING = 0.25
@@ -53,15 +53,15 @@ def retrain(
 
     networks = load_networks(model.folder)
     teachers = copy.deepcopy(networks).to(device())
-    tune = partial(teach, effort=effort * SHARE_OF_FIRST_TRAINING, gently=True)
+    tune = partial(train_network, effort=effort * SHARE_OF_FIRST_TRAINING, fine_tune=True)
     tune(
         networks["detector"],
-        NucleusLesson(scenes, teachers["detector"]),
+        DetectionTask(scenes, teachers["detector"]),
         progress=between(progress, 0.05, 0.4),
     )
     tune(
         networks["backbones"],
-        GradeLesson(scenes, teachers["backbones"]),
+        ClassificationTask(scenes, teachers["backbones"]),
         progress=between(progress, 0.4, 0.8),
     )
     save_networks(networks, folder, scenes)
@@ -72,7 +72,7 @@ def retrain(
     memory = _carried_over(model, tuned.networks, scenes, max(32, round(ANCHORS * min(effort, 1))))
     progress("Fitting PCA and the SVMs", 0.97)
     labels, groups = examples.labels.tolist(), examples.groups.tolist()
-    return refit(replace(tuned, memory=memory), examples.features, labels, groups, folder)
+    return refit(replace(tuned, memory=memory), examples.features, labels, groups).save(folder)
 
 
 def _carried_over(model: Model, tuned: Networks, scenes: Sequence[Scene], count: int) -> Examples:

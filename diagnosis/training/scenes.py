@@ -9,8 +9,8 @@ import numpy as np
 from numpy.random import Generator
 
 from diagnosis.datasets import Specimen
+from diagnosis.imaging.preparation import GLASS, WORKING_SCALE, balance, resize
 from diagnosis.labels import HIGH_GRADE, NORMAL, NOT_A_CELL
-from diagnosis.preparation import GLASS, WORKING_SCALE, balance, resize
 from diagnosis.results import Array, Pixels
 
 SCENE_SCALE = 0.25  # µm a pixel; finer than the working scale, so that a view can zoom in

@@ -8,9 +8,9 @@ from numpy.random import Generator
 from torch import Tensor, nn
 from torch.nn import functional
 
-from diagnosis.datasets.specimen import NUCLEUS
+from diagnosis.cells.masks import NUCLEUS
+from diagnosis.imaging.preparation import OUTLINE_WINDOW, WORKING_SCALE
 from diagnosis.labels import HIGH_GRADE, NORMAL
-from diagnosis.preparation import OUTLINE_WINDOW, WORKING_SCALE
 from diagnosis.results import Array, Pixels
 from diagnosis.training import augment
 from diagnosis.training.scenes import CellDraw, Scene, View
@@ -18,7 +18,7 @@ from diagnosis.training.scenes import CellDraw, Scene, View
 MATURE_CELL = 20_000  # scene pixels: about 1,250 µm²
 
 
-class OutlineLesson:
+class SegmentationTask:
     name = "segmenter"
     steps = 2600
     batch = 16

@@ -6,62 +6,66 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import expit
 
-from diagnosis import novelty
-from diagnosis.cells import feature_rows, sight_cells
-from diagnosis.features import Projection
-from diagnosis.fitting import platt
+from diagnosis.cells.detection import detect_cells, feature_rows
+from diagnosis.cells.features import Projection
+from diagnosis.cells.matching import MATCH_MICRONS, match
+from diagnosis.decision.suggestion import cell_evidence, image_evidence
+from diagnosis.imaging.preparation import WORKING_SCALE
 from diagnosis.labels import LSIL_OR_WORSE, NORMAL
-from diagnosis.model import Model, Thresholds
-from diagnosis.nuclei import MATCH_MICRONS, match
-from diagnosis.preparation import WORKING_SCALE
+from diagnosis.model import novelty
+from diagnosis.model.fitting import platt
+from diagnosis.model.folder import Model, Thresholds
+from diagnosis.networks.runtime import Networks
 from diagnosis.results import Array
-from diagnosis.runtime import Networks
-from diagnosis.suggestion import cell_evidence, image_evidence
 from diagnosis.training.scenes import Scene
 
-# Each threshold takes all the sensitivity that it can get within one of these.
+# Each threshold is as sensitive as it can be within one of these limits.
 F1_SACRIFICE = 0.005
 CELL_SPECIFICITY, DOUBT_SPECIFICITY = 0.88, 0.85
-# And these clear only what lies below nearly every abnormal example.
+# An image is called normal only if it scores below all but this share of the abnormal ones.
 MISSED_SHARE = 0.025
 IMAGE_MARGIN = 2.0  # log odds, for smears less like the training data
-LEAST_CREDIBLE = 0.4
+LEAST_CELL_PROBABILITY = 0.4
 
 UNSET = Thresholds(cell=0, flag=0, doubt=0, novelty=1, image_slope=1, image_intercept=0, image=0, crop=0)
 
 
 @dataclass(frozen=True)
-class SightedField:
+class CalibrationField:
     marks: list[str]
     points: Array
     marked: Array
-    credibility: Array
-    standing: Array
+    cell_probability: Array
+    keep_probability: Array
     features: Array
 
     def labels(self, least: float) -> Array:
-        """The mark of each candidate of this standing, or an empty string."""
-        matches = match(self.points[self.standing >= least], self.marked, MATCH_MICRONS / WORKING_SCALE)
+        """The mark of each candidate whose `keep_probability` is at least this, or an empty string."""
+        matches = match(
+            self.points[self.keep_probability >= least], self.marked, MATCH_MICRONS / WORKING_SCALE
+        )
         return np.array([*self.marks, ""])[matches]
 
 
-def sight_field(networks: Networks, projection: Projection, scene: Scene) -> SightedField:
+def calibration_field(networks: Networks, projection: Projection, scene: Scene) -> CalibrationField:
     working, marked = scene.at_working_scale()
-    found = sight_cells(networks, projection, working, LEAST_CREDIBLE)
+    found = detect_cells(networks, projection, working, LEAST_CELL_PROBABILITY)
     points = np.array([cell.point for cell in found]).reshape(-1, 2)
-    credibility = np.array([cell.credibility for cell in found])
-    standing = np.array([cell.standing for cell in found])
-    return SightedField(scene.labels, points, marked, credibility, standing, feature_rows(found))
+    cell_probability = np.array([cell.cell_probability for cell in found])
+    keep_probability = np.array([cell.keep_probability for cell in found])
+    return CalibrationField(
+        scene.labels, points, marked, cell_probability, keep_probability, feature_rows(found)
+    )
 
 
-def choose_thresholds(model: Model, fields: Sequence[SightedField]) -> Thresholds:
+def choose_thresholds(model: Model, fields: Sequence[CalibrationField]) -> Thresholds:
     cell = _cell_threshold(fields)
     normal_cells, images = [], []
     for field in fields:
-        kept, labels = field.standing >= cell, field.labels(cell)
-        verdicts = model.judge(field.features[kept])
-        normal_cells += verdicts.abnormal[labels == NORMAL].tolist()
-        evidence = cell_evidence(verdicts, field.credibility[kept])
+        kept, labels = field.keep_probability >= cell, field.labels(cell)
+        predictions = model.predict(field.features[kept])
+        normal_cells += predictions.abnormal[labels == NORMAL].tolist()
+        evidence = cell_evidence(predictions, field.cell_probability[kept])
         # All-normal fields are scarce, so every other field also serves as one, by its normal marks alone.
         innocent = (labels == NORMAL) | (set(field.marks) == {NORMAL})
         if innocent.any():
@@ -75,7 +79,7 @@ def choose_thresholds(model: Model, fields: Sequence[SightedField]) -> Threshold
     values, positive = map(np.array, zip(*images, strict=True))
     slope, intercept = platt(values, positive, prevalence=0.5)
     held_out = model.memory[model.memory.held_out]
-    lesions = model.judge(held_out[np.isin(held_out.labels, LSIL_OR_WORSE)].features).abnormal
+    lesions = model.predict(held_out[np.isin(held_out.labels, LSIL_OR_WORSE)].features).abnormal
     doubt = float(np.quantile(normal_cells, DOUBT_SPECIFICITY))
     return replace(
         model.thresholds,
@@ -83,15 +87,15 @@ def choose_thresholds(model: Model, fields: Sequence[SightedField]) -> Threshold
         flag=float(np.quantile(normal_cells, CELL_SPECIFICITY)),
         doubt=doubt,
         crop=min(doubt / 2, float(np.quantile(lesions, MISSED_SHARE))),
-        novelty=novelty.limit(model.classifier.basis(held_out.features), model.familiar),
+        novelty=novelty.limit(model.classifier.basis(held_out.features), model.training_points),
         image_slope=slope,
         image_intercept=intercept,
         image=float(expit(slope * (np.quantile(values[positive], MISSED_SHARE) - IMAGE_MARGIN) + intercept)),
     )
 
 
-def _cell_threshold(fields: Sequence[SightedField]) -> float:
-    choices = np.arange(LEAST_CREDIBLE, 0.95, 0.025)
+def _cell_threshold(fields: Sequence[CalibrationField]) -> float:
+    choices = np.arange(LEAST_CELL_PROBABILITY, 0.95, 0.025)
     scores = []
     for least in choices:
         labels = np.concatenate([field.labels(least) for field in fields])

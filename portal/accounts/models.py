@@ -1,4 +1,4 @@
-from typing import ClassVar
+from typing import ClassVar, cast
 
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
 from django.contrib.auth.hashers import make_password
@@ -7,6 +7,7 @@ from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 from django.db.models import Q
 from django.db.models.functions import Lower
+from django.http import HttpRequest
 
 from diagnosis.results import MAX_MICRONS_PER_PIXEL, MIN_MICRONS_PER_PIXEL
 from portal.accounts.roles import Role, has_role
@@ -180,3 +181,17 @@ class Lab(models.Model):
     @classmethod
     def current(cls) -> "Lab":
         return cls.objects.filter(pk=1).first() or cls(pk=1)
+
+
+class UserRequest(HttpRequest):
+    """A request that has passed its role check."""
+
+    user: User
+
+
+def actor_of(request: HttpRequest) -> User | Device:
+    return cast(User | Device, request.user)
+
+
+def user_of(request: HttpRequest) -> User:
+    return cast(User, request.user)

@@ -7,6 +7,9 @@ from typing import Any, Protocol
 
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest
+from django.views.decorators.http import require_http_methods
+
+GET, POST, GET_OR_POST = ["GET", "HEAD"], ["POST"], ["GET", "POST"]
 
 
 class Role(StrEnum):
@@ -59,8 +62,8 @@ def require(actor: object, *roles: Role) -> None:
         raise PermissionDenied(f"Only a {titles} may do this.")
 
 
-def allow(*roles: Role) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    """Open a page only to these roles."""
+def allow(methods: list[str], *roles: Role) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """Open a page only to these HTTP methods, and to these roles."""
 
     def decorate(view: Callable[..., Any]) -> Callable[..., Any]:
         @wraps(view)
@@ -68,6 +71,6 @@ def allow(*roles: Role) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
             require(request.user, *roles)
             return view(request, *args, **kwargs)
 
-        return checked
+        return require_http_methods(methods)(checked)
 
     return decorate

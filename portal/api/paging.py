@@ -3,7 +3,7 @@ from typing import Any
 from rest_framework.pagination import PageNumberPagination
 from rest_framework.response import Response
 
-from portal.paging import Glance
+from portal.paging import CappedPaginator
 
 
 class Pages(PageNumberPagination):
@@ -15,7 +15,7 @@ class Pages(PageNumberPagination):
 class LongPages(Pages):
     """For lists that grow for years."""
 
-    django_paginator_class = Glance
+    django_paginator_class = CappedPaginator
     last_page_strings = ()
 
     def get_paginated_response(self, data: Any) -> Response:

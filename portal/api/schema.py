@@ -31,7 +31,7 @@ class SchemaWithErrors(AutoSchema):
 
 
 class BearerTokenScheme(OpenApiAuthenticationExtension):
-    target_class = "portal.api.access.BearerToken"
+    target_class = "portal.accounts.access.BearerToken"
     name = "token"
 
     def get_security_definition(self, auto_schema: AutoSchema) -> dict[str, str]:

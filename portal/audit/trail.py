@@ -4,7 +4,6 @@ from typing import Any
 
 from django.db.models import Model
 
-from portal.accounts.models import Device, User
 from portal.audit.models import Event
 
 
@@ -17,8 +16,7 @@ def record(actor: object, action: str, target: Model | None = None, /, **details
     case = details.pop("case", None) or (target if kind == "case" else getattr(target, "case", None))
     return Event.objects.create(
         actor=str(actor),
-        user=actor if isinstance(actor, User) else None,
-        device=actor if isinstance(actor, Device) else None,
+        **({str(actor._meta.model_name): actor} if isinstance(actor, Model) else {}),  # A user or a device.
         action=action,
         target_type=kind or "",
         target_id=str(target.pk) if target else "",

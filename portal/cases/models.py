@@ -1,6 +1,7 @@
 import uuid
 from datetime import date, datetime, timedelta
 
+from dateutil.relativedelta import relativedelta
 from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.db import models
@@ -180,6 +181,12 @@ class Case(Searchable, Keyed):
     def urgent(self) -> bool:
         return self.priority == self.Priority.URGENT
 
+    @property
+    def age(self) -> int | None:
+        """The patient's, in years, when the specimen was taken."""
+        born, day = self.patient.birth_date, self.collected_on or timezone.localdate(self.received_at)
+        return relativedelta(day, born).years if born else None
+
     def images(self) -> models.QuerySet[Image]:
         """Its images, including any that are held for an admin."""
         return Image.objects.filter(slide__case_link__case=self)
@@ -240,3 +247,13 @@ class RefusedFile(models.Model):
 
     def __str__(self) -> str:
         return self.name or "A file with no name"
+
+
+def case_of(image: Image) -> Case | None:
+    """None for teaching material, and for an image that an admin has set aside."""
+    return Case.objects.filter(slide_links__slide__images=image).first()
+
+
+def lock(case: Case) -> Case:
+    """The case as it is now. Changes and signatures take this lock first, and an image's lock second."""
+    return Case.objects.select_for_update().get(pk=case.pk)

@@ -8,7 +8,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from portal.accounts.requests import UserRequest
+from portal.accounts.models import UserRequest
 from portal.accounts.roles import STAFF
 from portal.dashboard.views import YearSerializer, figures_for
 

@@ -1,11 +1,10 @@
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.utils import timezone
-from django.views.decorators.http import require_safe
 from rest_framework import serializers
 
-from portal.accounts.requests import UserRequest
-from portal.accounts.roles import STAFF, allow
+from portal.accounts.models import UserRequest
+from portal.accounts.roles import GET, STAFF, allow
 from portal.audit.trail import record
 from portal.dashboard import charts
 from portal.dashboard.figures import Figures, figures, years
@@ -26,8 +25,7 @@ def figures_for(request: UserRequest) -> Figures:
     return figures(request.user, given.validated_data.get("year", timezone.localdate().year))
 
 
-@allow(*STAFF)
-@require_safe
+@allow(GET, *STAFF)
 def dashboard(request: UserRequest) -> HttpResponse:
     found = figures_for(request)
     context = {
@@ -41,8 +39,7 @@ def dashboard(request: UserRequest) -> HttpResponse:
     return render(request, "dashboard/dashboard.html", context)
 
 
-@allow(*STAFF)
-@require_safe
+@allow(GET, *STAFF)
 def dashboard_csv(request: UserRequest) -> HttpResponse:
     found = figures_for(request)
     record(request.user, "dashboard.exported", year=found.year)

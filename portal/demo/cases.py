@@ -10,17 +10,17 @@ from django.db import transaction
 from django.utils import timezone
 from PIL import Image
 
-from annotations.labels import gravest
 from annotations.models import Slide
+from annotations.review.labels import gravest
 from diagnosis.datasets import UnreadableDataset, read_cric
-from diagnosis.drawn import draw_field
+from diagnosis.datasets.drawn import draw_field
 from diagnosis.labels import BETHESDA
 from diagnosis.results import Pixels
+from portal.accessioning.moving import slide_of
+from portal.accessioning.orders import place_order
 from portal.accounts.roles import CONSOLE, STAFF, Actor, require
 from portal.audit.trail import record
 from portal.cases.models import Case
-from portal.cases.moving import slide_of
-from portal.cases.orders import place_order
 from portal.intake.submitting import submit
 from portal.refusals import Conflict, Refused
 

@@ -8,13 +8,13 @@ from django.shortcuts import get_object_or_404
 from django.urls import reverse
 from rest_framework.request import Request
 
+from annotations.analysis.results import result_of
 from annotations.models import Analysis, Image
-from annotations.results import result_of
-from diagnosis.reading import MAX_BYTES
+from diagnosis.imaging.reading import MAX_BYTES
 from portal.intake import serializers as shapes
 from portal.refusals import Refused, TooLarge
 from portal.reports.blinding import is_blind
-from portal.server.seats import THREADS, standing
+from portal.server.seats import THREADS, seat_released
 
 ROOM_FOR_FIELDS = 100_000
 BLIND: dict[str, Any] = {
@@ -50,7 +50,7 @@ def _wait_for(image: Image, seconds: float) -> None:
     started = time.monotonic()
     try:
         while (waited := time.monotonic() - started) < seconds and queued.exists():
-            with standing():  # It looks less often the longer it has waited.
+            with seat_released():  # It looks less often the longer it has waited.
                 time.sleep(min(0.05 + waited / 20, 1, seconds - waited))
     finally:
         _waiting.release()

@@ -13,18 +13,18 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.serializers import as_serializer_error
 
+from annotations.analysis.results import Scored, scored_cells
+from annotations.analysis.slide_map import slide_map
 from annotations.models import Analysis, Image
-from annotations.results import Scored, scored_cells
-from annotations.slide_map import slide_map
 from diagnosis.result_json import cell_json
-from portal.accounts.requests import actor_of
+from portal.accessioning.aside import bring_back, images_aside, origins, set_aside
+from portal.accessioning.moving import move_image
+from portal.accessioning.orders import case_numbered
+from portal.accessioning.refused_files import note_refusal
+from portal.accounts.models import actor_of
 from portal.accounts.roles import EVERYONE, STAFF, Role, has_role
 from portal.api.views import routes, validated
 from portal.audit.trail import record
-from portal.cases.aside import bring_back, images_aside, origins, set_aside
-from portal.cases.moving import move_image
-from portal.cases.orders import case_numbered
-from portal.cases.refused_files import note_refusal
 from portal.identifiers import unicode_forms
 from portal.intake import corrections
 from portal.intake import serializers as shapes

@@ -3,16 +3,16 @@
 from django.db import transaction
 from django.db.models import Q, QuerySet
 
-from annotations.analysing import request_analysis
-from annotations.images import release, withdraw_scale
+from annotations.analysis.analysing import request_analysis
+from annotations.analysis.images import release, withdraw_scale
+from annotations.analysis.slide_map import has_failed_regions
 from annotations.models import Analysis, Image
-from annotations.slide_map import has_failed_regions
 from diagnosis.results import Scale
+from portal.accessioning.moving import lock_case_of
+from portal.accessioning.ranking import note_images_changed
 from portal.accounts.roles import STAFF, Actor, Role, require
 from portal.audit.trail import record
 from portal.cases.models import Case
-from portal.cases.moving import lock_case_of
-from portal.cases.ranking import note_images_changed
 from portal.intake.tasks import wake_worker
 from portal.refusals import Conflict
 

@@ -1,8 +1,10 @@
 from django.db import models
 from django.utils import timezone
 
+from annotations.models.bases import Numbered
 
-class Submission(models.Model):
+
+class Submission(Numbered):
     """That a device sent an image, which lets it read the result."""
 
     image = models.ForeignKey("annotations.Image", models.PROTECT, related_name="submissions")
@@ -11,11 +13,8 @@ class Submission(models.Model):
     class Meta:
         constraints = [models.UniqueConstraint(fields=["image", "device"], name="one_submission_per_device")]
 
-    def __str__(self) -> str:
-        return f"Submission {self.pk}"
 
-
-class Upload(models.Model):
+class Upload(Numbered):
     """A file that is arriving in pieces. It becomes an image when it is finished."""
 
     user = models.ForeignKey("accounts.User", models.PROTECT, null=True, blank=True, related_name="+")
@@ -30,14 +29,8 @@ class Upload(models.Model):
     created_at = models.DateTimeField(default=timezone.now)
     touched_at = models.DateTimeField(default=timezone.now)
 
-    def __str__(self) -> str:
-        return f"Upload {self.pk}"
 
-
-class Piece(models.Model):
+class Piece(Numbered):
     upload = models.ForeignKey(Upload, models.CASCADE, related_name="pieces")
     offset = models.PositiveBigIntegerField()
     file = models.CharField(max_length=200, help_text="Its name in the storage.")
-
-    def __str__(self) -> str:
-        return f"Piece {self.pk}"

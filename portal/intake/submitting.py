@@ -12,22 +12,22 @@ from django.core.exceptions import ValidationError
 from django.db import connection, transaction
 
 from annotations import errors, storage
-from annotations.analysing import check_scale
-from annotations.images import add_original, add_picture, check_picture, keep_whole_slide
+from annotations.analysis.analysing import check_scale
+from annotations.analysis.images import add_original, add_picture, check_picture, keep_whole_slide
 from annotations.models import Image
 from annotations.storage.disk import draft_of
-from diagnosis.reading import MAX_BYTES, RefusedImage, count_pixels
+from diagnosis.imaging.reading import MAX_BYTES, RefusedImage, count_pixels
 from diagnosis.results import Scale
 from diagnosis.slides.files import HEAD_BYTES, is_slide, may_be_slide
+from portal.accessioning.moving import slide_of, twins
+from portal.accessioning.orders import open_case
+from portal.accessioning.patients import find_or_add_patient
+from portal.accessioning.ranking import note_images_changed
+from portal.accessioning.refused_files import note_arrival, note_refusal
 from portal.accounts.models import Device
 from portal.accounts.roles import EVERYONE, Actor, require
 from portal.audit.trail import record
 from portal.cases.models import Case
-from portal.cases.moving import slide_of, twins
-from portal.cases.orders import open_case
-from portal.cases.patients import find_or_add_patient
-from portal.cases.ranking import note_images_changed
-from portal.cases.refused_files import note_arrival, note_refusal
 from portal.intake.corrections import analyse_again
 from portal.intake.models import Submission
 from portal.intake.tasks import wake_worker

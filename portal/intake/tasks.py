@@ -1,11 +1,11 @@
 """What the uploads and slides workers do. Each task carries an id and is safe to run twice."""
 
-from annotations.analysing import analyse, lost_analyses
-from annotations.describing import describe_added_cells, undescribed_cells
+from annotations.analysis.analysing import analyse, lost_analyses
+from annotations.analysis.describing import describe_added_cells, undescribed_cells
+from annotations.analysis.regions import analyse_region, lost_regions, queued_regions
 from annotations.models import Analysis, Image, Region
-from annotations.regions import analyse_region, lost_regions, queued_regions
-from portal.cases.models import Case
-from portal.cases.ranking import case_of, refresh_rank
+from portal.accessioning.ranking import refresh_rank
+from portal.cases.models import Case, case_of
 from portal.celery import app, send
 
 

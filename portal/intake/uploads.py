@@ -14,10 +14,10 @@ from django.utils import timezone
 from annotations import storage
 from annotations.storage.disk import draft_of
 from diagnosis.slides.files import MAX_SLIDE_BYTES, TOO_LARGE
+from portal.accessioning.refused_files import note_refusal
 from portal.accounts.models import Device, User
 from portal.accounts.roles import CONSOLE, EVERYONE, require
-from portal.cases.ranking import case_of
-from portal.cases.refused_files import note_refusal
+from portal.cases.models import case_of
 from portal.intake.models import Piece, Upload
 from portal.intake.submitting import Submitted, check_case, submit_file, tracing_refusal
 from portal.refusals import Conflict, Refused, TooLarge

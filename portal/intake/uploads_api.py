@@ -9,7 +9,7 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from portal.accounts.requests import actor_of
+from portal.accounts.models import actor_of
 from portal.accounts.roles import EVERYONE
 from portal.api.views import routes, validated
 from portal.intake import serializers as shapes

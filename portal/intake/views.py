@@ -7,17 +7,16 @@ from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
-from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
 from annotations.models import Image
-from portal.accounts.requests import UserRequest
-from portal.accounts.roles import Role, allow
+from portal.accessioning import aside, moving
+from portal.accessioning.forms import reason_field
+from portal.accessioning.likeness import described
+from portal.accessioning.orders import case_numbered
+from portal.accounts.models import UserRequest
+from portal.accounts.roles import GET, GET_OR_POST, POST, Role, allow
 from portal.audit.trail import record
-from portal.cases import aside, moving
-from portal.cases.forms import reason_field
-from portal.cases.likeness import described
 from portal.cases.models import Case
-from portal.cases.orders import case_numbered
 from portal.forms import confirmed, form_page, posted
 from portal.intake import corrections
 from portal.paging import page_of
@@ -36,8 +35,7 @@ def _image(pk: int) -> Image:
     return get_object_or_404(Image, pk=pk, slide__case_link__isnull=False)
 
 
-@require_safe
-@allow(Role.ADMIN)
+@allow(GET, Role.ADMIN)
 def stuck(request: UserRequest) -> HttpResponse:
     page = page_of(
         request, corrections.stuck_images().select_related("analysis", "slide__case_link__case__patient")
@@ -57,16 +55,14 @@ def stuck(request: UserRequest) -> HttpResponse:
     return render(request, "intake/stuck.html", {"page_obj": page, "rows": rows})
 
 
-@require_POST
-@allow(Role.ADMIN)
+@allow(POST, Role.ADMIN)
 def release(request: UserRequest, pk: int) -> HttpResponse:
     corrections.release_image(request.user, _image(pk))
     messages.success(request, "The image has been released, and is being analysed.")
     return redirect("stuck-images")
 
 
-@require_POST
-@allow(Role.ADMIN)
+@allow(POST, Role.ADMIN)
 def retry(request: UserRequest, pk: int) -> HttpResponse:
     corrections.retry(request.user, _image(pk))
     messages.success(request, "The image is being analysed again.")
@@ -84,8 +80,7 @@ def _refile(request: UserRequest, image: Image, form: MoveForm, act: Callable[..
     return redirect(case)
 
 
-@require_http_methods(["GET", "POST"])
-@allow(Role.ADMIN)
+@allow(GET_OR_POST, Role.ADMIN)
 def move(request: UserRequest, pk: int) -> HttpResponse:
     image, form = _image(pk), MoveForm(posted(request))
     case = image.slide.case_link.case
@@ -101,8 +96,7 @@ def move(request: UserRequest, pk: int) -> HttpResponse:
     )
 
 
-@require_http_methods(["GET", "POST"])
-@allow(Role.ADMIN)
+@allow(GET_OR_POST, Role.ADMIN)
 def set_aside(request: UserRequest, pk: int) -> HttpResponse:
     image, form = _image(pk), SetAsideForm(posted(request))
     case = image.slide.case_link.case
@@ -122,16 +116,14 @@ def set_aside(request: UserRequest, pk: int) -> HttpResponse:
     )
 
 
-@require_safe
-@allow(Role.ADMIN)
+@allow(GET, Role.ADMIN)
 def images_aside(request: UserRequest) -> HttpResponse:
     page = page_of(request, aside.images_aside())
     record(request.user, "images_aside.listed")
     return render(request, "intake/aside.html", {"page_obj": page, "rows": aside.origins(page)})
 
 
-@require_http_methods(["GET", "POST"])
-@allow(Role.ADMIN)
+@allow(GET_OR_POST, Role.ADMIN)
 def bring_back(request: UserRequest, pk: int) -> HttpResponse:
     image = get_object_or_404(aside.images_aside(), pk=pk)
     [origin] = aside.origins([image])

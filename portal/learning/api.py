@@ -1,9 +1,11 @@
+from collections.abc import Iterator
 from typing import Any
 
 from django.db.models import QuerySet
-from django.http import HttpResponseBase
+from django.http import HttpResponseBase, StreamingHttpResponse
 from django.shortcuts import get_object_or_404
 from django.urls import path
+from django.utils.http import content_disposition_header
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema
 from rest_framework import mixins, parsers, routers, serializers, status, viewsets
@@ -12,16 +14,15 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from annotations.agreement import agreement_by_device, agreement_by_week
+from annotations.analysis.versions import live_version
 from annotations.exchange.importing import Outdated
 from annotations.models import ModelVersion, Snapshot, TrainingRun
-from annotations.versions import live_version
+from annotations.review.agreement import agreement_by_device, agreement_by_week
 from portal.accounts.roles import STAFF, Role
 from portal.api.views import validated
 from portal.cases.models import Case
 from portal.learning import retraining, training_data
 from portal.learning import serializers as shapes
-from portal.learning.downloads import zip_download
 from portal.learning.retraining import TRAINERS
 from portal.refusals import Conflict
 
@@ -153,6 +154,13 @@ class Agreement(APIView):
         blind = training_data.blind_images(request.user)
         tallies = {"weeks": agreement_by_week(blind), "devices": agreement_by_device(blind)}
         return Response(shapes.AgreementSerializer(tallies).data)
+
+
+def zip_download(pieces: Iterator[bytes], name: str) -> StreamingHttpResponse:
+    disposition = content_disposition_header(as_attachment=True, filename=f"{name}.zip")
+    return StreamingHttpResponse(
+        pieces, content_type="application/zip", headers={"Content-Disposition": disposition}
+    )
 
 
 router = routers.SimpleRouter()

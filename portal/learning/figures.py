@@ -6,10 +6,10 @@ from typing import Any
 
 from django.db.models import Count, QuerySet
 
-from annotations.labels import UNSURE, reader_labels
+from annotations.learning.snapshots import learnable_cells
 from annotations.models import Image, LabLabel, ModelVersion
-from annotations.snapshots import learnable_cells
-from diagnosis.refit import MIN_CELLS_PER_LABEL
+from annotations.review.labels import UNSURE, reader_labels
+from diagnosis.model.refit import MIN_CELLS_PER_LABEL
 from portal.learning.charts import Axis, line_chart, percent_axis
 
 MODELS = {"candidate": "Candidate", "live": "Live model"}

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from annotations.errors import Refused
-from diagnosis.datasets import Specimen, UnreadableDataset, read_cric, read_herlev, read_sipakmed
+from diagnosis.datasets import Specimen, read_cric, read_herlev, read_sipakmed
 
 READERS = {"cric": read_cric, "herlev": read_herlev, "sipakmed": read_sipakmed}
 
@@ -11,10 +11,7 @@ READERS = {"cric": read_cric, "herlev": read_herlev, "sipakmed": read_sipakmed}
 def read_set(folder: Path, name: str) -> list[Specimen]:
     """Empty if the folder lacks that set."""
     path = next((path for path in (folder / name, folder / f"{name}.zip") if path.exists()), None)
-    try:
-        return READERS[name](path) if path else []
-    except UnreadableDataset as error:
-        raise Refused(str(error)) from error
+    return READERS[name](path) if path else []
 
 
 def public_specimens(folder: Path | str | None) -> list[Specimen]:

@@ -1,15 +1,20 @@
 """Training, promoting and rolling back, for pages, the API and commands alike."""
 
+from django.conf import settings
 from django.db import transaction
 from django.db.models import QuerySet
 
-from annotations import promotion, runs
-from annotations.analysing import request_analysis
+from annotations.analysis.analysing import request_analysis
+from annotations.analysis.versions import live_version
+from annotations.errors import Refused
+from annotations.learning import promotion, runs
+from annotations.learning.training import require_packages
 from annotations.models import Image, ModelVersion, Promotion, TrainingRun
+from diagnosis.extras import MissingExtra, can_have
+from portal.accessioning.ranking import note_images_changed
 from portal.accounts.roles import Role, require
 from portal.audit.trail import record
-from portal.cases.models import Case
-from portal.cases.ranking import lock, note_images_changed
+from portal.cases.models import Case, lock
 from portal.celery import send
 from portal.intake.tasks import wake_worker
 from portal.learning.tasks import train
@@ -26,6 +31,12 @@ def start_training(
     actor: object, kind: str, method: str | None = None, *, in_worker: bool = True
 ) -> TrainingRun:
     require(actor, *TRAINERS)
+    method = method or live_version().method
+    if not in_worker or not (settings.REDIS_URL or can_have("train")):  # The work is for this machine.
+        try:
+            require_packages(kind, method)
+        except MissingExtra as missing:
+            raise Refused(str(missing)) from missing
     run = runs.queue_run(kind, method)
     record(actor, "training.started", run, kind=run.kind, method=run.method, snapshot=run.snapshot.sha256)
     if in_worker:

@@ -3,9 +3,9 @@ from typing import Any
 from rest_framework import serializers
 
 from annotations.exchange.plans import Outcome
+from annotations.learning.promotion import obstacle
+from annotations.learning.snapshots import leave_out
 from annotations.models import Cell, ModelVersion, Promotion, Snapshot, TrainingRun
-from annotations.promotion import obstacle
-from annotations.snapshots import leave_out
 from diagnosis import methods
 from diagnosis.results import MAX_MICRONS_PER_PIXEL, MIN_MICRONS_PER_PIXEL
 from portal.learning.training_data import LAYOUTS, MAX_UPLOAD_BYTES, blind_images

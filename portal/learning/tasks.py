@@ -4,7 +4,7 @@ from functools import partial
 
 from django.conf import settings
 
-from annotations.runs import execute_run, lost_runs
+from annotations.learning.runs import execute_run, lost_runs
 from portal.celery import app, send
 from portal.learning.public_sets import public_specimens
 

@@ -10,16 +10,16 @@ from django.core.exceptions import PermissionDenied
 from django.core.files.uploadedfile import UploadedFile
 from django.db.models import QuerySet
 
-from annotations import snapshots
 from annotations.errors import Refused
 from annotations.exchange import exporting, importing, material
 from annotations.exchange.plans import Line, Plan
-from annotations.labels import title
+from annotations.learning import snapshots
 from annotations.models import Cell, Image, Snapshot
+from annotations.review.labels import title
+from portal.accessioning.ranking import refresh_rank
 from portal.accounts.roles import Role, require
 from portal.audit.trail import record
-from portal.cases.models import Case
-from portal.cases.ranking import case_of, lock, refresh_rank
+from portal.cases.models import Case, case_of, lock
 from portal.celery import send
 from portal.intake.tasks import describe_cells
 from portal.learning.retraining import TRAINERS, reader_number

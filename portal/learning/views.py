@@ -8,21 +8,19 @@ from django.contrib import messages
 from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
-from django.views.decorators.http import require_POST, require_safe
 
-from annotations import promotion, runs
-from annotations.agreement import agreement_by_device, agreement_by_week
-from annotations.counting import count_up_to
+from annotations.analysis.versions import live_version
 from annotations.errors import Refused
 from annotations.exchange.importing import Outdated
+from annotations.learning import promotion, runs
+from annotations.learning.snapshots import learnable_cells, leave_out
 from annotations.models import ModelVersion, Promotion, Snapshot, TrainingRun
-from annotations.reviewing import unsettled
-from annotations.snapshots import learnable_cells, leave_out
-from annotations.versions import live_version
+from annotations.review.agreement import agreement_by_device, agreement_by_week
+from annotations.review.counting import count_up_to
+from annotations.review.reviewing import unsettled
 from diagnosis import methods
-from portal.accounts.models import User
-from portal.accounts.requests import user_of
-from portal.accounts.roles import STAFF, Role, allow, has_role
+from portal.accounts.models import User, user_of
+from portal.accounts.roles import GET, POST, STAFF, Role, allow, has_role
 from portal.learning import figures, previews, retraining, training_data
 from portal.learning.forms import ConfirmImportForm, ImportForm, LabelForm, MethodForm, ReasonForm
 from portal.learning.retraining import TRAINERS
@@ -33,8 +31,7 @@ ROWS = 10
 COUNTED = 10_000
 
 
-@require_safe
-@allow(*STAFF)
+@allow(GET, *STAFF)
 def models_page(request: HttpRequest) -> HttpResponse:
     live, new = live_version(), count_up_to(COUNTED, runs.newly_confirmed())
     history = list(Promotion.objects.select_related("model", "replaced")[:ROWS])
@@ -63,8 +60,7 @@ def models_page(request: HttpRequest) -> HttpResponse:
     return _page(request, "learning/models.html", context)
 
 
-@require_POST
-@allow(*TRAINERS)
+@allow(POST, *TRAINERS)
 def start_training(request: HttpRequest, kind: str) -> HttpResponse:
     form = MethodForm(request.POST)
     with _shown_as_message(request):
@@ -75,22 +71,19 @@ def start_training(request: HttpRequest, kind: str) -> HttpResponse:
     return redirect("models")
 
 
-@require_safe
-@allow(*STAFF)
+@allow(GET, *STAFF)
 def run_page(request: HttpRequest, pk: int) -> HttpResponse:
     return _run_page(request, get_object_or_404(TrainingRun, pk=pk), ReasonForm())
 
 
-@require_POST
-@allow(*TRAINERS)
+@allow(POST, *TRAINERS)
 def cancel_training(request: HttpRequest, pk: int) -> HttpResponse:
     with _shown_as_message(request):
         retraining.cancel_training(request.user, get_object_or_404(TrainingRun, pk=pk))
     return redirect("training-run", pk)
 
 
-@require_POST
-@allow(Role.PATHOLOGIST)
+@allow(POST, Role.PATHOLOGIST)
 def promote(request: HttpRequest, pk: int) -> HttpResponse:
     run, form = get_object_or_404(TrainingRun, pk=pk), ReasonForm(request.POST)
     if form.is_valid():
@@ -101,8 +94,7 @@ def promote(request: HttpRequest, pk: int) -> HttpResponse:
     return _run_page(request, run, form)
 
 
-@require_POST
-@allow(Role.PATHOLOGIST)
+@allow(POST, Role.PATHOLOGIST)
 def roll_back(request: HttpRequest, pk: int) -> HttpResponse:
     with _shown_as_message(request):
         change = retraining.roll_back(request.user, get_object_or_404(ModelVersion, pk=pk))
@@ -110,8 +102,7 @@ def roll_back(request: HttpRequest, pk: int) -> HttpResponse:
     return redirect("models")
 
 
-@require_POST
-@allow(*TRAINERS)
+@allow(POST, *TRAINERS)
 def analyse_open_cases(request: HttpRequest) -> HttpResponse:
     messages.success(
         request, f"Images queued for the live model: {retraining.analyse_open_cases(request.user)}."
@@ -119,14 +110,12 @@ def analyse_open_cases(request: HttpRequest) -> HttpResponse:
     return redirect("models")
 
 
-@require_safe
-@allow(*STAFF)
+@allow(GET, *STAFF)
 def data_page(request: HttpRequest) -> HttpResponse:
     return _data_page(request)
 
 
-@require_POST
-@allow(*TRAINERS)
+@allow(POST, *TRAINERS)
 def take_snapshot(request: HttpRequest) -> HttpResponse:
     with _shown_as_message(request):
         messages.success(
@@ -135,8 +124,7 @@ def take_snapshot(request: HttpRequest) -> HttpResponse:
     return redirect("training-data")
 
 
-@require_POST
-@allow(*TRAINERS)
+@allow(POST, *TRAINERS)
 def add_label(request: HttpRequest) -> HttpResponse:
     form = LabelForm(request.POST)
     if form.is_valid():
@@ -147,8 +135,7 @@ def add_label(request: HttpRequest) -> HttpResponse:
     return _data_page(request, label_form=form)
 
 
-@require_POST
-@allow(Role.PATHOLOGIST)
+@allow(POST, Role.PATHOLOGIST)
 def import_labels(request: HttpRequest) -> HttpResponse:
     """Previews a chosen file, and imports it once that preview is confirmed."""
     confirming = "plan" in request.POST

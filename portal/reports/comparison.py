@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from django.db.models import TextChoices
 
-from annotations.labels import spelling_aside
+from annotations.review.labels import spelling_aside
 from portal.cases.models import Case
 from portal.reports.bethesda import (
     ADENOCARCINOMAS,

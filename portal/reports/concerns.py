@@ -7,14 +7,19 @@ import hashlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from django.utils import timezone
-
-from annotations.counting import Total, up_to
-from annotations.gallery import COUNTED, MUST_REVIEW, as_seen_by, confirmed_abnormal, gallery, reviewed_cells
-from annotations.labels import abnormal_labels, title
+from annotations.analysis.slide_map import fewest_squamous, is_partly_read, is_scant
 from annotations.models import Analysis, Cell, Prediction, Review
-from annotations.ranked import Ranking
-from annotations.slide_map import fewest_squamous, is_partly_read, is_scant
+from annotations.review.counting import Total, up_to
+from annotations.review.gallery import (
+    COUNTED,
+    MUST_REVIEW,
+    as_seen_by,
+    confirmed_abnormal,
+    gallery,
+    reviewed_cells,
+)
+from annotations.review.labels import abnormal_labels, title
+from annotations.review.ranked import Ranking
 from diagnosis.labels import HIGH_GRADE, NOT_A_CELL
 from portal.cases.models import Case
 from portal.reports.bethesda import Adequacy, Specimen
@@ -89,13 +94,8 @@ class Concern:
         return self.code in acknowledged and set(self.covers) <= set(acknowledged[self.code])
 
 
-def age_at_collection(case: Case) -> int | None:
-    born, day = case.patient.birth_date, case.collected_on or timezone.localdate(case.received_at)
-    return day.year - born.year - ((day.month, day.day) < (born.month, born.day)) if born else None
-
-
 def contradictions(case: Case, findings: Findings, blind_reader: int | None = None) -> list[str]:
-    found = findings.contradictions(age_at_collection(case))
+    found = findings.contradictions(case.age)
     if findings.adequacy == Adequacy.UNSATISFACTORY and confirmed_abnormal(case.images(), blind_reader):
         found.append("A cell is labelled abnormal, which makes the specimen satisfactory.")
     if len(key_cells(case, findings)) < len(set(findings.key_cells)):

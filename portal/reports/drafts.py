@@ -6,8 +6,7 @@ from django.db import transaction
 
 from portal.accounts.models import User
 from portal.accounts.roles import READERS, require
-from portal.cases.models import Case
-from portal.cases.ranking import lock
+from portal.cases.models import Case, lock
 from portal.refusals import Conflict
 from portal.reports.bethesda import Category
 from portal.reports.blinding import is_blind

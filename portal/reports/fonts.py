@@ -2,20 +2,18 @@
 
 import unicodedata
 from functools import cache
-from importlib.resources import files
 from pathlib import Path
 
 from fontTools.ttLib import TTFont
 
-NOTO = Path(str(files("manimgx_fonts")))
-BODY = NOTO / "NotoSans[wght].ttf"
-CJK = Path(str(files("noto_cjk_sans_jp_regular"))) / "NotoSansCJKjp-Regular.otf"
-FONTS = (BODY, *sorted(NOTO.glob("NotoSans[A-Z]*.ttf")), CJK)
+NOTO = Path(__file__).with_name("noto")  # NOTICES.md says where they are from, and how to check them.
+BODY = NOTO / "NotoSans-Regular.ttf"
+FONTS = (BODY, *sorted(NOTO.glob("NotoSans[A-Z]*.ttf")), NOTO / "NotoSansCJK-Regular.ttc")
 
 
 @cache
 def _characters(font: Path) -> frozenset[int]:
-    with TTFont(font, lazy=True) as opened:
+    with TTFont(font, lazy=True, fontNumber=0) as opened:
         return frozenset(opened.getBestCmap())
 
 

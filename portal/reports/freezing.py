@@ -7,18 +7,18 @@ from typing import Any
 from django.core.files.base import ContentFile
 from django.utils import timezone
 
+from annotations.analysis.slide_map import slide_figures
 from annotations.models import Analysis, Image
-from annotations.slide_map import slide_figures
 from portal import __version__
 from portal.accounts.models import Lab
 from portal.cases.models import Case
+from portal.cases.tiles import cell_tile
 from portal.reports.feed import next_place
 from portal.reports.fhir import bundle
 from portal.reports.findings import Findings
 from portal.reports.models import Opinion, Report
 from portal.reports.pdf import render_pdf
 from portal.reports.wording import key_cells, words_for
-from portal.review.tiles import cell_tile
 
 Step = Opinion.Step
 

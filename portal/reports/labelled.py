@@ -2,10 +2,10 @@
 
 from collections.abc import Collection, Sequence
 
-from annotations.gallery import reviewed_cells
-from annotations.labels import abnormal_labels
 from annotations.models import Review
-from annotations.opinions import histories, standing
+from annotations.review.gallery import reviewed_cells
+from annotations.review.labels import abnormal_labels
+from annotations.review.opinions import current_reviews, histories
 from portal.cases.models import Case
 from portal.reports.comparison import graver, said_by_label
 from portal.reports.findings import Findings
@@ -18,7 +18,7 @@ def graver_labels(case: Case, findings: Findings, blind_reader: int | None = Non
     return [
         review
         for history in histories(reviewed_cells(case.images(), blind_reader)).values()
-        for review in standing([one for one in history if blind_reader in (None, one.reader)])
+        for review in current_reviews([one for one in history if blind_reader in (None, one.reader)])
         if graver(_said(review, abnormal), findings)
     ]
 
@@ -37,7 +37,9 @@ def graver_labels_since(decision: Opinion, findings: Findings) -> list[Review]:
     before: dict[int, list[Review]] = {review.cell_id: [] for review in found}
     for review in earlier:
         before[review.cell_id].append(review)
-    return [review for review in found if _goes_beyond(review, standing(before[review.cell_id]), abnormal)]
+    return [
+        review for review in found if _goes_beyond(review, current_reviews(before[review.cell_id]), abnormal)
+    ]
 
 
 def _goes_beyond(review: Review, others: Sequence[Review], abnormal: Collection[str]) -> bool:

@@ -44,8 +44,8 @@ def readable_look_backs(actor: object) -> LookBackQuerySet:
 def look_backs_for(actor: object) -> QuerySet[LookBack]:
     """Those that are due, and those that were recorded."""
     readable, reports = readable_look_backs(actor), Report.objects.filter(case=OuterRef("case"))
-    standing = readable.due() | readable.exclude(outcome="")
-    return standing.select_related("case", "earlier__patient", "closed_by").annotate(
+    listed = readable.due() | readable.exclude(outcome="")
+    return listed.select_related("case", "earlier__patient", "closed_by").annotate(
         signed_at=Subquery(
             reports.filter(result__in=HSIL_OR_WORSE).order_by("version").values("signed_at")[:1]
         ),

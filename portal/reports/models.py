@@ -7,7 +7,7 @@ from django.db.models import Exists, F, OuterRef, Q
 from django.urls import reverse
 from django.utils import timezone
 
-from annotations.models.added_only import AddedOnly
+from annotations.models.bases import AddedOnly, Numbered
 from portal.cases.models import Case, Patient
 from portal.reports.bethesda import HSIL_OR_WORSE, Adequacy, Result
 from portal.reports.findings import Findings
@@ -15,7 +15,7 @@ from portal.reports.findings import Findings
 USER = settings.AUTH_USER_MODEL
 
 
-class Draft(models.Model):
+class Draft(Numbered):
     """A form being filled in. Each reader has their own, which nobody else sees."""
 
     case = models.ForeignKey(Case, models.CASCADE, related_name="drafts")
@@ -26,9 +26,6 @@ class Draft(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["case", "author"], name="one_draft_a_reader")]
-
-    def __str__(self) -> str:
-        return f"Draft {self.pk}"
 
 
 class OpinionQuerySet(models.QuerySet["Opinion"]):
@@ -69,9 +66,6 @@ class Opinion(AddedOnly):
     class Meta:
         ordering = ["id"]
 
-    def __str__(self) -> str:
-        return f"Opinion {self.pk}"
-
     @property
     def found(self) -> Findings:
         return Findings(**self.findings)
@@ -84,7 +78,7 @@ DECIDING = (Step.RELEASE, Step.RESCREEN, Step.SIGN, Step.AMEND, Step.UPHOLD)
 ADVISING = (Step.RELEASE, Step.REFER, Step.RESCREEN, Step.SECOND_OPINION)
 
 
-class Draw(models.Model):
+class Draw(Numbered):
     """Whether a cytotechnologist's negative was drawn for rescreening. A case is drawn for only once."""
 
     class Ground(models.TextChoices):
@@ -97,9 +91,6 @@ class Draw(models.Model):
         max_length=10, choices=Ground, blank=True, help_text="Empty if it was not drawn."
     )
     rescreening = models.OneToOneField(Opinion, models.PROTECT, null=True, related_name="+")
-
-    def __str__(self) -> str:
-        return f"Draw {self.pk}"
 
 
 class SecondOpinion(models.Model):
@@ -149,9 +140,6 @@ class Report(AddedOnly):
     class Meta:
         ordering = ["-sequence"]
         constraints = [models.UniqueConstraint(fields=["case", "version"], name="one_report_a_version")]
-
-    def __str__(self) -> str:
-        return f"Report {self.pk}"
 
     def get_absolute_url(self) -> str:
         return f"{reverse('case-report', args=[self.case_id])}?version={self.version}"

@@ -44,7 +44,7 @@ class Sheet(FPDF):
     ) -> None:
         text = printable(text)
         for font in sorted({font for font in map(font_for, set(text)) if font and font != BODY}):
-            name = font.stem.partition("[")[0].lower()
+            name = font.stem.lower()
             if name not in self.fallbacks:
                 self.add_font(name, fname=font)
                 self.fallbacks.append(name)

@@ -7,8 +7,7 @@ from annotations.models import Cell, Review
 from portal.accounts.models import User
 from portal.accounts.roles import READERS, Role, require
 from portal.audit.trail import record
-from portal.cases.models import Case
-from portal.cases.ranking import lock
+from portal.cases.models import Case, lock
 from portal.refusals import Conflict, Refused
 from portal.reports.attention import reconsider
 from portal.reports.blinding import is_blind

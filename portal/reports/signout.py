@@ -8,8 +8,7 @@ from django.db import transaction
 from portal.accounts.models import User
 from portal.accounts.roles import require
 from portal.audit.trail import record
-from portal.cases.models import Case
-from portal.cases.ranking import lock
+from portal.cases.models import Case, lock
 from portal.refusals import Conflict, Refused
 from portal.reports import rescreen
 from portal.reports.attention import bring_back, reconsider

@@ -4,7 +4,6 @@ from portal.reports import views
 
 urlpatterns = [
     path("cases/<int:pk>/report/", views.case_report, name="case-report"),
-    path("cases/<int:pk>/next/", views.after_signout, name="after-signout"),
     path("cells/<int:pk>/tile.jpg", views.key_cell, name="key-cell"),
     path("look-backs/", views.look_backs, name="look-backs"),
     path("look-backs/<int:pk>/", views.record_look_back, name="record-look-back"),

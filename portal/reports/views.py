@@ -4,11 +4,10 @@ from django.core.paginator import Paginator
 from django.db.models import F
 from django.http import Http404, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
-from django.views.decorators.http import require_POST, require_safe
 
 from annotations.models import Cell
-from portal.accounts.requests import UserRequest
-from portal.accounts.roles import READERS, STAFF, Role, allow
+from portal.accounts.models import UserRequest
+from portal.accounts.roles import GET, POST, READERS, STAFF, Role, allow
 from portal.audit.trail import record
 from portal.cases.models import Case
 from portal.refusals import Refused
@@ -17,13 +16,10 @@ from portal.reports.blinding import is_blind, readable_reports
 from portal.reports.lookback import close_look_back, look_backs_for, readable_look_backs
 from portal.reports.models import LookBack
 from portal.reports.pdf import DISCLAIMER
-from portal.reports.signout import Outcome
 from portal.reports.wording import showable_cells
-from portal.worklist.next_case import next_case
 
 
-@allow(*STAFF)
-@require_safe
+@allow(GET, *STAFF)
 def case_report(request: UserRequest, pk: int) -> HttpResponse:
     case = get_object_or_404(Case.objects.visible_to(request.user), pk=pk)
     if is_blind(request.user, case):
@@ -45,30 +41,14 @@ def case_report(request: UserRequest, pk: int) -> HttpResponse:
     return render(request, "reports/report.html", context)
 
 
-@allow(*STAFF)
-@require_safe
+@allow(GET, *STAFF)
 def key_cell(request: UserRequest, pk: int) -> HttpResponse:
     """A draft and a report know a cell only by its id."""
     cell = get_object_or_404(Cell, pk=pk)
     return redirect("cell-tile", cell.image_id, cell.x, cell.y)
 
 
-@allow(*READERS)
-@require_safe
-def after_signout(request: UserRequest, pk: int) -> HttpResponse:
-    """Say what became of the case just finished, and open the next."""
-    case = get_object_or_404(Case.objects.visible_to(request.user), pk=pk)
-    opinion = case.opinions.last()
-    if opinion and opinion.author == request.user:
-        messages.success(
-            request, Outcome(case, opinion, case.reports.filter(signed_at=opinion.at).first()).message
-        )
-    following = next_case(request.user, after=case)
-    return redirect("review", following.pk) if following else redirect("worklist")
-
-
-@allow(*READERS)
-@require_safe
+@allow(GET, *READERS)
 def look_backs(request: UserRequest) -> HttpResponse:
     rows = look_backs_for(request.user).order_by(F("closed_at").desc(nulls_first=True), "id")
     page = Paginator(rows, 25).get_page(request.GET.get("page"))
@@ -78,8 +58,7 @@ def look_backs(request: UserRequest) -> HttpResponse:
     )
 
 
-@allow(Role.PATHOLOGIST)
-@require_POST
+@allow(POST, Role.PATHOLOGIST)
 def record_look_back(request: UserRequest, pk: int) -> HttpResponse:
     look_back = get_object_or_404(readable_look_backs(request.user), pk=pk)
     given = LookBackSerializer(data=request.POST)

@@ -6,8 +6,8 @@ from typing import Any
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from annotations.labels import title
 from annotations.models import Cell
+from annotations.review.labels import title
 from portal.cases.models import Case
 from portal.reports.bethesda import Adequacy, Category, Specimen
 from portal.reports.findings import Findings

@@ -5,19 +5,19 @@ from typing import Any
 
 from django.db.models import Max, QuerySet
 
-from annotations import gallery
-from annotations.gallery import Gallery, Row
+from annotations.learning.teaching import teaching_queue
 from annotations.models import Analysis, Cell, Image, Review
-from annotations.reviewing import unsettled
-from annotations.similar import similar_confirmed
-from annotations.teaching import teaching_queue
+from annotations.review import gallery
+from annotations.review.gallery import Gallery, Row
+from annotations.review.reviewing import unsettled
+from annotations.review.similar import similar_confirmed
+from portal.accessioning.refused_files import count_left_out, left_out
 from portal.accounts.models import User
 from portal.accounts.roles import READERS, Role, require
 from portal.audit.trail import record
 from portal.cases.models import Case
-from portal.cases.refused_files import count_left_out, left_out
 from portal.reports.blinding import is_blind
-from portal.review.sight import Sight
+from portal.review.visibility import Visibility
 
 MORE_AT_ONCE = 48
 IMAGES_AT_ONCE = 24
@@ -27,7 +27,7 @@ LOOK_ALIKES = 4
 
 
 def case_gallery(user: User, case: Case) -> dict[str, Any]:
-    sight, blind = Sight(user), is_blind(user, case)
+    visibility, blind = Visibility(user), is_blind(user, case)
     # Read first, so that whatever happens while the gallery is put together comes as news afterwards.
     analyses = _analyses(case)
     since = {"cursor": _cursor(user, case, blind), "stamp": _stamp(case, blind, analyses)}
@@ -42,7 +42,7 @@ def case_gallery(user: User, case: Case) -> dict[str, Any]:
     reviewed = gallery.reviewed_cells(_images(case), reader)
     shown |= {cell.image_id for cell in reviewed if cell.shape == Cell.Shape.IMAGE}
     record(user, "gallery.viewed", case, blind=blind)
-    return _describe(sight, found, shown) | {
+    return _describe(visibility, found, shown) | {
         "images_total": len(analyses),
         "blind": blind,
         "left_out": left_out(case),
@@ -52,12 +52,12 @@ def case_gallery(user: User, case: Case) -> dict[str, Any]:
 
 def more_of_row(user: User, case: Case, row: str, offset: int) -> dict[str, Any]:
     """Cells with their images, or in the row of images, those alone."""
-    sight = Sight(user)
+    visibility = Visibility(user)
     if row == IMAGES_ROW:
-        return {"cells": [], "images": sight.images(_images(case)[offset : offset + IMAGES_AT_ONCE])}
+        return {"cells": [], "images": visibility.images(_images(case)[offset : offset + IMAGES_AT_ONCE])}
     cells = gallery.more(_images(case), row, offset, MORE_AT_ONCE, user.pk if is_blind(user, case) else None)
     images = _images(case).filter(pk__in={cell.image_id for cell in cells})
-    return {"cells": sight.cells(cells), "images": sight.images(images)}
+    return {"cells": visibility.cells(cells), "images": visibility.images(images)}
 
 
 def news(user: User, case: Case, after: int) -> dict[str, Any]:
@@ -69,45 +69,47 @@ def news(user: User, case: Case, after: int) -> dict[str, Any]:
     return {
         "cursor": cursor,
         "stamp": _stamp(case, blind, _analyses(case)),
-        "cells": Sight(user).cells(cells),
+        "cells": Visibility(user).cells(cells),
     }
 
 
 def teaching_gallery(user: User) -> dict[str, Any]:
     require(user, *READERS)
-    sight = Sight(user)
-    cells = teaching_queue(sight.open_images())
-    return _across_cases(sight, [Row("teaching", "Most useful first", len(cells), cells)], "teaching.viewed")
+    visibility = Visibility(user)
+    cells = teaching_queue(visibility.open_images())
+    return _across_cases(
+        visibility, [Row("teaching", "Most useful first", len(cells), cells)], "teaching.viewed"
+    )
 
 
 def unsettled_gallery(user: User) -> dict[str, Any]:
     require(user, Role.PATHOLOGIST)
-    sight = Sight(user)
+    visibility = Visibility(user)
     rows = []
     for state, title in ((Cell.State.DISPUTED, "Readers disagree"), (Cell.State.UNSURE, "Unsure")):
-        cells = list(unsettled(sight.open_images()).filter(state=state)[:SETTLED_AT_ONCE])
+        cells = list(unsettled(visibility.open_images()).filter(state=state)[:SETTLED_AT_ONCE])
         rows.append(Row(state, title, len(cells), cells))
-    return _across_cases(sight, rows, "unsettled.viewed")
+    return _across_cases(visibility, rows, "unsettled.viewed")
 
 
 def look_alikes(user: User, cell: Cell) -> list[dict[str, Any]]:
     """Other patients' confirmed cells. They are advice too, so a blind case neither gets nor gives any."""
-    sight = Sight(user)
-    if sight.blind_among([cell.image_id]):
+    visibility = Visibility(user)
+    if visibility.blind_among([cell.image_id]):
         return []
     found = dict(similar_confirmed(cell, limit=3 * LOOK_ALIKES))
-    blind = sight.blind_among([other.image_id for other in found])
+    blind = visibility.blind_among([other.image_id for other in found])
     shown = [other for other in found if other.image_id not in blind][:LOOK_ALIKES]
     return [
         {"label": seen["label"], "tile": seen["tile"], "similarity": found[other]}
-        for other, seen in zip(shown, sight.cells(shown), strict=True)
+        for other, seen in zip(shown, visibility.cells(shown), strict=True)
     ]
 
 
-def _across_cases(sight: Sight, rows: list[Row], action: str) -> dict[str, Any]:
+def _across_cases(visibility: Visibility, rows: list[Row], action: str) -> dict[str, Any]:
     cells = [cell for row in rows for cell in row.cells]
-    record(sight.user, action, cells=[cell.pk for cell in cells])
-    described = _describe(sight, Gallery([row for row in rows if row.cells], cells), set())
+    record(visibility.user, action, cells=[cell.pk for cell in cells])
+    described = _describe(visibility, Gallery([row for row in rows if row.cells], cells), set())
     return described | {
         "images_total": len(described["images"]),
         "blind": False,
@@ -117,11 +119,15 @@ def _across_cases(sight: Sight, rows: list[Row], action: str) -> dict[str, Any]:
     }
 
 
-def _describe(sight: Sight, found: Gallery, other_images: set[int]) -> dict[str, Any]:
-    seen = {cell["id"]: cell for cell in sight.cells(cell for row in found.rows for cell in row.cells)}
+def _describe(visibility: Visibility, found: Gallery, other_images: set[int]) -> dict[str, Any]:
+    seen = {cell["id"]: cell for cell in visibility.cells(cell for row in found.rows for cell in row.cells)}
     rows = [vars(row) | {"cells": [seen[cell.pk] for cell in row.cells]} for row in found.rows]
-    images = sight.filed_images().filter(pk__in=other_images | {cell["image"] for cell in seen.values()})
-    return {"rows": rows, "to_review": [cell.pk for cell in found.to_review], "images": sight.images(images)}
+    images = visibility.filed_images().filter(pk__in=other_images | {cell["image"] for cell in seen.values()})
+    return {
+        "rows": rows,
+        "to_review": [cell.pk for cell in found.to_review],
+        "images": visibility.images(images),
+    }
 
 
 def _images(case: Case) -> QuerySet[Image]:

@@ -5,8 +5,8 @@ from typing import Any
 from django import template
 from django.utils.html import format_html
 
-from annotations.labels import BUILT_IN, UNSURE, title
 from annotations.models import LabLabel
+from annotations.review.labels import BUILT_IN, UNSURE, title
 from diagnosis.labels import BETHESDA, HIGH_GRADE, LOW_GRADE, NORMAL, NOT_A_CELL, UNGRADED
 
 register = template.Library()

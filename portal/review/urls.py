@@ -1,6 +1,7 @@
 from django.urls import path
 
-from portal.review import tiles, views
+from portal.cases import tiles
+from portal.review import views
 
 urlpatterns = [
     path("cases/<int:pk>/review/", views.review, name="review"),

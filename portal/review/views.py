@@ -4,27 +4,25 @@ from typing import Any
 from django.http import Http404, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.utils.cache import patch_cache_control, patch_vary_headers
-from django.views.decorators.http import require_safe
 
 from annotations.models import Image
-from annotations.reviewing import unsettled
+from annotations.review.reviewing import unsettled
 from diagnosis.results import MAX_MICRONS_PER_PIXEL, MIN_MICRONS_PER_PIXEL
-from portal.accounts.requests import UserRequest
-from portal.accounts.roles import READERS, STAFF, Role, allow
+from portal.accounts.models import UserRequest
+from portal.accounts.roles import GET, READERS, STAFF, Role, allow
 from portal.audit.trail import record
 from portal.cases.models import Case
+from portal.cases.tiles import CELL_TILE_MICRONS, NoSuchTile
 from portal.reports.blinding import is_blind
 from portal.reports.history import earlier_results
 from portal.review.labels import labels_on_offer
-from portal.review.sight import Sight
-from portal.review.tiles import CELL_TILE_MICRONS, NoSuchTile
+from portal.review.visibility import Visibility
 
 RESULTS_IN_HEADER = 3
 BROWSER_KEEPS_SECONDS = 3600
 
 
-@require_safe
-@allow(*STAFF)
+@allow(GET, *STAFF)
 def review(request: UserRequest, pk: int) -> HttpResponse:
     case = get_object_or_404(Case.objects.visible_to(request.user).select_related("patient"), pk=pk)
     blind = is_blind(request.user, case)
@@ -34,27 +32,26 @@ def review(request: UserRequest, pk: int) -> HttpResponse:
         "review/case.html",
         case=case,
         blind=blind,
-        age=_age(case),
+        age=case.age,
         earlier=earlier_results(case, request.user)[:RESULTS_IN_HEADER],
     )
 
 
-@require_safe
-@allow(*READERS)
+@allow(GET, *READERS)
 def teach(request: UserRequest) -> HttpResponse:
     return _desk(request, "review/teach.html")
 
 
-@require_safe
-@allow(Role.PATHOLOGIST)
+@allow(GET, Role.PATHOLOGIST)
 def settle(request: UserRequest) -> HttpResponse:
-    return _desk(request, "review/settle.html", waiting=unsettled(Sight(request.user).open_images()).count())
+    return _desk(
+        request, "review/settle.html", waiting=unsettled(Visibility(request.user).open_images()).count()
+    )
 
 
-@require_safe
-@allow(*STAFF)
+@allow(GET, *STAFF)
 def picture(request: UserRequest, pk: int, draw: Callable[..., bytes], **place: int) -> HttpResponse:
-    images = Image.objects.all() if request.user.is_admin else Sight(request.user).filed_images()
+    images = Image.objects.all() if request.user.is_admin else Visibility(request.user).filed_images()
     image = get_object_or_404(images, pk=pk)
     try:
         response = HttpResponse(draw(image, **place), content_type="image/jpeg")
@@ -63,12 +60,6 @@ def picture(request: UserRequest, pk: int, draw: Callable[..., bytes], **place: 
     patch_cache_control(response, private=True, max_age=BROWSER_KEEPS_SECONDS)
     patch_vary_headers(response, ["Cookie"])
     return response
-
-
-def _age(case: Case) -> int | None:
-    """In years, when the specimen was taken."""
-    born, day = case.patient.birth_date, case.collected_on or case.received_at.date()
-    return day.year - born.year - ((day.month, day.day) < (born.month, born.day)) if born else None
 
 
 def _desk(request: UserRequest, template: str, **context: Any) -> HttpResponse:

@@ -37,7 +37,7 @@ def seated(application: WSGIApplication) -> WSGIApplication:
 
 
 @contextmanager
-def standing() -> Iterator[None]:
+def seat_released() -> Iterator[None]:
     """Give up the seat within the block, which must not use the database. A transaction keeps its seat."""
     if not getattr(_thread, "seated", False) or connections[DEFAULT_DB_ALIAS].in_atomic_block:
         yield

@@ -9,7 +9,7 @@ from django.views import defaults
 from django.views.decorators.http import require_safe
 
 from annotations.storage.disk import draft_of
-from portal.accounts.models import Lab
+from portal.server.models import SecretKey
 from portal.server.outages import UNKNOWN, outage_behind
 
 PROBE_BYTES = 256 * 1024
@@ -19,7 +19,7 @@ PROBE_BYTES = 256 * 1024
 @require_safe
 def healthz(request: HttpRequest) -> JsonResponse:
     try:
-        Lab.current()
+        SecretKey.objects.exists()
     except DatabaseError:
         return JsonResponse({"status": "The database cannot be reached."}, status=503)
     try:

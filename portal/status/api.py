@@ -5,7 +5,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from portal.accounts.requests import actor_of
+from portal.accounts.models import actor_of
 from portal.accounts.roles import Role
 from portal.status.report import status
 

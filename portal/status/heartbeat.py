@@ -20,7 +20,7 @@ from portal.status.models import SECONDS_BETWEEN_BEATS, Heartbeat
 log = logging.getLogger(__name__)
 
 
-class Heart:
+class HeartbeatWriter:
     def __init__(self, queue: str = "") -> None:
         self.key, self.queue = uuid.uuid4(), queue
         self.busy_since: datetime | None = None

@@ -12,14 +12,14 @@ from django.utils import timezone
 from annotations import storage
 from annotations.storage.disk import remove_abandoned
 from portal.celery import QUEUES
-from portal.status.heartbeat import Heart
+from portal.status.heartbeat import HeartbeatWriter
 from portal.status.models import Heartbeat
 from portal.status.report import NO_STORAGE, storage_answers
 
 FORGOTTEN_AFTER = timedelta(days=1)
 
 log = logging.getLogger(__name__)
-_heart, _running = Heart(), ExitStack()
+_heart, _running = HeartbeatWriter(), ExitStack()
 
 
 @signals.worker_ready.connect

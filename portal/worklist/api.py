@@ -9,12 +9,12 @@ from rest_framework.generics import ListAPIView
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from portal.accounts.requests import user_of
+from portal.accessioning.serializers import CaseSerializer
+from portal.accounts.models import user_of
 from portal.accounts.roles import STAFF
 from portal.api.paging import LongPages
 from portal.audit.trail import record
 from portal.cases.models import Case
-from portal.cases.serializers import CaseSerializer
 from portal.worklist.filters import WorklistFilter
 from portal.worklist.listing import Listing
 from portal.worklist.queues import queues_of

@@ -9,8 +9,8 @@ from typing import Any
 
 from django.db.models import Count, Q, QuerySet
 
-from annotations.counting import Total, up_to
-from annotations.summary import UNJUDGED_RANK
+from annotations.review.counting import Total, up_to
+from annotations.review.summary import UNJUDGED_RANK
 from portal.accounts.models import User
 from portal.cases.indexes import SIGNED, UNFINISHED
 from portal.cases.models import Case

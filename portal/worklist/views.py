@@ -1,18 +1,18 @@
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
-from django.views.decorators.http import require_POST, require_safe
 
-from diagnosis.reading import MAX_BYTES
+from diagnosis.imaging.reading import MAX_BYTES
 from diagnosis.results import MAX_MICRONS_PER_PIXEL, MIN_MICRONS_PER_PIXEL
 from diagnosis.slides.files import MAX_SLIDE_BYTES
-from portal.accounts.requests import UserRequest
-from portal.accounts.roles import READERS, STAFF, allow
+from portal.accessioning.refused_files import count_left_out
+from portal.accounts.models import UserRequest
+from portal.accounts.roles import GET, POST, READERS, STAFF, allow
 from portal.audit.trail import record
 from portal.cases.models import Case
-from portal.cases.refused_files import count_left_out
 from portal.demo.cases import load_demo
 from portal.paging import COUNTED, page_of
+from portal.reports.signout import Outcome
 from portal.review.labels import labels_on_offer
 from portal.review.presence import others_in
 from portal.worklist.filters import WorklistFilter
@@ -23,8 +23,7 @@ from portal.worklist.queues import queues_of
 CASES_A_PAGE = 25
 
 
-@require_safe
-@allow(*STAFF)
+@allow(GET, *STAFF)
 def worklist(request: UserRequest) -> HttpResponse:
     queues = queues_of(request.user)
     queue = next((queue for queue in queues if queue.key == request.GET.get("queue")), queues[0])
@@ -48,8 +47,7 @@ def worklist(request: UserRequest) -> HttpResponse:
     return render(request, "worklist/worklist.html", context)
 
 
-@require_safe
-@allow(*READERS)
+@allow(GET, *READERS)
 def open_next(request: UserRequest) -> HttpResponse:
     if case := next_case(request.user):
         return redirect("review", case.pk)
@@ -57,16 +55,14 @@ def open_next(request: UserRequest) -> HttpResponse:
     return redirect("worklist")
 
 
-@require_POST
-@allow(*STAFF)
+@allow(POST, *STAFF)
 def demo(request: UserRequest) -> HttpResponse:
     cases = load_demo(request.user)
     messages.success(request, f"{len(cases)} demo cases are loaded. Their images are drawn, not real.")
     return redirect("worklist")
 
 
-@require_safe
-@allow(*STAFF)
+@allow(GET, *STAFF)
 def upload(request: UserRequest, pk: int | None = None) -> HttpResponse:
     case = None if pk is None else get_object_or_404(Case.objects.visible_to(request.user), pk=pk)
     if case:
@@ -78,3 +74,16 @@ def upload(request: UserRequest, pk: int | None = None) -> HttpResponse:
         "most_scale": MAX_MICRONS_PER_PIXEL,
     }
     return render(request, "worklist/upload.html", {"case": case, "labels": labels_on_offer(), **limits})
+
+
+@allow(GET, *READERS)
+def after_signout(request: UserRequest, pk: int) -> HttpResponse:
+    """Say what became of the case just finished, and open the next."""
+    case = get_object_or_404(Case.objects.visible_to(request.user), pk=pk)
+    opinion = case.opinions.last()
+    if opinion and opinion.author == request.user:
+        messages.success(
+            request, Outcome(case, opinion, case.reports.filter(signed_at=opinion.at).first()).message
+        )
+    following = next_case(request.user, after=case)
+    return redirect("review", following.pk) if following else redirect("worklist")

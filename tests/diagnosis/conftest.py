@@ -1,7 +1,7 @@
 import pytest
 
 from diagnosis.datasets import read_cric, read_herlev
-from diagnosis.model import STARTER, Model
+from diagnosis.model.folder import STARTER, Model
 
 
 @pytest.fixture(scope="session")

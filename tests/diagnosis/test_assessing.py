@@ -5,8 +5,8 @@ import pytest
 from PIL import Image, ImageDraw, ImageFilter
 from skimage import data
 
+from diagnosis.cells.candidates import match
 from diagnosis.labels import ABNORMAL, BETHESDA
-from diagnosis.nuclei import match
 from diagnosis.pipeline import assess, describe
 from diagnosis.results import Scale
 

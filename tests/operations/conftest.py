@@ -10,9 +10,9 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from diagnosis.drawn import draw_field
-from diagnosis.slides.tiling import BARE, as_scanned, write_slide
-from portal.server.scratch import scratch_lab
+from diagnosis.datasets.drawn import draw_field
+from portal.benchmarks.scratch import scratch_lab
+from portal.benchmarks.slides.tiling import BARE, as_scanned, write_slide
 from tests.operations.disks import small_disk
 from tests.operations.lab import QUEUES, QUICK, Lab
 from tests.operations.servers import Postgres, Redis, Seaweed

@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import pytest
 import requests
 
-from portal.server.scratch import beside, on_server, scratch_lab
+from portal.benchmarks.scratch import beside, on_server, scratch_lab
 from tests.operations.servers import Postgres
 from tests.released import unpack
 

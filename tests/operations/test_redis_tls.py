@@ -2,7 +2,7 @@ import subprocess
 
 import pytest
 
-from portal.server.scratch import scratch_lab
+from portal.benchmarks.scratch import scratch_lab
 from tests.operations.servers import Redis, free_ports
 
 

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 import requests
 
-from portal.server.scratch import scratch_lab
+from portal.benchmarks.scratch import scratch_lab
 from tests.operations.servers import Postgres
 from tests.released import unpack
 

@@ -7,8 +7,8 @@ from contextlib import closing
 import pytest
 from django.core.management import CommandError
 
+from portal.benchmarks.scratch import scratch_lab
 from portal.cases.models import Patient
-from portal.server.scratch import scratch_lab
 from tests.backed_up import command, fill_lab
 from tests.needs import CHECKOUT
 from tests.operations.contents import contents

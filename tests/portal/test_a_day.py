@@ -6,7 +6,7 @@ import requests
 from PIL import Image
 from playwright.sync_api import expect
 
-from diagnosis.drawn import draw_field
+from diagnosis.datasets.drawn import draw_field
 from tests.browser import assert_accessible, log_in
 from tests.portal.reports.bench import pages_of
 

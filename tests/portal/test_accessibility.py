@@ -6,9 +6,9 @@ import pytest
 from django.urls import reverse
 
 from annotations.models import TrainingRun
+from portal.accessioning.aside import set_aside
 from portal.accounts.links import first_account_path, issue_password_link
 from portal.accounts.roles import CONSOLE
-from portal.cases.aside import set_aside
 from portal.learning.retraining import start_training
 from tests.browser import assert_accessible, log_in
 from tests.cast import make_user

@@ -2,9 +2,9 @@
 
 from playwright.sync_api import expect
 
+from portal.accessioning.moving import slide_of
 from portal.accounts.links import first_account_path
 from portal.cases.models import Case
-from portal.cases.moving import slide_of
 from tests.browser import assert_accessible, log_in
 from tests.cast import PASSWORD
 from tests.factories import make_image

@@ -13,8 +13,9 @@ from rest_framework.renderers import JSONRenderer
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from portal.accounts.requests import user_of
+from portal.accounts.models import user_of
 from portal.accounts.roles import READERS, STAFF, Role
+from portal.api.views import validated
 from portal.audit.trail import record
 from portal.reports.api import serializers
 from portal.reports.blinding import readable_reports
@@ -80,9 +81,7 @@ class Reports(viewsets.ReadOnlyModelViewSet[Report]):
     @action(detail=False, filter_backends=[], pagination_class=None)
     def feed(self, request: Request) -> Response:
         """What was signed or amended after a cursor, oldest first. It never skips a report."""
-        query = serializers.FeedQuerySerializer(data=request.query_params)
-        query.is_valid(raise_exception=True)
-        after, limit = query.validated_data["after"], query.validated_data["limit"]
+        after, limit = validated(serializers.FeedQuerySerializer, request.query_params).values()
         found = reports_after(request.user, after, limit + 1)
         reports = found[:limit]
         if reports:
@@ -131,7 +130,6 @@ class LookBacks(viewsets.ReadOnlyModelViewSet[LookBack]):
     @action(detail=True, methods=["post"])
     def close(self, request: Request, pk: str) -> Response:
         """Record what the second look found."""
-        look_back, given = self.get_object(), self.get_serializer(data=request.data)
-        given.is_valid(raise_exception=True)
-        closed = close_look_back(user_of(request), look_back, **given.validated_data)
+        look_back, given = self.get_object(), validated(serializers.LookBackSerializer, request.data)
+        closed = close_look_back(user_of(request), look_back, **given)
         return Response(self.get_serializer(closed).data)

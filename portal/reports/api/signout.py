@@ -1,16 +1,15 @@
 """The draft, the steps of sign-out and second opinions."""
 
-from typing import Any
-
 from django.shortcuts import get_object_or_404
 from drf_spectacular.utils import extend_schema
-from rest_framework.parsers import JSONParser
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from portal.accounts.requests import user_of
+from portal.accounts.models import user_of
 from portal.accounts.roles import READERS
+from portal.api.parsers import JSONParser
+from portal.api.views import validated
 from portal.audit.trail import record
 from portal.cases.models import Case
 from portal.reports import drafts, second_opinions
@@ -30,11 +29,6 @@ class CaseView(APIView):
     def case(self) -> Case:
         return get_object_or_404(Case.objects.visible_to(self.request.user), pk=self.kwargs["pk"])
 
-    def given(self, serializer: Any) -> dict[str, Any]:
-        checked = serializer(data=self.request.data)
-        checked.is_valid(raise_exception=True)
-        return dict(checked.validated_data)
-
 
 class Signout(CaseView):
     @extend_schema(responses=serializers.SignoutSerializer)
@@ -42,7 +36,7 @@ class Signout(CaseView):
         """Where the case stands, what its readers have said, and what you may do next."""
         user, case = user_of(request), self.case()
         record(user, "case.opinions_viewed", case)
-        standing = {
+        status = {
             "state": case.state,
             "revision": case.revision,
             "blind": is_blind(user, case),
@@ -53,7 +47,7 @@ class Signout(CaseView):
             if second_opinions.may_ask(user, case)
             else [],
         }
-        return Response(serializers.SignoutSerializer(standing).data)
+        return Response(serializers.SignoutSerializer(status).data)
 
 
 class Draft(CaseView):
@@ -67,7 +61,7 @@ class Draft(CaseView):
 
     def put(self, request: Request, pk: int) -> Response:
         """Keep a draft, however unfinished."""
-        case, given = self.case(), self.given(self.serializer_class)
+        case, given = self.case(), validated(self.serializer_class, request.data)
         draft = drafts.save_draft(user_of(request), case, findings=Findings(**given.pop("findings")), **given)
         return Response(self.serializer_class(drafts.check(draft)).data)
 
@@ -82,7 +76,7 @@ class TakeStep(CaseView):
         A 409 with the code `stale` means that the case has changed. One with `unacknowledged` lists the
         `concerns`: review them away, or send their tokens in `acknowledged`.
         """
-        case, given = self.case(), self.given(serializers.StepSerializer)
+        case, given = self.case(), validated(serializers.StepSerializer, request.data)
         findings = Findings(**given.pop("findings", {}))
         outcome = take_step(user_of(request), case, self.step, findings=findings, **given)
         return Response(serializers.OutcomeSerializer(outcome).data)
@@ -94,7 +88,9 @@ class AskSecondOpinion(CaseView):
     @extend_schema(responses={201: serializer_class})
     def post(self, request: Request, pk: int) -> Response:
         """Ask a colleague, who then sees the case blind until they answer."""
-        asked = second_opinions.ask(user_of(request), self.case(), **self.given(self.serializer_class))
+        asked = second_opinions.ask(
+            user_of(request), self.case(), **validated(self.serializer_class, request.data)
+        )
         return Response(self.serializer_class(asked).data, status=201)
 
 

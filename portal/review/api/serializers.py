@@ -1,11 +1,11 @@
-"""What the review API takes and gives. `portal.review.sight` fills in what it gives."""
+"""What the review API takes and gives. `portal.review.visibility` fills in what it gives."""
 
 from typing import Any
 
 from rest_framework import serializers as s
 
 from annotations.models import Cell
-from annotations.reviewing import MAX_CELLS_AT_ONCE
+from annotations.review.reviewing import MAX_CELLS_AT_ONCE
 
 LARGEST_ID = 2**63 - 1
 

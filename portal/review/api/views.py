@@ -1,5 +1,4 @@
 from collections.abc import Iterable
-from typing import Any
 
 from django.http import Http404
 from django.shortcuts import get_object_or_404
@@ -7,24 +6,17 @@ from drf_spectacular.utils import extend_schema
 from rest_framework.generics import GenericAPIView
 from rest_framework.request import Request
 from rest_framework.response import Response
-from rest_framework.serializers import Serializer
 from rest_framework.views import APIView
 
 from annotations.models import Cell, Image
-from portal.accounts.models import User
-from portal.accounts.requests import user_of
+from portal.accounts.models import User, user_of
 from portal.accounts.roles import READERS, STAFF, Role
+from portal.api.views import validated
 from portal.cases.models import Case
 from portal.review import decisions, galleries, presence
 from portal.review.api import serializers as shapes
 from portal.review.labels import labels_on_offer
-from portal.review.sight import Sight
-
-
-def valid(serializer: type[Serializer], data: Any) -> dict[str, Any]:
-    given = serializer(data=data)
-    given.is_valid(raise_exception=True)
-    return given.validated_data
+from portal.review.visibility import Visibility
 
 
 class ReviewView(APIView):
@@ -38,13 +30,13 @@ class ReviewView(APIView):
         return get_object_or_404(Case.objects.visible_to(self.user), pk=pk)
 
     def image(self, pk: int) -> Image:
-        return get_object_or_404(Sight(self.user).filed_images(), pk=pk)
+        return get_object_or_404(Visibility(self.user).filed_images(), pk=pk)
 
     def cell(self, pk: int) -> Cell:
-        return get_object_or_404(Cell, pk=pk, image__in=Sight(self.user).filed_images())
+        return get_object_or_404(Cell, pk=pk, image__in=Visibility(self.user).filed_images())
 
     def cells(self, cells: Iterable[Cell]) -> Response:
-        return Response({"cells": Sight(self.user).cells(cells)})
+        return Response({"cells": Visibility(self.user).cells(cells)})
 
 
 class CaseGallery(ReviewView):
@@ -62,7 +54,7 @@ class CaseGalleryRow(ReviewView):
     )
     def get(self, request: Request, pk: int, row: str) -> Response:
         """A further stretch of one row."""
-        offset = valid(shapes.OffsetSerializer, request.query_params)["offset"]
+        offset = validated(shapes.OffsetSerializer, request.query_params)["offset"]
         return Response(galleries.more_of_row(self.user, self.case(pk), row, offset))
 
 
@@ -70,7 +62,7 @@ class CasePresence(ReviewView):
     @extend_schema(request=shapes.CursorSerializer, responses=shapes.CaseNewsSerializer)
     def post(self, request: Request, pk: int) -> Response:
         """Say that you have the case open, and hear who else has and what has changed."""
-        case, after = self.case(pk), valid(shapes.CursorSerializer, request.data)["after"]
+        case, after = self.case(pk), validated(shapes.CursorSerializer, request.data)["after"]
         presence.arrive(self.user, case)
         others = presence.others_in(self.user, [case])[case.pk]
         return Response({"others": others, **galleries.news(self.user, case, after)})
@@ -107,15 +99,15 @@ class ImageCells(ReviewView, GenericAPIView[Cell]):
     @extend_schema(parameters=[shapes.WindowSerializer], responses=shapes.ReviewCellSerializer(many=True))
     def get(self, request: Request, pk: int) -> Response:
         """The cells of the image, or of a window on it, from the top down, with their reviews."""
-        sight, window = Sight(self.user), valid(shapes.WindowSerializer, request.query_params)
-        cells = sight.cells_of(self.image(pk)).filter(**window).order_by("y", "x", "id")
+        visibility, window = Visibility(self.user), validated(shapes.WindowSerializer, request.query_params)
+        cells = visibility.cells_of(self.image(pk)).filter(**window).order_by("y", "x", "id")
         page = self.paginate_queryset(cells.with_predictions())
-        return self.get_paginated_response(sight.cells(page or []))
+        return self.get_paginated_response(visibility.cells(page or []))
 
     @extend_schema(request=shapes.NewCellSerializer, responses=shapes.ReviewCellsSerializer)
     def post(self, request: Request, pk: int) -> Response:
         """Add a missed cell, or box a clump or an organism. A nucleus that is a cell already is labelled."""
-        given = valid(shapes.NewCellSerializer, request.data)
+        given = validated(shapes.NewCellSerializer, request.data)
         return self.cells([decisions.add_cell(self.user, image=self.image(pk), **given)])
 
 
@@ -125,14 +117,14 @@ class ImageLabel(ReviewView):
     @extend_schema(request=shapes.SingleReviewSerializer, responses=shapes.ReviewCellsSerializer)
     def post(self, request: Request, pk: int) -> Response:
         """Label the image as a whole."""
-        given = valid(shapes.SingleReviewSerializer, request.data)
+        given = validated(shapes.SingleReviewSerializer, request.data)
         return self.cells([decisions.label_image(self.user, image=self.image(pk), **given)])
 
 
 class CellDetail(ReviewView):
     @extend_schema(responses=shapes.ReviewCellSerializer)
     def get(self, request: Request, pk: int) -> Response:
-        if not (seen := Sight(self.user).cells([self.cell(pk)])):
+        if not (seen := Visibility(self.user).cells([self.cell(pk)])):
             raise Http404("No Cell matches the given query.")
         return Response(seen[0])
 
@@ -150,7 +142,7 @@ class SettleCell(ReviewView):
     @extend_schema(request=shapes.SingleReviewSerializer, responses=shapes.ReviewCellsSerializer)
     def post(self, request: Request, pk: int) -> Response:
         """Give a cell its last word, in place of the opinions so far."""
-        given = valid(shapes.SingleReviewSerializer, request.data)
+        given = validated(shapes.SingleReviewSerializer, request.data)
         return self.cells([decisions.settle(self.user, cell=self.cell(pk), **given)])
 
 
@@ -160,7 +152,7 @@ class Reviews(ReviewView):
     @extend_schema(request=shapes.ReviewSerializer, responses=shapes.ReviewCellsSerializer)
     def post(self, request: Request) -> Response:
         """Give cells one label: all of them, or none."""
-        given = valid(shapes.ReviewSerializer, request.data)
+        given = validated(shapes.ReviewSerializer, request.data)
         given["cells"] = {cell["id"]: cell["revision"] for cell in given["cells"]}
         return self.cells(decisions.label_cells(self.user, **given))
 
@@ -171,7 +163,7 @@ class Undo(ReviewView):
     @extend_schema(request=shapes.UndoSerializer, responses=shapes.ReviewCellsSerializer)
     def post(self, request: Request) -> Response:
         """Take back one of your own actions. Both stay on record."""
-        return self.cells(decisions.undo(self.user, **valid(shapes.UndoSerializer, request.data)))
+        return self.cells(decisions.undo(self.user, **validated(shapes.UndoSerializer, request.data)))
 
 
 class Labels(ReviewView):
@@ -184,5 +176,5 @@ class Labels(ReviewView):
     @extend_schema(request=shapes.NewLabelSerializer, responses={201: shapes.LabelSerializer})
     def post(self, request: Request) -> Response:
         """Add a label of the lab's own, such as a glandular cell or an organism."""
-        added = decisions.add_label(self.user, **valid(shapes.NewLabelSerializer, request.data))
+        added = decisions.add_label(self.user, **validated(shapes.NewLabelSerializer, request.data))
         return Response(next(label for label in labels_on_offer() if label["name"] == added.name), status=201)

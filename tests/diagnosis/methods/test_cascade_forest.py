@@ -4,11 +4,11 @@ import cv2
 import numpy as np
 import pytest
 
-from diagnosis.datasets.specimen import CYTOPLASM, NUCLEUS
-from diagnosis.methods import tsallis
-from diagnosis.methods.cascade import Cascade
-from diagnosis.methods.cascade_forest import segmented
-from diagnosis.methods.denoising import adaptive_weighted_mean
+from diagnosis.cells.masks import CYTOPLASM, NUCLEUS
+from diagnosis.methods.cascade_forest import tsallis
+from diagnosis.methods.cascade_forest.cascade import Cascade
+from diagnosis.methods.cascade_forest.denoising import adaptive_weighted_mean
+from diagnosis.methods.cascade_forest.resnet import segmented
 from diagnosis.methods.parts import Cell
 
 

@@ -14,25 +14,29 @@ from django.core.management import call_command
 from PIL import Image as Pillow
 from torch import nn
 
-from annotations import reviewing, versions
+from annotations.analysis import versions
+from annotations.learning.runs import execute_run, queue_run
+from annotations.learning.splits import keep_split
 from annotations.models import Cell, TrainingRun
-from annotations.runs import execute_run, queue_run
-from annotations.similar import similar_confirmed
-from annotations.splits import keep_split
-from diagnosis import features, methods, refit
+from annotations.review import reviewing
+from annotations.review.similar import similar_confirmed
+from diagnosis import methods
+from diagnosis.cells import features
+from diagnosis.cells.outlines import outline
 from diagnosis.datasets import Mark, Specimen
-from diagnosis.drawn import draw_field
+from diagnosis.datasets.drawn import draw_field
+from diagnosis.imaging.preparation import OUTLINE_WINDOW, cut_windows, to_working
 from diagnosis.labels import BETHESDA, HIGH_GRADE
 from diagnosis.methods import pretrained
-from diagnosis.methods.parts import Method, quietly
+from diagnosis.methods.parts import Method
+from diagnosis.methods.serving import outlined_cells
 from diagnosis.methods.storing import load_part, save_part
 from diagnosis.methods.training import train_method
-from diagnosis.model import Model, UnreadableModel
-from diagnosis.outlines import outline
+from diagnosis.model import refit
+from diagnosis.model.folder import Model, UnreadableModel
 from diagnosis.pipeline import assess
-from diagnosis.preparation import OUTLINE_WINDOW, cut_windows, to_working
+from diagnosis.progress import quietly
 from diagnosis.results import Scale
-from diagnosis.served import outlined_cells
 from tests.factories import make_image
 
 every_method = pytest.mark.parametrize("name", methods.TITLES)
@@ -93,10 +97,10 @@ def test_it_fits_scores_saves_and_repeats(name, cells, fields, tmp_path):
     assert scores.min() >= 0
     np.testing.assert_allclose(scores.sum(axis=1), 1, atol=1e-5)
     assert np.mean(first.classes_[scores.argmax(axis=1)] == labels[28:]) > 0.8
-    np.testing.assert_array_equal(*(each.describer.transform(cells[28:]) for each in (first, second)))
+    np.testing.assert_array_equal(*(each.extractor.transform(cells[28:]) for each in (first, second)))
     np.testing.assert_array_equal(second.predict_proba(cells[28:]), scores)
 
-    save_part(first.describer, tmp_path / "describer.npz")
+    save_part(first.extractor, tmp_path / "describer.npz")
     save_part(first.estimator, tmp_path / "estimator.npz")
     loaded = Method(name, load_part(tmp_path / "describer.npz"), load_part(tmp_path / "estimator.npz"))
     np.testing.assert_array_equal(loaded.predict_proba(cells[28:]), scores)
@@ -198,9 +202,9 @@ def test_public_cells_make_up_for_a_kind_that_the_lab_lacks_and_else_it_is_refus
 
     as_a_web_process = f"""
 import sys
-from diagnosis.model import Model
+from diagnosis.model.folder import Model
 model = Model.load({str(tmp_path)!r})
 rows = model.served.remembered()[0].features
-print(len(model.judge(rows).labels), len(model.embed(rows)), "torch" in sys.modules)
+print(len(model.predict(rows).labels), len(model.embed(rows)), "torch" in sys.modules)
 """
     assert subprocess.check_output([sys.executable, "-c", as_a_web_process], text=True) == "21 21 False\n"

@@ -9,12 +9,12 @@ from sklearn.metrics import f1_score
 from sklearn.neighbors import KNeighborsClassifier
 
 from diagnosis import methods
-from diagnosis.datasets.specimen import NUCLEUS
+from diagnosis.cells.masks import NUCLEUS
 from diagnosis.methods.classifiers import FuzzyKnn
-from diagnosis.methods.measurements import NAMES, Measurements, lbp_hf, measure
+from diagnosis.methods.folds import assign_folds
 from diagnosis.methods.parts import Cell
-from diagnosis.methods.selection import QuantumSwarm, Relief, Sequential, Swarm, cross_validated_f1
-from diagnosis.methods.steps import deal_folds
+from diagnosis.methods.q_fuzzy.measurements import NAMES, Measurements, lbp_hf, measure
+from diagnosis.methods.q_fuzzy.selection import QuantumSwarm, Relief, Sequential, Swarm, cross_validated_f1
 
 # Herlev's column, our feature, the power of its unit of length, and how far the median cell may differ.
 # The set traces edges more finely, so its perimeters are shorter.
@@ -118,7 +118,7 @@ def test_planted_features_are_found(selector):
 
 def test_fuzzy_knn_and_its_fast_cross_validation_are_distance_weighted_neighbours():
     features, kinds = planted()
-    folds, called = deal_folds(kinds, np.arange(len(kinds)) // 9, 5, seed=0), np.empty_like(kinds)
+    folds, called = assign_folds(kinds, np.arange(len(kinds)) // 9, 5, seed=0), np.empty_like(kinds)
     for test in (folds == fold for fold in range(5)):
         theirs = KNeighborsClassifier(4, weights=lambda distance: distance**-2.0).fit(
             features[~test], kinds[~test]

@@ -3,13 +3,13 @@
 import numpy as np
 import pytest
 
-from diagnosis.classifier import GRADES
-from diagnosis.examples import Examples
-from diagnosis.fitting import PREVALENCE
 from diagnosis.labels import BETHESDA
 from diagnosis.methods.classifiers import FuzzyKnn
 from diagnosis.methods.parts import quietly
 from diagnosis.methods.scorer import Scorer
+from diagnosis.model.classifier import GRADES
+from diagnosis.model.examples import Examples
+from diagnosis.model.fitting import PREVALENCE
 
 PLACES = {"NILM": 0, "LSIL": 10, "HSIL": 20, "abnormal": 30, "Candida": 40}
 

@@ -9,7 +9,7 @@ from sklearn.svm import SVC
 
 from diagnosis import methods
 from diagnosis.methods.classifiers import Forest, NaiveBayes, Svm
-from diagnosis.methods.steps import Standardise, deal_folds
+from diagnosis.methods.folds import Standardise, assign_folds
 from diagnosis.methods.storing import load_part, save_part
 
 FEATURES, KINDS = make_classification(300, 8, n_informative=5, n_classes=3, random_state=0)
@@ -41,7 +41,7 @@ def test_the_svm_calls_as_scikit_learns_does(kernel, settings):
 def test_folds_keep_groups_whole_and_spread_a_rare_class():
     groups = np.arange(120) // 10
     labels = np.where(groups < 3, "rare", "common")
-    folds = deal_folds(labels, groups, 3, seed=0)
+    folds = assign_folds(labels, groups, 3, seed=0)
     assert len(set(zip(groups, folds, strict=True))) == 12
     assert sorted(folds[:30:10]) == [0, 1, 2]
 

@@ -8,8 +8,8 @@ from django.db import close_old_connections, transaction
 from drf_spectacular.generators import SchemaGenerator
 from hypothesis import HealthCheck, Phase, given, settings
 
+from portal.accessioning.moving import slide_of
 from portal.accounts.tokens import issue_token
-from portal.cases.moving import slide_of
 from tests.factories import make_image
 
 EXAMPLES_PER_OPERATION = 6

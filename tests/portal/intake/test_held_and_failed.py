@@ -3,9 +3,9 @@ from kombu.exceptions import OperationalError
 
 from annotations.models import Analysis, Image
 from diagnosis.results import Scale
+from portal.accessioning.moving import slide_of
+from portal.accessioning.ranking import refresh_rank
 from portal.cases.models import Case
-from portal.cases.moving import slide_of
-from portal.cases.ranking import refresh_rank
 from portal.intake import tasks
 from tests.factories import make_image, png
 from tests.portal.uploads import upload

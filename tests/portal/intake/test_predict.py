@@ -8,9 +8,9 @@ import pytest
 from django.core.management import CommandError, call_command
 from PIL import Image
 
-from diagnosis.drawn import draw_field
+from diagnosis.datasets.drawn import draw_field
 from diagnosis.labels import BETHESDA
-from diagnosis.model import STARTER
+from diagnosis.model.folder import STARTER
 from tests.site import MANAGE
 
 KEYS = {"file", "status", "reason", "sha256", "model", "seconds", "width", "height", "microns_per_pixel"}

@@ -1,6 +1,6 @@
 import psutil
 
-from diagnosis.slides.tiling import BARE, write_slide
+from portal.benchmarks.slides.tiling import BARE, write_slide
 from tests.fields import write_field
 
 

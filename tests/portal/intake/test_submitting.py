@@ -6,7 +6,7 @@ from django.core.files.storage import default_storage
 from PIL import Image as Pillow
 
 from annotations.models import Image
-from diagnosis.reading import MAX_BYTES
+from diagnosis.imaging.reading import MAX_BYTES
 from portal.accounts.models import Device
 from portal.cases.models import Case, Patient
 from tests.factories import png

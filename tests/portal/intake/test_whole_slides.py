@@ -7,7 +7,7 @@ import pytest
 from django.core.management import CommandError, call_command
 from PIL import Image as Pillow
 
-from annotations import slide_map
+from annotations.analysis import slide_map
 from annotations.models import Image
 from diagnosis.slides.regions import FOREIGN, Area
 from diagnosis.slides.scan import Box

@@ -12,14 +12,14 @@ from django.core.management import CommandError, call_command
 from django.db import transaction
 from playwright.sync_api import expect
 
-from annotations import reviewing
-from annotations.agreement import agreement_by_device
+from annotations.learning.snapshots import take_snapshot
+from annotations.learning.splits import keep_split
 from annotations.models import Cell, Image, Review, Snapshot
-from annotations.snapshots import take_snapshot
-from annotations.splits import keep_split
+from annotations.review import reviewing
+from annotations.review.agreement import agreement_by_device
+from portal.accessioning import aside, moving
 from portal.audit.models import Event
 from portal.audit.trail import record
-from portal.cases import aside, moving
 from portal.cases.models import Case
 from portal.learning.training_data import LAYOUTS, export_case, export_snapshot
 from tests.browser import assert_accessible, log_in

@@ -9,8 +9,8 @@ expect.set_options(timeout=120_000)
 
 A_LAB_WITH_ONE_CASE_TO_CORRECT = """
 from portal.accounts.roles import CONSOLE
-from portal.cases.moving import slide_of
-from portal.cases.orders import place_order
+from portal.accessioning.moving import slide_of
+from portal.accessioning.orders import place_order
 from tests import cast, learning_lab
 
 cast.make_user("pathologist")

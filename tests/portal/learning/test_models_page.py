@@ -9,9 +9,9 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.core.management import CommandError, call_command
 
-from annotations import gate, runs
+from annotations.learning import gate, runs
+from annotations.learning.scorecard import Calls
 from annotations.models import Cell, LabLabel, ModelVersion, TrainingRun
-from annotations.scorecard import Calls
 from diagnosis.labels import ABNORMAL
 from portal.audit.models import Event
 from portal.celery import TRAINING, app

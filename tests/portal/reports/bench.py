@@ -7,7 +7,7 @@ import uuid
 from pypdf import PdfReader
 from rest_framework.test import APIClient
 
-from portal.cases.moving import slide_of
+from portal.accessioning.moving import slide_of
 from portal.reports import rescreen
 from tests.factories import make_image
 

@@ -1,8 +1,8 @@
 import pytest
 
-from portal.cases.aside import set_aside
-from portal.cases.moving import move_case, move_image
-from portal.cases.ranking import refresh_rank
+from portal.accessioning.aside import set_aside
+from portal.accessioning.moving import move_case, move_image
+from portal.accessioning.ranking import refresh_rank
 from portal.intake.corrections import correct_scale
 from portal.reports.attention import changes_since_signing
 from portal.reports.lookback import close_look_back

@@ -2,7 +2,7 @@
 
 import pytest
 
-from portal.cases.ranking import refresh_rank
+from portal.accessioning.ranking import refresh_rank
 from portal.reports.second_opinions import ask, withdraw
 from portal.review.decisions import add_label
 from tests.portal.reports.bench import (

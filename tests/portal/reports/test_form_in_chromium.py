@@ -4,8 +4,8 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
-from diagnosis.drawn import draw_field
-from portal.cases.ranking import note_change, refresh_rank
+from diagnosis.datasets.drawn import draw_field
+from portal.accessioning.ranking import note_change, refresh_rank
 from portal.reports.second_opinions import ask
 from tests.browser import assert_accessible, log_in
 from tests.factories import confirm, make_cell

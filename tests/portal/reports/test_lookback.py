@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from portal.cases.moving import move_case
+from portal.accessioning.moving import move_case
 from portal.reports.lookback import look_backs_for
 from portal.reports.models import LookBack, Report
 from tests.portal.reports.bench import HSIL, LSIL, NILM, SCREENED, UNSATISFACTORY, client_of, state_of, take

@@ -1,7 +1,7 @@
 import pytest
 
+from portal.accessioning.ranking import refresh_rank
 from portal.audit.trail import record
-from portal.cases.ranking import refresh_rank
 from portal.reports.blinding import is_blind
 from portal.reports.queues import second_opinions
 from tests.factories import confirm

@@ -4,13 +4,13 @@ from datetime import date
 import pytest
 from django.core.exceptions import PermissionDenied
 
-from annotations import reviewing
 from annotations.models import Analysis
+from annotations.review import reviewing
+from portal.accessioning.moving import move_case
+from portal.accessioning.orders import confirm_patient
+from portal.accessioning.ranking import refresh_rank
 from portal.audit.models import Event
 from portal.cases.models import Patient
-from portal.cases.moving import move_case
-from portal.cases.orders import confirm_patient
-from portal.cases.ranking import refresh_rank
 from portal.intake.submitting import submit
 from portal.reports.findings import Findings
 from portal.reports.signout import take_step

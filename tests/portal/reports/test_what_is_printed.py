@@ -4,10 +4,10 @@ from datetime import date
 
 import pytest
 
-from annotations import slide_map
+from annotations.analysis import slide_map
 from annotations.models import Image
+from portal.accessioning.ranking import note_change
 from portal.cases.models import Patient
-from portal.cases.ranking import note_change
 from portal.reports.models import Report
 from tests.portal.reports.bench import (
     HSIL,

@@ -2,8 +2,8 @@
 
 import pytest
 
-from annotations import gallery, ranked
 from annotations.models import Cell
+from annotations.review import gallery, ranked
 from portal.reports import concerns, freezing
 from portal.review import galleries
 from tests.desk import blindfold, file_image, gallery_of

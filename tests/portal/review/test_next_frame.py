@@ -2,7 +2,7 @@
 
 from playwright.sync_api import expect
 
-from annotations.findings import add_predictions, show
+from annotations.analysis.findings import add_predictions, show
 from annotations.models import Cell
 from diagnosis.results import Scale
 from tests.browser import assert_accessible, log_in

@@ -4,9 +4,9 @@ from uuid import uuid4
 
 from playwright.sync_api import expect
 
-from annotations import reviewing
-from annotations.analysing import request_analysis
+from annotations.analysis.analysing import request_analysis
 from annotations.models import Cell, Review
+from annotations.review import reviewing
 from tests.desk import file_image
 from tests.factories import make_cell, png
 from tests.portal.review.screen import captions, labels, press, saved

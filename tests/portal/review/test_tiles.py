@@ -6,7 +6,7 @@ from PIL import Image as Pillow
 from PIL import ImageDraw
 
 from diagnosis.results import Scale
-from portal.review.tiles import CELL_TILE_MICRONS, CELL_TILE_PIXELS, cell_tile
+from portal.cases.tiles import CELL_TILE_MICRONS, CELL_TILE_PIXELS, cell_tile
 from tests.desk import file_image
 from tests.factories import make_cell, png
 

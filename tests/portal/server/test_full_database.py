@@ -4,11 +4,11 @@ import psycopg
 from django.contrib.sessions.models import Session
 from django.db import OperationalError, connection
 
-from annotations import analysing
-from annotations.images import add_image
-from annotations.leases import MAX_ATTEMPTS
+from annotations.analysis import analysing
+from annotations.analysis.images import add_image
+from annotations.analysis.leases import MAX_ATTEMPTS
+from portal.accessioning.moving import slide_of
 from portal.audit.models import Event
-from portal.cases.moving import slide_of
 from tests.fields import write_field
 
 

@@ -12,7 +12,7 @@ from annotations.errors import StorageDown
 from annotations.models import Image
 from portal.celery import QUEUES
 from portal.status import report
-from portal.status.heartbeat import Heart
+from portal.status.heartbeat import HeartbeatWriter
 from portal.status.models import Heartbeat
 from tests.desk import file_image
 from tests.portal.uploads import upload
@@ -22,7 +22,7 @@ from tests.portal.uploads import upload
 def status(client_for, admin, monkeypatch):
     monkeypatch.setattr(report, "LOW_DISK_BYTES", 100)
     for queue in QUEUES:
-        Heart(queue).beat()
+        HeartbeatWriter(queue).beat()
     return lambda: client_for(admin).get("/api/v1/status/").json()
 
 

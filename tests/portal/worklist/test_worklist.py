@@ -3,10 +3,10 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from portal import paging
+from portal.accessioning.moving import move_case
+from portal.accessioning.orders import change_case
+from portal.accessioning.patients import save_patient
 from portal.cases.models import Case, Patient
-from portal.cases.moving import move_case
-from portal.cases.orders import change_case
-from portal.cases.patients import save_patient
 from portal.worklist import views
 from portal.worklist.next_case import next_case
 from tests.desk import blindfold, file_image

@@ -4,13 +4,14 @@ from typing import Any
 
 from django.core.management import CommandError
 
-from portal.backups.command import BackupCommand
 from portal.backups.files import files_in
 from portal.backups.making import make_backup
+from portal.server.command import LabCommand
 
 
-class Command(BackupCommand):
+class Command(LabCommand):
     help = "Backs up the database, images, reports and models, while the site runs. Prints the backup's path."
+    uses_database = False
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument(

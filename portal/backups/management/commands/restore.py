@@ -2,13 +2,14 @@ from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
-from portal.backups.command import BackupCommand
 from portal.backups.folder import Backup
 from portal.backups.restoring import BadFiles, restore
+from portal.server.command import LabCommand
 
 
-class Command(BackupCommand):
+class Command(LabCommand):
     help = "Fills an empty lab from a backup, whichever database and storage either of them uses."
+    uses_database = False
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("folder", type=Path, help="One backup, or a folder of them for the newest.")

@@ -4,15 +4,16 @@ from typing import Any
 
 from django.core.management import CommandError
 
-from portal.backups.command import BackupCommand
 from portal.backups.files import files_in
 from portal.backups.folder import Backup
 from portal.backups.verifying import verify_backup, verify_lab
+from portal.server.command import LabCommand
 from portal.server.database import ensure_database
 
 
-class Command(BackupCommand):
+class Command(LabCommand):
     help = "Checks every stored file against its hash, and prints those that are missing or damaged."
+    uses_database = False
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         which = parser.add_mutually_exclusive_group()

@@ -4,23 +4,23 @@ from pathlib import Path
 from typing import Any
 
 from django.core.exceptions import ValidationError
-from django.core.management.base import BaseCommand, CommandError
+from django.core.management.base import CommandError
 
 from annotations import storage
 from annotations.errors import Refused
 from annotations.storage.disk import draft_of
 from diagnosis.slides.files import MAX_SLIDE_BYTES, TOO_LARGE, format_of, pack, slides_in
+from portal.accessioning.orders import case_numbered, find_case
 from portal.accounts.roles import CONSOLE
 from portal.cases.models import Case
-from portal.cases.orders import case_numbered, find_case
 from portal.intake.submitting import Submitted, digest_of, submit_file, tracing_refusal
-from portal.server.database import ensure_database
+from portal.server.command import LabCommand
 
 SLIDE_SUFFIXES = (".svs", ".ndpi", ".tif", ".tiff", ".dcm", ".mrxs", ".zip", ".scn", ".bif")
 UNREAD_SUFFIXES = (".czi", ".isyntax", ".vsi", ".vms", ".vmu", ".svslide", ".kfb", ".sdpc")
 
 
-class Command(BaseCommand):
+class Command(LabCommand):
     help = (
         "Takes in the whole slides in a scanner's folder, and leaves them there. Each is named after an "
         "ordered case: ACCESSION, or ACCESSION_SLIDE. Running it again adds only what is new."
@@ -41,7 +41,6 @@ class Command(BaseCommand):
     def handle(self, *args: Any, folder: Path, settled: float, **options: Any) -> None:
         if not folder.is_dir():
             raise CommandError(f"{folder} is not a folder.")
-        ensure_database()
         folder = folder.resolve()
         slides = _slides(folder)
         if not slides:

@@ -6,27 +6,30 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from django.core.management.base import BaseCommand, CommandError
+from django.core.management.base import CommandError
 
+from diagnosis.imaging.reading import MAX_BYTES, RefusedImage, read_image
 from diagnosis.labels import NORMAL
-from diagnosis.model import STARTER, Model, UnreadableModel
+from diagnosis.methods import require_packages
+from diagnosis.methods.serving import load_model
+from diagnosis.model.folder import STARTER, Model
 from diagnosis.pipeline import assess
 from diagnosis.progress import ProgressBars
-from diagnosis.reading import MAX_BYTES, RefusedImage, read_image
 from diagnosis.result_json import result_json
 from diagnosis.results import MAX_MICRONS_PER_PIXEL, MIN_MICRONS_PER_PIXEL, Assessment, Scale
 from diagnosis.slides.files import is_packed, is_slide, unpack
 from diagnosis.slides.scan import Scan
 from diagnosis.slides.tally import slide_json
 from diagnosis.slides.whole import SlideAssessment, assess_slide
+from portal.server.command import LabCommand
 
 COLUMNS = "{:<{width}}  {:<14}  {:>5}  {:>5}  {:>7}  {:>9}  {}"
 WORST_SHOWN = 3
 
 
-class Command(BaseCommand):
+class Command(LabCommand):
     help = "Find and rank the cells in image files and whole slides. Needs no server, and stores nothing."
-    requires_system_checks = ()
+    uses_database = False
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("files", nargs="+", metavar="FILE")
@@ -42,10 +45,8 @@ class Command(BaseCommand):
         files, mpp = options["files"], options["mpp"]
         if mpp is not None and not MIN_MICRONS_PER_PIXEL <= mpp <= MAX_MICRONS_PER_PIXEL:
             raise CommandError(f"--mpp must be between {MIN_MICRONS_PER_PIXEL} and {MAX_MICRONS_PER_PIXEL}.")
-        try:
-            model = Model.load(options["model"])
-        except UnreadableModel as error:
-            raise CommandError(str(error)) from error
+        model = load_model(options["model"])
+        require_packages(model.method)
 
         width = max(len(_printable(name)) for name in [*files, "File"])
         if not options["json"]:

@@ -3,18 +3,15 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from django.core.exceptions import ValidationError
-from django.core.management import BaseCommand, CommandError
-
 from annotations.errors import Refused
 from annotations.models import Snapshot
+from portal.accessioning.orders import find_case
 from portal.accounts.roles import CONSOLE
-from portal.cases.orders import find_case
 from portal.learning.training_data import LAYOUTS, export_case, export_snapshot, take_snapshot
-from portal.server.database import ensure_database
+from portal.server.command import LabCommand
 
 
-class Command(BaseCommand):
+class Command(LabCommand):
     help = "Writes the confirmed labels and their images as a zip, with no identity in it."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
@@ -27,19 +24,13 @@ class Command(BaseCommand):
         what.add_argument("--case", metavar="ACCESSION", help="one case")
 
     def handle(self, *args: Any, **options: Any) -> None:
-        ensure_database()
         target: Path = options["zip"]
-        try:
-            with target.open("xb") as file:
-                try:
-                    file.writelines(self._pieces(options))
-                except BaseException:
-                    target.unlink()
-                    raise
-        except ValidationError as error:
-            raise CommandError(" ".join(error.messages)) from error
-        except (Refused, OSError) as error:
-            raise CommandError(error) from error
+        with target.open("xb") as file:
+            try:
+                file.writelines(self._pieces(options))
+            except BaseException:
+                target.unlink()
+                raise
         self.stdout.write(str(target))
 
     def _pieces(self, options: dict[str, Any]) -> Iterator[bytes]:

@@ -2,15 +2,12 @@ from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
-from django.core.management import BaseCommand, CommandError
-
-from annotations.errors import Refused
 from portal.accounts.roles import CONSOLE
 from portal.learning.training_data import import_labelled
-from portal.server.database import ensure_database
+from portal.server.command import LabCommand
 
 
-class Command(BaseCommand):
+class Command(LabCommand):
     help = "Imports labelled images to learn from: class folders, QuPath GeoJSON or COCO."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
@@ -23,11 +20,7 @@ class Command(BaseCommand):
     def handle(
         self, *args: Any, source: Path, mpp: float | None, preview: bool, plan: str, **options: Any
     ) -> None:
-        ensure_database()
-        try:
-            done = import_labelled(CONSOLE, source, mpp, preview=preview, plan=plan)
-        except (Refused, OSError) as error:
-            raise CommandError(error) from error
+        done = import_labelled(CONSOLE, source, mpp, preview=preview, plan=plan)
         listed = [line for line in done.lines if line.reason or (preview and line.writes)]
         for text in (*listed, *done.notes, done):
             self.stdout.write(str(text))

@@ -1,0 +1,52 @@
+from typing import Any, NamedTuple
+
+from django.db.models import QuerySet
+
+from annotations.analysis.slide_map import slide_figures
+from annotations.models import Analysis, Image, Prediction
+from diagnosis.result_json import result_json
+
+WAITING = "The image is waiting for its analysis."
+HELD = "The image is held until an admin has checked which patient it belongs to."
+
+
+class Scored(NamedTuple):
+    x: int
+    y: int
+    label: str
+    abnormal: float
+    uncertain: bool
+    scores: dict[str, float]
+
+
+def scored_cells(image: Image) -> QuerySet[Prediction, tuple[Any, ...]]:
+    """What the latest analysis found, worst first, as the fields of Scored."""
+    assessed = Prediction.objects.filter(
+        analysis=image.analysis_id, analysis__status=Analysis.Status.ASSESSED
+    )
+    return assessed.order_by("-abnormal", "id").values_list(
+        "cell__x", "cell__y", "label", "abnormal", "uncertain", "scores"
+    )
+
+
+def result_of(image: Image) -> dict[str, Any]:
+    """Readers' labels play no part in it. A whole slide's cells are left out, to be paged."""
+    analysis = image.analysis or Analysis()
+    listed = analysis.status == Analysis.Status.ASSESSED and not image.is_slide
+    waiting = (HELD if image.held else WAITING) if analysis.status == Analysis.Status.QUEUED else None
+    return result_json(
+        status=str(analysis.status),
+        reason=analysis.reason or waiting,
+        sha256=image.sha256,
+        model=analysis.model.name if analysis.model else None,
+        seconds=analysis.seconds,
+        width=image.width,
+        height=image.height,
+        microns_per_pixel=image.microns_per_pixel,
+        scale_from=image.scale_from,
+        suggestion=analysis.suggestion,
+        abnormal=analysis.abnormal,
+        note=image.note,
+        cells=[Scored(*row) for row in scored_cells(image)] if listed else [],
+        whole_slide=slide_figures(image) if image.is_slide else None,
+    )

@@ -1,0 +1,1 @@
+"""From confirmed labels to the next live model."""

@@ -1,0 +1,1 @@
+"""The gallery, readers' labels, and what follows from them."""

@@ -1,0 +1,1 @@
+"""Finding, outlining and describing the cells of a prepared image."""

@@ -1,0 +1,1 @@
+"""From scored cells to an image's score and suggestion."""

@@ -1,0 +1,68 @@
+"""What the rounding of 8-bit networks could have tipped is decided again in floats."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from diagnosis.cells.candidates import find_candidates
+from diagnosis.cells.detection import Detection, describe_points, feature_rows
+from diagnosis.cells.features import network_columns, run_backbones
+from diagnosis.imaging.preparation import OUTLINE_WINDOW, cut_windows
+from diagnosis.labels import BETHESDA, HIGH_GRADE
+from diagnosis.model.folder import Model, Predictions, bethesda_picks
+from diagnosis.results import Array, Pixels
+
+MARGIN = 1.05  # a ratio of scores: twice what rounding usually does
+FEWEST_HIGH_GRADE, LEAST_HIGH_GRADE_SHARE = 5, 0.1  # of cells that are likelier high grade than not
+GRADES = BETHESDA[1:]
+IS_HIGH = np.isin(GRADES, HIGH_GRADE)
+# Each grade, and each tier, made a little likelier.
+NUDGES = np.where([*np.eye(len(GRADES), dtype=bool), IS_HIGH, ~IS_HIGH], MARGIN, 1)
+
+
+def detect_with_recheck(model: Model, working: Pixels) -> list[Detection]:
+    """High-grade cells lie in clumps, where rounding can merge two nuclei. So a field with many of them
+    is searched again by the detector in floats."""
+    networks, least = model.networks, model.thresholds.cell
+    first, heats = find_candidates(networks.detect, working)
+    detections = describe_points(networks, model.projection, working, first, heats, least)
+    if not networks.integers or len(detections) < FEWEST_HIGH_GRADE:
+        return detections
+    high = model.predict(feature_rows(detections)).scores[:, 1 : len(BETHESDA)] @ IS_HIGH > 0.5
+    if high.sum() < FEWEST_HIGH_GRADE or high.mean() < LEAST_HIGH_GRADE_SHARE:
+        return detections
+    points, heats = find_candidates(networks.in_floats.detect, working)
+    # A point in the same pixel has the same window, and has been looked at.
+    known = {tuple(np.floor(cell.point)): cell for cell in detections}
+    twins = [known.get(tuple(pixel)) for pixel in np.floor(points)]
+    new = ~(np.floor(points)[:, None] == np.floor(first)).all(axis=2).any(axis=1)
+    same = [replace(twin, point=point) for twin, point in zip(twins, points, strict=True) if twin]
+    return same + describe_points(networks, model.projection, working, points[new], heats[new], least)
+
+
+def predict_with_recheck(
+    model: Model, working: Pixels, detections: list[Detection]
+) -> tuple[list[Detection], Predictions]:
+    predictions = model.predict(feature_rows(detections))
+    close = np.flatnonzero(is_close(predictions, model.thresholds.flag))
+    if not (model.networks.integers and len(close)):
+        return detections, predictions
+    windows = cut_windows(working, np.array([detections[index].point for index in close]), OUTLINE_WINDOW)
+    # Only the backbones: the segmenter's rounding moves a score by a sixth as much.
+    exact = network_columns(model.projection, *run_backbones(model.networks.in_floats, windows))
+    detections = list(detections)
+    for index, columns in zip(close, exact, strict=True):
+        row = detections[index].features.copy()
+        row[: len(columns)] = columns
+        detections[index] = replace(detections[index], features=row)
+    return detections, model.predict(feature_rows(detections))
+
+
+def is_close(predictions: Predictions, flag: float) -> Array:
+    """Whether slightly other scores would give a cell another label."""
+    outcomes = [
+        bethesda_picks(predictions.scores[:, 1 : len(BETHESDA)] * nudge, predictions.abnormal * factor, flag)
+        for nudge in NUDGES
+        for factor in (1 / MARGIN, MARGIN)
+    ]
+    return (np.array(outcomes) != outcomes[0]).any(axis=0)

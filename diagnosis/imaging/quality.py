@@ -1,0 +1,150 @@
+"""Why an image cannot be judged. Each check gives a sentence for the reader, or None."""
+
+import cv2
+import numpy as np
+
+from diagnosis.imaging.preparation import (
+    FIELD_CAST,
+    GLASS,
+    WORKING_SCALE,
+    channel_extremes,
+    find_surround,
+    glass_colour,
+    is_wide,
+    resize,
+    thumbnail,
+    top_share,
+    whiten,
+)
+from diagnosis.results import Array, Pixels
+
+SMALLEST_SIDE = 16  # pixels
+DARKEST_GLASS = 45  # of 255
+LEAST_CONTRAST = 0.04  # as a share of the glass's brightness
+COARSEST_SCALE = 1.2  # µm a pixel: a normal nucleus is then 6 pixels wide
+LARGEST_MISFIT = 1.6  # smears differ, but their cells not by this many times
+LARGEST_AREA = 6.0  # mm²
+LEAST_SMEAR_CHANCE = 0.7
+# A field nearly always shows some bare glass and a photograph does not, so one with none must convince.
+LEAST_GLASS, LEAST_CHANCE_WITHOUT_GLASS = 0.09, 0.995
+LARGEST_WITHOUT_GLASS = 400  # pixels a side; a smaller image may be all cytoplasm
+WIDEST_EDGE = 1.2  # µm
+# A tight crop has few edges to measure, so a softer one is still judged, though never as NILM.
+WIDEST_EDGE_IN_CROP = 1.8
+FOCUS_TILE = 96  # working pixels: about one mature cell
+PALEST_STAIN, LEAST_STAINED = 200, 0.05
+MOST_BLURRED = 0.1  # of a field's stained area; some cells always lie off the focal plane
+
+NO_CELLS = "No epithelial cells were found."
+
+
+def fault_in_pixels(pixels: Pixels, small: Pixels | None = None) -> str | None:
+    if min(pixels.shape[:2]) < SMALLEST_SIDE:
+        return f"The image is too small to hold a cell: under {SMALLEST_SIDE} pixels a side."
+    small = thumbnail(pixels) if small is None else small
+    glass = glass_colour(small)
+    if glass.max() < DARKEST_GLASS:
+        return "The image is too dark. Check the lamp and the exposure."
+    if _contrast(small) < LEAST_CONTRAST * glass.max():
+        return "The image is blank: it shows no cells."
+    # A tinted monochrome picture loses its colour once it is balanced.
+    balanced = whiten(small, glass, FIELD_CAST)
+    if (surround := find_surround(small, glass)) is not None:
+        balanced[surround > 0] = GLASS
+    if (is_wide(pixels) and _is_grey(balanced, within=5)) or _is_grey(small, within=2):
+        return "The image has no colour: it is greyscale, or a document. The stain's colours are needed."
+    return None
+
+
+def fault_in_scale(pixels: Pixels, microns_per_pixel: float) -> str | None:
+    if microns_per_pixel > COARSEST_SCALE:
+        return (
+            f"The magnification is too low to judge nuclei: {microns_per_pixel:.2g} µm a pixel, "
+            f"and the limit is {COARSEST_SCALE}. Use a stronger objective, or correct the scale."
+        )
+    area = pixels.shape[0] * pixels.shape[1] * microns_per_pixel**2 / 1e6
+    if area > LARGEST_AREA:
+        return f"The image covers {area:.1f} mm², and the limit for one field is {LARGEST_AREA:g} mm²."
+    if min(pixels.shape[:2]) * microns_per_pixel < 4:
+        return "At this scale the image is smaller than a nucleus. Check the scale."
+    return None
+
+
+def fault_in_subject(pixels: Pixels, smear_chance: float, small: Pixels | None = None) -> str | None:
+    small = thumbnail(pixels) if small is None else small
+    dimmest = np.floor(0.88 * glass_colour(small)) + 1
+    glass = np.mean(cv2.inRange(small, dimmest, np.full_like(dimmest, 255)) > 0)
+    lacks_glass = glass < LEAST_GLASS and max(pixels.shape[:2]) > LARGEST_WITHOUT_GLASS
+    if smear_chance < (LEAST_CHANCE_WITHOUT_GLASS if lacks_glass else LEAST_SMEAR_CHANCE):
+        return "The image does not look like a Pap smear. It may be a document or a photograph."
+    return None
+
+
+def fault_in_focus(edge: float, is_crop: bool) -> str | None:
+    return "The image is out of focus." if edge > (WIDEST_EDGE_IN_CROP if is_crop else WIDEST_EDGE) else None
+
+
+def doubt_about_normal(edge: float, misfit: float) -> str | None:
+    """Faults that could hide a lesion, though they are no cause to hide the cells."""
+    if edge > WIDEST_EDGE:
+        return "No abnormal cell was seen, but the focus is too soft to suggest NILM."
+    if misfit > LARGEST_MISFIT:
+        return "The cells' size does not fit the scale, so NILM is not suggested. Check the scale."
+    return None
+
+
+def doubt_about_parts(working: Pixels) -> str | None:
+    """A tilted slide or a thick smear is sharp in one place, and hides its cells in another."""
+    if blurred_share(working) > MOST_BLURRED:
+        return "No abnormal cell was seen, but part of the field is out of focus, so NILM is not suggested."
+    return None
+
+
+def blurred_share(working: Pixels) -> float:
+    rows, columns = (max(1, side // FOCUS_TILE) for side in working.shape[:2])
+    tiles = [tile for row in np.array_split(working, rows) for tile in np.array_split(row, columns, axis=1)]
+    stained = np.array([np.mean(channel_extremes(tile)[0] < PALEST_STAIN) for tile in tiles])
+    blurred = [
+        share
+        for tile, share in zip(tiles, stained, strict=True)
+        if share > LEAST_STAINED and edge_width(tile) > WIDEST_EDGE_IN_CROP
+    ]
+    return float(sum(blurred) / max(stained.sum(), LEAST_STAINED))
+
+
+def edge_width(working: Pixels, counted: Array | None = None) -> float:
+    """The blur of the sharpest edges, as a Gaussian's sigma in µm.
+
+    More blur flattens a sharp edge much and a soft one little, whatever its contrast. If a mask is given,
+    only the edges inside it are `counted`.
+    """
+    fine, coarse = 1.0, 3.0
+    grey = cv2.transform(working.astype(np.float32), np.full((1, 3), 1 / 3))
+    broad = _steepness(grey, coarse)
+    edges = top_share(broad if counted is None else broad * counted, 0.03)
+    ratio = float(np.percentile(_steepness(grey, fine)[edges] / (broad[edges] + 1e-6), 75)) ** 2
+    return WORKING_SCALE * float(np.sqrt(max(coarse**2 - ratio * fine**2, 0) / max(ratio - 1, 1e-3)))
+
+
+def _steepness(grey: Array, sigma: float) -> Array:
+    smooth = cv2.GaussianBlur(grey, (0, 0), sigma, borderType=cv2.BORDER_REPLICATE)
+    across, down = (
+        cv2.Sobel(smooth, -1, *order, ksize=1, scale=0.5, borderType=cv2.BORDER_REPLICATE)
+        for order in ((1, 0), (0, 1))
+    )
+    # The outermost pixels have a neighbour on one side only.
+    across[:, [0, -1]] *= 2
+    down[[0, -1]] *= 2
+    return np.sqrt(across * across + down * down)
+
+
+def _contrast(small: Pixels) -> float:
+    """How far any detail stands out from its surroundings."""
+    smooth = cv2.GaussianBlur(small.astype(np.float32), (0, 0), 1)
+    around = cv2.resize(cv2.GaussianBlur(resize(smooth, 1 / 4), (0, 0), 3), smooth.shape[1::-1])
+    return cv2.norm(smooth, around, cv2.NORM_INF)
+
+
+def _is_grey(pixels: Pixels, within: int) -> bool:
+    weakest, strongest = channel_extremes(pixels)
+    return bool(np.mean(strongest - weakest > within) <= 0.001)

@@ -1,0 +1,1 @@
+"""The default method: as it is served, as its paper has it, and with our own features."""

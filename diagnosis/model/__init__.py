@@ -1,0 +1,3 @@
+"""A model's folder, its classifier, and fitting that classifier."""
+
+METHOD = "fusion-svm"

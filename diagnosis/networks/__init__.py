@@ -1,0 +1,1 @@
+"""Running the four networks, on ONNX Runtime."""

@@ -1,1 +1,0 @@
-"""What the speed benchmark times, and what it compares the fast path with."""

@@ -1,0 +1,1 @@
+"""Registering patients and orders, and correcting what was misfiled."""

@@ -1,0 +1,85 @@
+"""Finding and editing patients."""
+
+from datetime import date
+from typing import Any
+
+from django.db import transaction
+
+from portal.accessioning.likeness import could_be_one, refuse_second_record, same_name
+from portal.accessioning.ranking import note_change
+from portal.accounts.roles import Actor, Role, require
+from portal.audit.changes import apply_changes
+from portal.audit.trail import record
+from portal.cases.models import Patient
+from portal.identifiers import check_identifiers
+from portal.refusals import Conflict
+
+REGISTRARS = (Role.ADMIN, Role.LIS)
+
+
+def find_patient(patient_id: str, issuer: str = "") -> Patient | None:
+    """She stays locked until the transaction ends. Lock her before any of her cases."""
+    check_identifiers(patient_id=patient_id, issuer=issuer)
+    found = list(Patient.objects.select_for_update(no_key=True).known_as(patient_id, issuer).order_by("id"))
+    if could_be_one(found):  # The record that says most about her takes her new cases.
+        return min(found, key=lambda patient: (not patient.name, not patient.birth_date), default=None)
+    for patient in found:
+        if (patient.identifier, patient.issuer) == (patient_id, issuer):
+            return patient
+    raise Conflict(
+        f"Different people have the ID {patient_id} from this issuer. Spell the issuer exactly as it is on "
+        "the patient's record, or ask a lab admin to correct one of the records.",
+        code="ambiguous_patient",
+    )
+
+
+def find_or_add_patient(actor: Actor, *, patient_id: str, issuer: str = "") -> Patient:
+    if patient := find_patient(patient_id, issuer):
+        return patient
+    Patient(identifier=patient_id, issuer=issuer).clean_fields()
+    patient, created = Patient.objects.select_for_update(no_key=True).get_or_create(
+        identifier=patient_id, issuer__iexact=issuer, defaults={"issuer": issuer}
+    )
+    if created:
+        record(actor, "patient.created", patient)
+    return patient
+
+
+def match_identity(actor: Actor, patient: Patient, *, name: str, birth_date: date | None) -> dict[str, str]:
+    """Fill in a name or birth date that was unknown. One that differs may mean a mistyped ID."""
+    if name and patient.name and not same_name(name, patient.name):
+        raise Conflict(
+            f"Patient {patient.full_identifier} is on record as {patient.name}.", code="other_name"
+        )
+    if birth_date and patient.birth_date and birth_date != patient.birth_date:
+        born = f"{patient.birth_date:%d %b %Y}"
+        raise Conflict(
+            f"Patient {patient.full_identifier} is on record as born {born}.", code="other_birth_date"
+        )
+    return _change(
+        actor, patient, {"name": patient.name or name, "birth_date": patient.birth_date or birth_date}
+    )
+
+
+@transaction.atomic
+def save_patient(actor: Actor, pk: int | None, /, **values: Any) -> Patient:
+    require(actor, *REGISTRARS)
+    if pk:
+        patient = Patient.objects.select_for_update(no_key=True).get(pk=pk)
+        _change(actor, patient, values)
+    else:
+        patient = Patient()
+        apply_changes(patient, values)
+        refuse_second_record(patient)
+        record(actor, "patient.created", patient)
+    return patient
+
+
+def _change(actor: Actor, patient: Patient, values: dict[str, Any]) -> dict[str, str]:
+    if changes := apply_changes(patient, values):
+        refuse_second_record(patient)
+        record(actor, "patient.changed", patient, **changes)
+        for case in patient.cases.select_for_update().order_by("id"):
+            case.save(update_fields=["patient"])  # which renews the words that it is found by
+            note_change(case)
+    return changes

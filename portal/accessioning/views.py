@@ -1,0 +1,198 @@
+"""The pages for patients and cases. Readers may look; admins may change."""
+
+import base64
+
+from django.contrib import messages
+from django.db import transaction
+from django.db.models import Count, Max
+from django.forms import model_to_dict
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.template.defaultfilters import pluralize
+from django.urls import reverse
+
+from portal.accessioning import forms, orders
+from portal.accessioning.case_list.columns import HEADERS
+from portal.accessioning.case_list.encodings import EncodingNeeded
+from portal.accessioning.case_list.importing import import_case_list
+from portal.accessioning.case_list.values import DateOrderNeeded
+from portal.accessioning.filters import CaseFilter
+from portal.accessioning.likeness import described, look_alikes, unresolved_twins
+from portal.accessioning.moving import move_case
+from portal.accessioning.patients import save_patient
+from portal.accounts.models import UserRequest
+from portal.accounts.roles import GET, GET_OR_POST, POST, STAFF, Role, allow
+from portal.audit.trail import record
+from portal.cases.models import Case, Patient
+from portal.forms import confirmed, form_page, posted
+from portal.paging import page_of
+from portal.reports.history import results_of
+
+
+@allow(GET, *STAFF)
+def patients(request: UserRequest) -> HttpResponse:
+    search = request.GET.get("search", "")
+    page = page_of(request, Patient.objects.matching(search))
+    rows = Patient.objects.filter(pk__in=[patient.pk for patient in page]).order_by("-id")
+    rows = rows.annotate(case_count=Count("cases"), latest=Max("cases__received_at"))
+    record(request.user, "patients.listed")
+    twins = unresolved_twins() if request.user.is_admin and not search else []
+    context = {"page_obj": page, "patients": rows, "search": search, "twins": twins}
+    return render(request, "accessioning/patients.html", context)
+
+
+def _alike(patient: Patient) -> list[Patient]:
+    """A record with no cases hides no history."""
+    return [other for other in look_alikes(patient) if other.cases.exists()]
+
+
+@allow(GET, *STAFF)
+def patient(request: UserRequest, pk: int) -> HttpResponse:
+    patient = get_object_or_404(Patient, pk=pk)
+    record(request.user, "patient.viewed", patient)
+    results = {result.case_id: result for result in results_of(patient, request.user)}
+    cases = [(case, results.get(case.pk)) for case in patient.cases.order_by("-received_at")]
+    return render(
+        request, "accessioning/patient.html", {"patient": patient, "cases": cases, "alike": _alike(patient)}
+    )
+
+
+@allow(GET_OR_POST, Role.ADMIN)
+def edit_patient(request: UserRequest, pk: int | None = None) -> HttpResponse:
+    patient = get_object_or_404(Patient, pk=pk) if pk is not None else None
+    form = forms.PatientForm(posted(request), instance=patient)
+    return form_page(
+        request,
+        form,
+        lambda: redirect(save_patient(request.user, pk, **form.changes)),
+        title="Edit patient" if patient else "New patient",
+        intro="Signed reports keep the details that they were signed with." if patient else "",
+        back=patient.get_absolute_url() if patient else reverse("patients"),
+    )
+
+
+@allow(GET_OR_POST, Role.ADMIN)
+def cases(request: UserRequest) -> HttpResponse:
+    found = CaseFilter(request.GET, Case.objects.select_related("patient", "assignee"))
+    form = forms.AssignForm(posted(request))
+
+    @transaction.atomic
+    def assign() -> HttpResponse:
+        field, chosen = form.cleaned_data["change"], form.cleaned_data["cases"].order_by("id")
+        for case in chosen:
+            orders.change_case(request.user, case, **{field: form.cleaned_data[field]})
+        messages.success(request, f"The {field} of {len(chosen)} case{pluralize(len(chosen))} has been set.")
+        return redirect(request.get_full_path())
+
+    record(request.user, "cases.listed")
+    return form_page(
+        request,
+        form,
+        assign,
+        "accessioning/cases.html",
+        filters=found.form,
+        page_obj=page_of(request, found.qs),
+    )
+
+
+@allow(GET, *STAFF)
+def case(request: UserRequest, pk: int) -> HttpResponse:
+    case = get_object_or_404(Case.objects.select_related("patient", "assignee"), pk=pk)
+    record(request.user, "case.viewed", case)
+    images = case.images().select_related("analysis", "slide__case_link")
+    context = {
+        "case": case,
+        "page_obj": page_of(request, images),
+        "alike": _alike(case.patient),
+        "twins": Case.objects.filter(accession_key=case.accession_key).exclude(pk=case.pk),
+    }
+    return render(request, "accessioning/case.html", context)
+
+
+@allow(GET_OR_POST, Role.ADMIN)
+def new_case(request: UserRequest) -> HttpResponse:
+    known = request.GET.get("patient", "")
+    patient = Patient.objects.filter(pk=known).first() if known.isdecimal() else None
+    initial = patient and {"patient_id": patient.identifier, **model_to_dict(patient)}
+    form = forms.OrderForm(posted(request), initial=initial)
+
+    def order() -> HttpResponse:
+        return redirect(orders.place_order(request.user, **form.cleaned_data).case)
+
+    return form_page(
+        request, form, order, "accessioning/case_form.html", title="New case", back=reverse("cases")
+    )
+
+
+@allow(GET_OR_POST, Role.ADMIN)
+def edit_case(request: UserRequest, pk: int) -> HttpResponse:
+    case = get_object_or_404(Case, pk=pk)
+    context = {"title": f"Edit case {case}", "intro": str(case.patient), "back": case.get_absolute_url()}
+    form = forms.CaseForm(posted(request), instance=case)
+
+    def save() -> HttpResponse:
+        return redirect(orders.change_case(request.user, case, **form.changes))
+
+    return form_page(request, form, save, "accessioning/case_form.html", **context)
+
+
+@allow(POST, *STAFF)
+def confirm_patient(request: UserRequest, pk: int) -> HttpResponse:
+    case = orders.confirm_patient(request.user, get_object_or_404(Case, pk=pk))
+    messages.success(request, "The patient has been confirmed.")
+    return redirect(case)
+
+
+@allow(GET_OR_POST, Role.ADMIN)
+def move(request: UserRequest, pk: int) -> HttpResponse:
+    case = get_object_or_404(Case, pk=pk)
+    form = forms.MoveCaseForm(posted(request), initial={"issuer": case.patient.issuer})
+
+    def refile() -> HttpResponse:
+        moved = confirmed(
+            request,
+            lambda: move_case(request.user, case, **form.cleaned_data),
+            lambda moved: f"Case {moved} will be filed under {described(moved.patient)}.",
+        )
+        messages.success(request, f"The case is now filed under {moved.patient}.")
+        return redirect(moved)
+
+    intro = (
+        f"It is filed under {case.patient}, ID {case.patient.full_identifier}. Say whose it really is. "
+        "If it has been signed, it returns to a pathologist for an amendment."
+    )
+    words = {"title": f"Move case {case}", "submit": "Show the patient", "confirm": "Move the case"}
+    return form_page(request, form, refile, intro=intro, back=case.get_absolute_url(), **words)
+
+
+@allow(GET_OR_POST, Role.ADMIN)
+def import_cases(request: UserRequest) -> HttpResponse:
+    form = forms.CaseListForm(posted(request), request.FILES or None)
+
+    def preview_or_import() -> HttpResponse:
+        data, answers = form.bytes(), {name: form.cleaned_data[name] for name in ("date_order", "encoding")}
+        context = {"content": base64.b64encode(data).decode(), **answers}
+        try:
+            result = import_case_list(request.user, data, **answers, preview=not form.cleaned_data["confirm"])
+        except EncodingNeeded as question:
+            return render(request, "accessioning/import_encoding.html", {**context, "question": question})
+        except DateOrderNeeded as question:
+            return render(request, "accessioning/import_dates.html", {**context, "question": question})
+        if not result.imported:
+            return render(request, "accessioning/import_preview.html", {**context, "result": result})
+        messages.success(
+            request, "Imported: {new} new, {updated} updated, {unchanged} unchanged.".format(**result.counts)
+        )
+        return redirect("cases")
+
+    return form_page(
+        request,
+        form,
+        preview_or_import,
+        "accessioning/import.html",
+        title="Import a case list",
+        intro="You will see a preview first. Nothing is imported unless every row is right.",
+        submit="Preview",
+        back=reverse("cases"),
+        headers=HEADERS.values(),
+    )

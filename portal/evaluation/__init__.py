@@ -1,0 +1,1 @@
+"""The commands that measure a method or a model on a data set."""

@@ -1,0 +1,1 @@
+"""`serve`, and the processes that it keeps running."""

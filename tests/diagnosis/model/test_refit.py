@@ -1,0 +1,58 @@
+import numpy as np
+import pytest
+from sklearn.metrics import roc_auc_score
+
+from diagnosis.cells.features import BLOCK_OF_COLUMN
+from diagnosis.labels import BETHESDA, HIGH_GRADE, NOT_A_CELL, UNGRADED
+from diagnosis.model.refit import MIN_CELLS_PER_LABEL, TooLittleData, refit
+
+
+@pytest.fixture(scope="module")
+def lab(starter):
+    """Cells that the starter takes for normal. This lab tells three kinds apart by colour."""
+    held_out = starter.memory[starter.memory.held_out]
+    features = held_out[held_out.labels == "NILM"].features[:360].astype(np.float32)
+    labels = np.resize(["NILM", UNGRADED, "glandular"], len(features))
+    colour = np.flatnonzero(BLOCK_OF_COLUMN == "colour")
+    spread = 3.5 * starter.classifier.basis.deviation
+    for label, columns in ((UNGRADED, colour[:4]), ("glandular", colour[4:])):
+        features[np.ix_(labels == label, columns)] += spread[columns]
+    return features, labels, [f"patient-{index // 30}" for index in range(len(labels))]
+
+
+@pytest.fixture(scope="module")
+def refitted(starter, lab, tmp_path_factory):
+    features, labels, groups = lab
+    labels = labels[:240].tolist()
+    labels[0], labels[3] = "trichomonas", NOT_A_CELL
+    return refit(starter, features[:240], labels, groups[:240], tmp_path_factory.mktemp("refit"))
+
+
+def test_it_learns_the_labs_cells_and_its_own_label(refitted, lab):
+    features, labels, _ = lab
+    predictions, truth = refitted.predict(features[240:]), labels[240:]
+    assert roc_auc_score(truth == UNGRADED, predictions.abnormal) > 0.95
+    assert np.mean(predictions.labels[truth == "glandular"] == "glandular") > 0.8
+    np.testing.assert_allclose(predictions.scores.sum(axis=1), 1)
+
+
+def test_a_label_with_too_few_cells_waits(refitted):
+    assert MIN_CELLS_PER_LABEL > 1
+    assert refitted.classes == (*BETHESDA, "glandular")
+
+
+def test_it_keeps_the_grades_that_the_lab_never_labelled(starter, refitted):
+    high = starter.memory[starter.memory.held_out & (starter.memory.labels == "HSIL")].features
+    before, after = (np.isin(model.predict(high).labels, HIGH_GRADE).mean() for model in (starter, refitted))
+    assert after > before - 0.05
+
+
+def test_stored_features_stay_valid_and_the_memory_stays_the_starters(starter, refitted):
+    assert refitted.feature_space == starter.feature_space
+    assert refitted.name != starter.name
+    assert len(refitted.memory) == len(starter.memory)
+
+
+def test_too_few_cells_are_refused_with_the_count(starter, lab, tmp_path):
+    with pytest.raises(TooLittleData, match="at least 20 reviewed cells, and has 5"):
+        refit(starter, lab[0][:30], ["NILM"] * 5 + [NOT_A_CELL] * 25, ["one"] * 30, tmp_path)
