@@ -1,15 +1,23 @@
 """Progress bars for long commands, on standard error."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
 
 from tqdm import tqdm
 
-# Told a stage's name and how much of it is done, from 0 to 1.
+T = TypeVar("T")
+# It is called with a stage's name, and with how much of the stage is done, from 0 to 1.
 Progress = Callable[[str, float], None]
 
 
 def quietly(stage: str, done: float) -> None:
     """A `Progress` that shows nothing."""
+
+
+def tracked(items: Sequence[T], stage: str, progress: Progress) -> Iterator[T]:
+    for done, item in enumerate(items):
+        progress(stage, done / len(items))
+        yield item
 
 
 def between(progress: Progress, start: float, end: float) -> Progress:

@@ -1,6 +1,6 @@
-from typing import Any, NamedTuple
+from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import F, QuerySet
 
 from annotations.analysis.slide_map import slide_figures
 from annotations.models import Analysis, Image, Prediction
@@ -10,23 +10,11 @@ WAITING = "The image is waiting for its analysis."
 HELD = "The image is held until an admin has checked which patient it belongs to."
 
 
-class Scored(NamedTuple):
-    x: int
-    y: int
-    label: str
-    abnormal: float
-    uncertain: bool
-    scores: dict[str, float]
-
-
-def scored_cells(image: Image) -> QuerySet[Prediction, tuple[Any, ...]]:
-    """What the latest analysis found, worst first, as the fields of Scored."""
-    assessed = Prediction.objects.filter(
-        analysis=image.analysis_id, analysis__status=Analysis.Status.ASSESSED
-    )
-    return assessed.order_by("-abnormal", "id").values_list(
-        "cell__x", "cell__y", "label", "abnormal", "uncertain", "scores"
-    )
+def scored_cells(image: Image) -> QuerySet[Prediction, Any]:
+    """What the latest analysis found, worst first."""
+    found = Prediction.objects.filter(analysis=image.analysis_id, analysis__status=Analysis.Status.ASSESSED)
+    placed = found.annotate(x=F("cell__x"), y=F("cell__y")).order_by("-abnormal", "id")
+    return placed.values_list("x", "y", "label", "abnormal", "uncertain", "scores", named=True)
 
 
 def result_of(image: Image) -> dict[str, Any]:
@@ -47,6 +35,6 @@ def result_of(image: Image) -> dict[str, Any]:
         suggestion=analysis.suggestion,
         abnormal=analysis.abnormal,
         note=image.note,
-        cells=[Scored(*row) for row in scored_cells(image)] if listed else [],
+        cells=scored_cells(image) if listed else [],
         whole_slide=slide_figures(image) if image.is_slide else None,
     )

@@ -1,6 +1,6 @@
 """A snapshot's cells as one model sees them. Features are computed once, stored, and reused after that."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
@@ -13,6 +13,7 @@ from annotations.models import Cell, Image, ModelVersion, Prediction, SnapshotCe
 from annotations.review.labels import BUILT_IN
 from diagnosis import pipeline
 from diagnosis.datasets import Mark, Specimen
+from diagnosis.progress import Progress, tracked
 from diagnosis.results import Array, Scale
 
 
@@ -30,16 +31,12 @@ class Example:
         return self.entry.y
 
 
-def examples(
-    entries: Sequence[SnapshotCell], version: ModelVersion, progress: Callable[[float], None]
-) -> list[Example]:
+def examples(entries: Sequence[SnapshotCell], version: ModelVersion, progress: Progress) -> list[Example]:
     """`entries` come image by image. Marks that are not about one cell are left out."""
     images = [list(marks) for _, marks in groupby(entries, key=lambda entry: entry.cell.image_id)]
     stored = _stored(entries, version)
     found = []
-    for done, marks in enumerate(images):
-        progress(done / len(images))
-        marks = _about_cells(marks)
+    for marks in map(_about_cells, tracked(images, "Measuring the cells", progress)):
         if missing := [entry for entry in marks if entry.cell_id not in stored]:
             stored |= {prediction.cell_id: prediction for prediction in _describe(missing, version)}
         found += [Example(entry, stored[entry.cell_id]) for entry in marks if entry.cell_id in stored]

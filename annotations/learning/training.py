@@ -35,7 +35,7 @@ def train_candidate(
     require_packages(run.kind, run.method)
     entries = entries_of(run.snapshot)
     training = [entry for entry in entries if entry.split == Split.TRAINING]
-    learnt = examples(training, run.baseline, lambda done: progress("Measuring the cells", 0.1 * done))
+    learnt = examples(training, run.baseline, between(progress, 0, 0.1))
     if not learnt:
         raise Refused("No training patient has a confirmed cell that can be measured. Review more cells.")
     live = versions.load(run.baseline)
@@ -52,9 +52,9 @@ def train_candidate(
         candidate = versions.register(model, run.kind, parent=run.baseline, snapshot=run.snapshot)
     if candidate.feature_space != run.baseline.feature_space:
         # Stored now, so that similar cells and the next refit have them from the moment it is promoted.
-        examples(training, candidate, lambda done: progress("Measuring the cells again", 0.8 + 0.1 * done))
-    stage = "Comparing with the live model"
-    return candidate, try_both(run, entries, candidate, lambda done: progress(stage, 0.9 + 0.1 * done))
+        examples(training, candidate, between(progress, 0.8, 0.9))
+    progress("Comparing with the live model", 0.9)
+    return candidate, try_both(run, entries, candidate, between(progress, 0.9, 1))
 
 
 def _train(

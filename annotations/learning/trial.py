@@ -1,6 +1,6 @@
 """Trying the live model and a candidate on a snapshot's validation patients, for the gate to judge."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from itertools import groupby
 from typing import Any, cast
 
@@ -18,36 +18,35 @@ from annotations.review.labels import abnormal_labels
 from diagnosis import methods, pipeline
 from diagnosis.cells.matching import points_of
 from diagnosis.labels import NOT_A_CELL
+from diagnosis.progress import Progress, between, tracked
 from diagnosis.results import Kind, Scale
 
 
 def try_both(
-    run: TrainingRun, entries: list[SnapshotCell], candidate: ModelVersion, progress: Callable[[float], None]
+    run: TrainingRun, entries: list[SnapshotCell], candidate: ModelVersion, progress: Progress
 ) -> dict[str, Any]:
     live, abnormal = run.baseline, abnormal_labels()
     held_out = [entry for entry in entries if entry.split == Split.VALIDATION and entry.label != NOT_A_CELL]
-    cells = examples(held_out, live, lambda done: progress(0.1 * done))
-    again = examples([cell.entry for cell in cells], candidate, lambda done: progress(0.1 + 0.3 * done))
+    cells = examples(held_out, live, between(progress, 0, 0.1))
+    again = examples([cell.entry for cell in cells], candidate, between(progress, 0.1, 0.4))
     lost_by_live, lost_by_candidate = set[int](), set[int]()
     # Any other run keeps the detector, so both would lose the same cells.
     if run.kind == TrainingRun.Kind.FULL and run.method == methods.DEFAULT:
-        lost_by_live = _not_found(live, cells, abnormal, lambda done: progress(0.4 + 0.3 * done))
-        lost_by_candidate = _not_found(candidate, cells, abnormal, lambda done: progress(0.7 + 0.3 * done))
+        lost_by_live = _not_found(live, cells, abnormal, between(progress, 0.4, 0.7))
+        lost_by_candidate = _not_found(candidate, cells, abnormal, between(progress, 0.7, 1))
     validation = gate.Validation(
         cells=[cell.entry.cell_id for cell in cells],
         labels=[cell.entry.label for cell in cells],
         patients=[str(cell.entry.subject) for cell in cells],
         drawn=run.snapshot.cells.filter(cell__image__slide__drawn=True).exists(),
     )
-    before, after = (
-        _calls(live, cells, cells, lost_by_live),
-        _calls(candidate, again, cells, lost_by_candidate),
-    )
+    before = _calls(live, cells, cells, lost_by_live)
+    after = _calls(candidate, again, cells, lost_by_candidate)
     return gate.compare(validation, before, after, abnormal, candidate.unlearnt)
 
 
 def _not_found(
-    version: ModelVersion, cells: list[Example], abnormal: Collection[str], progress: Callable[[float], None]
+    version: ModelVersion, cells: list[Example], abnormal: Collection[str], progress: Progress
 ) -> set[int]:
     """The abnormal cells that this model's detector passes over, and that no reader would be shown."""
     wanted = [
@@ -59,8 +58,7 @@ def _not_found(
         for part in parts_of(image, same)
     ]
     lost = set()
-    for done, (part, marks) in enumerate(parts):
-        progress(done / len(parts))
+    for part, marks in tracked(parts, "Comparing the detectors", progress):
         scale = marks[0].prediction.microns_per_pixel
         kind = "field" if part.image.is_slide else cast(Kind | None, part.image.kind or None)
         seen = pipeline.assess(versions.load(version), part.pixels(), Scale(scale, "request"), kind)

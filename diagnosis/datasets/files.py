@@ -4,13 +4,15 @@ import io
 import zipfile
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from importlib.resources.abc import Traversable
 from pathlib import Path
 
 from PIL import Image
 
+from diagnosis.datasets.specimen import Mark, Specimen
 from diagnosis.imaging.reading import DECODER_ERRORS, read_image
-from diagnosis.results import Pixels
+from diagnosis.results import Kind, Pixels
 
 IMAGE_SUFFIXES = (".bmp", ".png", ".jpg", ".jpeg", ".tif", ".tiff")
 
@@ -37,11 +39,19 @@ def load_pixels(file: Traversable) -> Pixels:
     return read_image(file.read_bytes()).pixels
 
 
-def middle_of(file: Traversable) -> tuple[float, float]:
-    """From the header alone. A damaged picture is left for `load_pixels` to refuse."""
+def whole_picture(
+    file: Traversable, source: str, group: str, kind: Kind, published: str, label: str
+) -> Specimen:
+    """A picture of unknown scale, with one mark in its middle that carries its class."""
+    x = y = 0.0
     with suppress(*DECODER_ERRORS), Image.open(io.BytesIO(file.read_bytes())) as image:
-        return image.width / 2, image.height / 2
-    return 0, 0
+        x, y = image.width / 2, image.height / 2  # A damaged picture is refused when it is loaded.
+    name, load = (
+        f"{published}/{Path(file.name).stem.removeprefix(f'{published}_')}",
+        partial(load_pixels, file),
+    )
+    marks = [Mark(x, y, label)]
+    return Specimen(name, f"{source}-{group}", source, load, None, marks, kind, False, published=published)
 
 
 def _walk(folder: Traversable) -> Iterator[tuple[str, Traversable]]:

@@ -1,11 +1,9 @@
 """SIPaKMeD: cell crops and the fields they were cut from (Plissiti et al., 2018)."""
 
-from functools import partial
-from importlib.resources.abc import Traversable
 from pathlib import Path
 
-from diagnosis.datasets.files import UnreadableDataset, is_image, list_files, load_pixels, middle_of
-from diagnosis.datasets.specimen import Mark, Specimen
+from diagnosis.datasets.files import UnreadableDataset, is_image, list_files, whole_picture
+from diagnosis.datasets.specimen import Specimen
 from diagnosis.labels import NORMAL, UNGRADED
 from diagnosis.results import Kind
 
@@ -35,22 +33,9 @@ def _read(path: Path | str, kind: Kind) -> list[Specimen]:
         if is_image(file) and not published and kind == "field":  # a lab's folders may share a class name
             raise UnreadableDataset(f"{path} is not SIPaKMeD: {file.name} is in none of its classes.")
         if published and is_image(file) and (folder == "CROPPED") == (kind == "cell"):
-            specimens.append(_specimen(file, published, kind))
+            field = Path(file.name).stem.removeprefix(f"{published}_").split("_")[0]
+            group, label = f"{published}-{field}", LABELS[published]
+            specimens.append(whole_picture(file, "sipakmed", group, kind, published, label))
     if not specimens:
         raise UnreadableDataset(f"{path} holds no SIPaKMeD {kind}s.")
     return specimens
-
-
-def _specimen(file: Traversable, published: str, kind: Kind) -> Specimen:
-    stem = Path(file.name).stem.removeprefix(f"{published}_")
-    return Specimen(
-        name=f"{published}/{stem}",
-        group=f"sipakmed-{published}-{stem.split('_')[0]}",
-        source="sipakmed",
-        load=partial(load_pixels, file),
-        microns_per_pixel=None,
-        marks=[Mark(*middle_of(file), LABELS[published])],
-        kind=kind,
-        complete=False,
-        published=published,
-    )

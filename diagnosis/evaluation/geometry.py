@@ -10,7 +10,7 @@ from diagnosis.datasets import Specimen
 from diagnosis.imaging.preparation import resize
 from diagnosis.model.folder import Model
 from diagnosis.pipeline import assess, describe
-from diagnosis.progress import Progress
+from diagnosis.progress import Progress, tracked
 from diagnosis.results import Array
 
 ZOOMS = (0.5, 1.6)
@@ -30,8 +30,7 @@ def nucleus_dice(model: Model, specimens: Sequence[Specimen]) -> float:
 def scale_figures(model: Model, specimens: Sequence[Specimen], progress: Progress) -> dict[str, float]:
     """With no scale given: F1 of a resized field's cells against those at its own size."""
     agreed, counted, errors = dict.fromkeys(ZOOMS, 0), dict.fromkeys(ZOOMS, 0), []
-    for done, specimen in enumerate(specimens):
-        progress("Assessing resized fields", done / len(specimens))
+    for specimen in tracked(specimens, "Assessing resized fields", progress):
         assert specimen.microns_per_pixel
         pixels = specimen.load()
         found: dict[float, Array] = {}

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from diagnosis.cells.masks import NUCLEUS, mask_of
+from diagnosis.cells.matching import points_of
 from diagnosis.evaluation.cache import Cache
 from diagnosis.evaluation.samples import Samples
 from diagnosis.extras import require_extra
@@ -17,7 +18,7 @@ from diagnosis.methods.cascade_forest import tsallis
 from diagnosis.methods.fusion_svm.served import subject_of
 from diagnosis.methods.parts import Cell
 from diagnosis.model.folder import starter
-from diagnosis.progress import Progress
+from diagnosis.progress import Progress, tracked
 from diagnosis.results import Array, CellFinding, Pixels
 
 # Cells with their masks, and the seconds that one took.
@@ -53,13 +54,10 @@ def by_starter(samples: Samples, cache: Cache, progress: Progress) -> Outlines:
     """For a set without masks. Of a field, it gives the cell that the starter finds most suspicious."""
 
     def compute() -> dict[str, Any]:
-        started, centres, masks = time.perf_counter(), [], []
-        for done, cell in enumerate(samples.cells):
-            progress("Outlining the cells", done / len(samples.cells))
-            found = subject_of(cell, samples.fields)
-            centres.append((found.x, found.y))
-            masks.append(_painted(found, cell.pixels))
-        return {"centres": centres, **_packed(masks, started)}
+        started, cells = time.perf_counter(), samples.cells
+        found = [subject_of(cell, samples.fields) for cell in tracked(cells, "Outlining the cells", progress)]
+        masks = [_painted(one, cell.pixels) for one, cell in zip(found, cells, strict=True)]
+        return {"centres": points_of(found), **_packed(masks, started)}
 
     stored = cache.remember("starter", [samples.digest, starter().name], compute)
     cells, seconds = _unpacked(samples.cells, stored)
@@ -83,11 +81,8 @@ def _cut_out(field: Cell, x: int, y: int) -> Cell:
 
 
 def _draw_all(cells: Sequence[Cell], draw: Callable[[Cell], Pixels], progress: Progress) -> dict[str, Any]:
-    started, masks = time.perf_counter(), []
-    for done, cell in enumerate(cells):
-        progress("Outlining the cells", done / len(cells))
-        masks.append(draw(cell))
-    return _packed(masks, started)
+    started = time.perf_counter()
+    return _packed([draw(cell) for cell in tracked(cells, "Outlining the cells", progress)], started)
 
 
 def _packed(masks: Sequence[Pixels], started: float) -> dict[str, Any]:

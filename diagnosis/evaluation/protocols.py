@@ -11,7 +11,7 @@ from diagnosis.evaluation.samples import readable
 from diagnosis.extras import require_extra
 from diagnosis.model.folder import MANIFEST, Model
 from diagnosis.pipeline import assess
-from diagnosis.progress import Progress
+from diagnosis.progress import Progress, tracked
 from diagnosis.results import Scale
 
 
@@ -60,8 +60,7 @@ def evaluate_folds(
 
 def _assess_all(model: Model, specimens: list[Specimen], progress: Progress, scaled: bool) -> list[Outcome]:
     outcomes: list[Outcome] = []
-    for each in specimens:
-        progress("Assessing", len(outcomes) / len(specimens))
+    for each in tracked(specimens, "Assessing", progress):
         scale = Scale(each.microns_per_pixel, "request") if scaled and each.microns_per_pixel else None
         outcomes.append(Outcome(each, assess(model, each.load(), scale)))
     return outcomes

@@ -14,7 +14,7 @@ from diagnosis.imaging.preparation import OUTLINE_WINDOW, WORKING_SCALE, resize
 from diagnosis.imaging.reading import RefusedImage
 from diagnosis.labels import ABNORMAL, BETHESDA, NORMAL, NOT_A_CELL, UNGRADED
 from diagnosis.methods.parts import Cell
-from diagnosis.progress import Progress, quietly
+from diagnosis.progress import Progress, quietly, tracked
 from diagnosis.results import Array, Pixels
 
 # For pictures that state no scale: a usual one at 40x, and the width of a usual field there.
@@ -56,8 +56,7 @@ class Samples:
 def readable(specimens: Sequence[Specimen], progress: Progress) -> tuple[list[Specimen], list[str]]:
     """Those whose pictures can be read, and a sentence about each of the others."""
     sound, damaged = [], []
-    for done, specimen in enumerate(specimens):
-        progress("Checking the pictures", done / len(specimens))
+    for specimen in tracked(specimens, "Checking the pictures", progress):
         try:
             for load in filter(None, (specimen.load, specimen.load_mask)):
                 load()
@@ -80,8 +79,7 @@ def samples_of(
     specimens, damaged = readable(specimens, progress)
     fields = fields or all(each.kind == "field" and each.published for each in specimens)
     rows = []
-    for done, specimen in enumerate(specimens):
-        progress("Reading the pictures", done / len(specimens))
+    for specimen in tracked(specimens, "Reading the pictures", progress):
         found = _field(specimen, scale) if fields else _cells(specimen, scale)
         rows += [(specimen, cell, name, label) for cell, name, label in found if label != NOT_A_CELL]
     if len({name for _, _, name, _ in rows}) < 2:

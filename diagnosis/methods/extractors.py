@@ -11,7 +11,7 @@ from diagnosis.cells.descriptors import describe_texture
 from diagnosis.cells.masks import NUCLEUS
 from diagnosis.imaging.preparation import CELL_WINDOW, WORKING_SCALE
 from diagnosis.methods.parts import Cell, FeatureExtractor
-from diagnosis.progress import Progress, quietly
+from diagnosis.progress import Progress, quietly, tracked
 from diagnosis.results import Array, Pixels
 
 FIELD_SIZE = 224
@@ -28,8 +28,7 @@ def picture(cell: Cell, size: int, whole: bool) -> Pixels:
 def batches(
     cells: Sequence[Cell], size: int, whole: bool, stage: str, progress: Progress
 ) -> Iterator[Pixels]:
-    for start in range(0, len(cells), 16):
-        progress(stage, start / len(cells))
+    for start in tracked(range(0, len(cells), 16), stage, progress):
         yield np.stack([picture(cell, size, whole) for cell in cells[start : start + 16]])
 
 
@@ -53,8 +52,7 @@ class MaskMeasurements(FeatureExtractor):
 
     def transform(self, cells: Sequence[Cell], progress: Progress = quietly) -> Array:
         rows: list[Sequence[float]] = []
-        for cell in cells:
-            progress("Measuring nuclei and cytoplasm", len(rows) / len(cells))
+        for cell in tracked(cells, "Measuring nuclei and cytoplasm", progress):
             if cell.mask is None or not (cell.mask == NUCLEUS).any():
                 raise ValueError("This method needs a mask with a nucleus for every cell.")
             rows.append(self.measure(cell, cell.mask))

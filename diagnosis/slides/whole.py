@@ -8,7 +8,7 @@ from diagnosis.imaging import quality
 from diagnosis.imaging.preparation import balance
 from diagnosis.model.folder import Model
 from diagnosis.networks.scale_estimator import estimate_scale
-from diagnosis.progress import Progress, quietly
+from diagnosis.progress import Progress, quietly, tracked
 from diagnosis.results import CellFinding, Scale
 from diagnosis.slides.concluding import Outcome, conclude_slide
 from diagnosis.slides.regions import MARGIN_MICRONS, examine, not_yet_found, regions_of
@@ -63,8 +63,7 @@ def assess_slide(
         return SlideAssessment(scale, Outcome("not_assessable", fault))
     regions = regions_of(scan.whole, microns_per_pixel)
     tallies, cells, on_seams = [], [], list[tuple[int, int]]()
-    for done, region in enumerate(regions):
-        progress("Regions", done / len(regions))
+    for region in tracked(regions, "Regions", progress):
         try:
             examined = examine(model, scan, region, microns_per_pixel)
         except DamagedSlide:

@@ -10,7 +10,7 @@ from torch import nn
 
 from diagnosis.datasets.cric import TEST_FOLDS
 from diagnosis.networks.runtime import SCALE_ESTIMATOR
-from diagnosis.progress import Progress
+from diagnosis.progress import Progress, tracked
 from diagnosis.training.architectures import ARCHITECTURES
 from diagnosis.training.backbones import ClassificationTask
 from diagnosis.training.detector import DetectionTask
@@ -53,10 +53,9 @@ class Trainer:
         return self._train("detector", DetectionTask(self.scenes), self.scenes)
 
     def backbones(self) -> nn.Module:
-        miner, mined = self._up_to(MINING_EFFORT).detector(), []
-        for index, scene in enumerate(self.scenes):
-            self.progress("Collecting leukocytes and debris", index / len(self.scenes))
-            mined.append(with_hard_negatives(scene, miner))
+        miner = self._up_to(MINING_EFFORT).detector()
+        scenes = tracked(self.scenes, "Collecting leukocytes and debris", self.progress)
+        mined = [with_hard_negatives(scene, miner) for scene in scenes]
         return self._train("backbones", ClassificationTask(mined), self.scenes)
 
     def _up_to(self, effort: float) -> "Trainer":

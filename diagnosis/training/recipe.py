@@ -18,7 +18,7 @@ from diagnosis.model.examples import Examples
 from diagnosis.model.fitting import Settings, fit_classifier
 from diagnosis.model.folder import Model
 from diagnosis.networks.runtime import Networks
-from diagnosis.progress import Progress
+from diagnosis.progress import Progress, tracked
 from diagnosis.results import Measurements
 from diagnosis.training.composing import compose_clumps
 from diagnosis.training.export import save_networks
@@ -35,10 +35,7 @@ REMEMBERED_CLUMPS = 300  # and the SVMs, which must not take painted cells for t
 def train_model(
     specimens: Sequence[Specimen], folder: Path, *, checkpoints: Path, effort: float, progress: Progress
 ) -> Model:
-    scenes: list[Scene] = []
-    for specimen in specimens:
-        progress("Reading images", len(scenes) / len(specimens))
-        scenes.append(Scene.of(specimen))
+    scenes = [Scene.of(each) for each in tracked(specimens, "Reading images", progress)]
     seen = [scene for scene in scenes if scene.specimen.fold != CALIBRATION_FOLD]
     progress("Painting cells", 0)
     painted = compose_clumps(seen, range(math.ceil(CLUMPS * min(effort, 1))))
@@ -52,11 +49,8 @@ def train_model(
     plain, measurements = extract(networks, projection, seen, progress=progress)
     restained, _ = extract(networks, projection, seen, progress=progress, restained=True)
     held_out, _ = extract(networks, projection, unseen, progress=progress, held_out=True)
-    fields = []
-    for index, scene in enumerate(unseen):
-        progress("Finding cells for calibration", index / len(unseen))
-        if scene.is_field:
-            fields.append(calibration_field(networks, projection, scene))
+    searched = tracked(unseen, "Finding cells for calibration", progress)
+    fields = [calibration_field(networks, projection, scene) for scene in searched if scene.is_field]
 
     progress("Fitting PCA and the SVMs", 0)
     card: dict[str, Any] = {

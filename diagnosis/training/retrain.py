@@ -15,7 +15,7 @@ from diagnosis.model.examples import Examples
 from diagnosis.model.folder import Model
 from diagnosis.model.refit import MIN_CELLS, TooLittleData, refit
 from diagnosis.networks.runtime import Networks
-from diagnosis.progress import Progress, between
+from diagnosis.progress import Progress, between, tracked
 from diagnosis.results import Array
 from diagnosis.training.backbones import ClassificationTask, random_windows
 from diagnosis.training.detector import DetectionTask
@@ -45,10 +45,7 @@ def retrain(
     calibration = set(model.card.get("calibration_groups", ()))
     chosen = [each for each in specimens if each.marks and each.microns_per_pixel]
     everything = [*chosen, *(each for each in public if each.group not in calibration)]
-    scenes: list[Scene] = []
-    for specimen in everything:
-        between(progress, 0, 0.05)("Reading images", len(scenes) / len(everything))
-        scenes.append(Scene.of(specimen))
+    scenes = [Scene.of(each) for each in tracked(everything, "Reading images", between(progress, 0, 0.05))]
     local = scenes[: len(chosen)]
 
     networks = load_networks(model.folder)

@@ -13,7 +13,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.serializers import as_serializer_error
 
-from annotations.analysis.results import Scored, scored_cells
+from annotations.analysis.results import scored_cells
 from annotations.analysis.slide_map import slide_map
 from annotations.models import Analysis, Image
 from diagnosis.result_json import cell_json
@@ -93,7 +93,7 @@ class Images(mixins.ListModelMixin, viewsets.GenericViewSet):
         rows = scored_cells(image)
         page = self.paginate_queryset(rows.none() if reads_blind(request, image) else rows)
         record(request.user, "image.viewed", image, case=image.slide.case_link.case)
-        return self.get_paginated_response([cell_json(Scored(*row)) for row in page or []])
+        return self.get_paginated_response([cell_json(row) for row in page or []])
 
     @extend_schema(responses=shapes.SlideMapSerializer)
     @action(detail=True)

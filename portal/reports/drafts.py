@@ -1,6 +1,7 @@
 """A reader's unfinished form, and what would happen if they submitted it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import Any
 
 from django.db import transaction
 
@@ -16,18 +17,6 @@ from portal.reports.models import DECIDING, Draft, Report
 from portal.reports.rescreen import owed
 from portal.reports.steps import Step, contradictions_at, open_steps, problems
 from portal.reports.wording import amended_parts, changed_parts, words_for
-
-
-@dataclass(frozen=True)
-class CheckedDraft:
-    version: int
-    findings: Findings
-    reason: str
-    category: str
-    contradictions: list[str]
-    problems: list[str]
-    concerns: list[Concern]
-    amends: list[str]
 
 
 def draft_of(user: User, case: Case) -> Draft:
@@ -79,19 +68,19 @@ def save_draft(user: User, case: Case, *, version: int, findings: Findings, reas
     return draft
 
 
-def check(draft: Draft) -> CheckedDraft:
+def check(draft: Draft) -> dict[str, Any]:
     """Check it for the first of the steps that are open to its author."""
     user, case, findings = draft.author, draft.case, Findings(**draft.findings)
     blind_reader = user.pk if is_blind(user, case) else None
     step = next(iter(open_steps(user, case)), None)
-    return CheckedDraft(
-        version=draft.version,
-        findings=findings,
-        reason=draft.reason,
-        category=str(Category(findings.category).label) if findings.category else "",
-        contradictions=contradictions_at(step, case, findings, blind_reader),
-        problems=problems(step, case, findings, draft.reason, blind_reader) if step else [],
-        concerns=concerns_at(step, case, findings, blind_reader),
+    return {
+        "version": draft.version,
+        "findings": findings,
+        "reason": draft.reason,
+        "category": str(Category(findings.category).label) if findings.category else "",
+        "contradictions": contradictions_at(step, case, findings, blind_reader),
+        "problems": problems(step, case, findings, draft.reason, blind_reader) if step else [],
+        "concerns": concerns_at(step, case, findings, blind_reader),
         # A draft can be older than the report, as when a colleague signed first.
-        amends=amended_parts(case, findings) if step == Step.AMEND else [],
-    )
+        "amends": amended_parts(case, findings) if step == Step.AMEND else [],
+    }

@@ -5,7 +5,7 @@ import pytest
 from PIL import Image, ImageDraw, ImageFilter
 from skimage import data
 
-from diagnosis.cells.candidates import match
+from diagnosis.cells.matching import match
 from diagnosis.labels import ABNORMAL, BETHESDA
 from diagnosis.pipeline import assess, describe
 from diagnosis.results import Scale

@@ -13,7 +13,7 @@ from diagnosis.methods import pretrained
 from diagnosis.methods.cascade_forest.denoising import adaptive_weighted_mean
 from diagnosis.methods.cascade_forest.tsallis import find_thresholds
 from diagnosis.methods.parts import Cell, FeatureExtractor
-from diagnosis.progress import Progress, quietly
+from diagnosis.progress import Progress, quietly, tracked
 from diagnosis.results import Array, Pixels
 
 SIDE, THRESHOLDS, BATCH = 112, 3, 16
@@ -49,8 +49,7 @@ class SegmentedResNet(FeatureExtractor):
 
     def transform(self, cells: Sequence[Cell], progress: Progress = quietly) -> Array:
         rows = []
-        for start in range(0, len(cells), BATCH):
-            progress("Segmenting and describing cells", start / len(cells))
+        for start in tracked(range(0, len(cells), BATCH), "Segmenting and describing cells", progress):
             pictures = np.stack([segmented(cell, self.picture) for cell in cells[start : start + BATCH]])
             with torch.inference_mode():
                 rows.append(self._network(pretrained.as_input(pictures)).mean(dim=(2, 3)).numpy())

@@ -14,7 +14,7 @@ from diagnosis.cells.morphometry import optical_density
 from diagnosis.methods import pretrained
 from diagnosis.methods.extractors import batches, picture
 from diagnosis.methods.parts import Cell, FeatureExtractor
-from diagnosis.progress import Progress, quietly
+from diagnosis.progress import Progress, quietly, tracked
 from diagnosis.results import Array, Pixels
 from diagnosis.training.loop import device
 
@@ -62,8 +62,7 @@ class Regions(Frozen):
     @torch.no_grad()
     def transform(self, cells: Sequence[Cell], progress: Progress = quietly) -> Array:
         rows: list[Array] = []
-        for cell in cells:
-            progress("Describing nuclei and cytoplasm", len(rows) / len(cells))
+        for cell in tracked(cells, "Describing nuclei and cytoplasm", progress):
             image = picture(Cell(_unstained(cell.pixels), cell.microns_per_pixel), self.size, whole=True)
             regions = np.dstack([cell.mask == NUCLEUS, cell.mask == CYTOPLASM]).astype(np.float32)
             regions = cv2.resize(regions, image.shape[:2], interpolation=cv2.INTER_AREA) + 1e-6

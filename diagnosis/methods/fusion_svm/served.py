@@ -12,7 +12,7 @@ from diagnosis.model.classifier import GRADES, Basis, Classifier
 from diagnosis.model.folder import starter
 from diagnosis.model.refit import refit
 from diagnosis.pipeline import assess, describe
-from diagnosis.progress import Progress, quietly
+from diagnosis.progress import Progress, quietly, tracked
 from diagnosis.results import Array, CellFinding, Scale
 
 OPTIONS: dict[str, tuple[str, ...]] = {}
@@ -39,11 +39,7 @@ class StarterFeatures(FeatureExtractor):
     def transform(self, cells: Sequence[Cell], progress: Progress = quietly) -> Array:
         if self.model != starter().name:
             raise ValueError(f"These features are those of {self.model}, which is no longer the starter.")
-        rows: list[Array] = []
-        for cell in cells:
-            progress("Describing the cells", len(rows) / len(cells))
-            rows.append(subject_of(cell).features)
-        return np.array(rows)
+        return np.array([subject_of(cell).features for cell in tracked(cells, "Describing cells", progress)])
 
 
 class Refit(Estimator):

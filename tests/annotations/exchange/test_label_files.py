@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from PIL import Image as Pillow
 
-from annotations.analysis.images import add_original, keep_whole_slide, picture_of
+from annotations.analysis.images import add_original, keep_whole_slide
 from annotations.errors import Refused
 from annotations.exchange.exporting import FORMATS, export
 from annotations.exchange.importing import import_labelled
@@ -114,7 +114,7 @@ def with_a_dark_box(orientation, kind):
 
 
 def dark():
-    return picture_of(Image.objects.get()).pixels[..., 0] < 128
+    return Image.objects.get().pixels()[..., 0] < 128
 
 
 def box_is_dark():

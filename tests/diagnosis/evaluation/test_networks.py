@@ -47,7 +47,9 @@ def test_vgg19_is_used_when_the_hub_has_it_and_computes_what_timms_does(hub, tmp
 
 def test_a_stand_in_is_named_and_missing_weights_are_never_made_up(hub):
     assert stand_ins(methods.build("deep-mlp").extractor) == ["VGG-16 stands in for VGG-19."]
-    assert stand_ins(methods.build("fusion-svm").extractor) == ["MobileNetV3-Small stands in for ShuffleNet."]
+    assert stand_ins(methods.build("fusion-svm-paper").extractor) == [
+        "MobileNetV3-Small stands in for ShuffleNet."
+    ]
     with pytest.raises(FileNotFoundError):
         pretrained.halves("vgg16", pretrained=True)
 
@@ -58,7 +60,7 @@ def test_shufflenet_loads_torchvisions_weights(monkeypatch):
     monkeypatch.setattr(weights, "get_state_dict", lambda *given, **named: published.state_dict())
     pooled = pretrained.halves("shufflenet", pretrained=True).eval()(IMAGES).mean(dim=(2, 3))
     torch.testing.assert_close(pooled, torch.nn.Sequential(*[*published.children()][:-1])(IMAGES).flatten(1))
-    assert stand_ins(methods.build("fusion-svm", third="shufflenet").extractor) == []
+    assert stand_ins(methods.build("fusion-svm-paper", third="shufflenet").extractor) == []
 
 
 def test_tuning_learns_and_the_benchs_short_cut_gives_the_same_logits(small_networks):
@@ -98,6 +100,6 @@ def test_the_comparison_classifiers_agree_with_scikit_learn():
 
 def test_the_papers_input_size_can_be_asked_for(small_networks):
     cells = [Cell(np.zeros((64, 64, 3), np.uint8), 0.5)]
-    for name in ("deep-mlp", "fusion-svm"):
+    for name in ("deep-mlp", "fusion-svm-paper"):
         networks = (methods.build(name, pixels=pixels).extractor.parts[-1] for pixels in ("few", "224"))
         assert [8 * network.early_maps(cells).shape[-1] for network in networks] == [64, 224]

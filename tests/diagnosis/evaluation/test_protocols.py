@@ -14,7 +14,9 @@ from diagnosis.evaluation.splits import grouped_splits
 from diagnosis.evaluation.trials import Trials
 from diagnosis.methods.parts import Cell
 from diagnosis.methods.q_fuzzy.measurements import Measurements
+from diagnosis.pipeline import assess
 from diagnosis.progress import quietly
+from diagnosis.results import Scale
 
 
 def noise(count=60, size=3):
@@ -63,7 +65,7 @@ def test_a_folds_scores_do_not_depend_on_its_own_labels_or_masks(tmp_path, small
         masks=[3 - mask if hidden else mask for mask, hidden in zip(samples.masks, tested, strict=True)],
     )
     assert (falsified.labels != samples.labels).any()
-    for name, outlines in (("fusion-svm", "none"), ("q-fuzzy", "segmenter")):
+    for name, outlines in (("fusion-svm-paper", "none"), ("q-fuzzy", "segmenter")):
         first, second = (
             Trials(each, each.labels, [split], True, 0.001, Cache(tmp_path), quietly)
             .run(methods.build(name, effort=0.01), outlines)
@@ -122,3 +124,15 @@ def test_fields_are_cut_into_cells_or_take_their_worst_label(lesion_field, cric)
     cells, fields = (samples_of([normal, lesion_field], fields=fields) for fields in (False, True))
     assert cells.labels.tolist() == [mark.label for mark in (*normal.marks, *lesion_field.marks)]
     assert fields.labels.tolist() == ["NILM", "LSIL"]
+
+
+def test_the_served_method_is_the_starter_refitted_and_says_what_the_starter_has_seen(
+    herlev, starter, tmp_path
+):
+    samples = samples_of(herlev[::14])
+    [row] = methods.build("fusion-svm").extractor.transform(samples.cells[:1])
+    [cell] = assess(starter, herlev[0].load(), Scale(herlev[0].microns_per_pixel, "request"), "cell").cells
+    np.testing.assert_array_equal(row, cell.features)
+
+    result = evaluate(Plan("fusion-svm", two_classes=True, folds=2), samples, Cache(tmp_path))
+    assert (result["protocol"], result["accuracy"] > 0.85) == ("seen", True)

@@ -28,8 +28,9 @@ from diagnosis.datasets.drawn import draw_field
 from diagnosis.imaging.preparation import OUTLINE_WINDOW, cut_windows, to_working
 from diagnosis.labels import BETHESDA, HIGH_GRADE
 from diagnosis.methods import pretrained
+from diagnosis.methods.fusion_svm import served
 from diagnosis.methods.parts import Method
-from diagnosis.methods.serving import outlined_cells
+from diagnosis.methods.serving import load_model, outlined_cells
 from diagnosis.methods.storing import load_part, save_part
 from diagnosis.methods.training import train_method
 from diagnosis.model import refit
@@ -53,6 +54,7 @@ def _small(monkeypatch, starter, small_starter):
     monkeypatch.setattr(pretrained, "halves", halves)
     monkeypatch.setattr(pretrained, "WIDTHS", dict.fromkeys(pretrained.WIDTHS, 16))
     monkeypatch.setattr(pretrained, "deepest_vgg", lambda: "vgg16")
+    monkeypatch.setattr(served, "starter", lambda: small_starter)
     monkeypatch.setattr(versions, "STARTER", small_starter.folder)
     monkeypatch.setattr(Model, "networks", starter.networks)  # no method changes them, and they start slowly
 
@@ -85,7 +87,7 @@ def as_png(pixels):
     return file.getvalue()
 
 
-@every_method
+@pytest.mark.parametrize("name", [*methods.TITLES, "fusion-svm-paper"])
 def test_it_fits_scores_saves_and_repeats(name, cells, fields, tmp_path):
     labels = np.array([label for field in fields[:3] for *_, label in field.nuclei])
     first, second = (
@@ -117,7 +119,7 @@ def test_it_is_trained_gated_promoted_served_refitted_and_rolled_back(
         for x, y, label in field.nuclei[::step]:
             reviewing.add_cell(image=image, x=x, y=y, label=label, reader=1, action=uuid4())
 
-    def served():
+    def analysed():
         file = io.BytesIO(as_png(fields[3].pixels[:-1]))
         file.name = "field.png"
         sent = {"file": file, "accession": "A-1", "patient_id": "1", "microns_per_pixel": 0.25}
@@ -137,7 +139,7 @@ def test_it_is_trained_gated_promoted_served_refitted_and_rolled_back(
     assert api.post(f"/api/v1/training-runs/{run.pk}/promote/", {"reason": "Tried."}).status_code == 200
     assert methods.TITLES[name] in api.get("/models/").text
 
-    result = served()
+    result = analysed()
     assert (result["model"], result["suggestion"] in HIGH_GRADE) == (outcome["model"], True)
     assert all(tuple(cell["scores"]) == BETHESDA for cell in result["cells"])
     found = np.array([(cell["x"], cell["y"]) for cell in result["cells"]])
@@ -182,7 +184,7 @@ def test_a_lab_with_no_high_grade_cells_still_has_them_flagged(small_starter, fi
     assert (default.method, default.feature_space) == ("fusion-svm", small_starter.feature_space)
     (tmp_path / "scorer.npz").unlink()
     with pytest.raises(UnreadableModel, match="scorer.npz"):
-        Model.load(tmp_path)
+        load_model(tmp_path)
 
 
 def test_public_cells_make_up_for_a_kind_that_the_lab_lacks_and_else_it_is_refused(
@@ -202,8 +204,8 @@ def test_public_cells_make_up_for_a_kind_that_the_lab_lacks_and_else_it_is_refus
 
     as_a_web_process = f"""
 import sys
-from diagnosis.model.folder import Model
-model = Model.load({str(tmp_path)!r})
+from diagnosis.methods.serving import load_model
+model = load_model({str(tmp_path)!r})
 rows = model.served.remembered()[0].features
 print(len(model.predict(rows).labels), len(model.embed(rows)), "torch" in sys.modules)
 """

@@ -25,7 +25,7 @@ def refitted(starter, lab, tmp_path_factory):
     features, labels, groups = lab
     labels = labels[:240].tolist()
     labels[0], labels[3] = "trichomonas", NOT_A_CELL
-    return refit(starter, features[:240], labels, groups[:240], tmp_path_factory.mktemp("refit"))
+    return refit(starter, features[:240], labels, groups[:240]).save(tmp_path_factory.mktemp("refit"))
 
 
 def test_it_learns_the_labs_cells_and_its_own_label(refitted, lab):
@@ -53,6 +53,6 @@ def test_stored_features_stay_valid_and_the_memory_stays_the_starters(starter, r
     assert len(refitted.memory) == len(starter.memory)
 
 
-def test_too_few_cells_are_refused_with_the_count(starter, lab, tmp_path):
+def test_too_few_cells_are_refused_with_the_count(starter, lab):
     with pytest.raises(TooLittleData, match="at least 20 reviewed cells, and has 5"):
-        refit(starter, lab[0][:30], ["NILM"] * 5 + [NOT_A_CELL] * 25, ["one"] * 30, tmp_path)
+        refit(starter, lab[0][:30], ["NILM"] * 5 + [NOT_A_CELL] * 25, ["one"] * 30)

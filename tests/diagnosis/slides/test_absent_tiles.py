@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import tifffile
 
-from diagnosis.cells.candidates import match
+from diagnosis.cells.matching import match
 from diagnosis.labels import NORMAL
 from diagnosis.results import Scale
 from diagnosis.slides.concluding import could_hide_a_lesion

@@ -1,5 +1,7 @@
 """A slide's score and suggestion, from made-up cells."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -19,7 +21,14 @@ def cells(count, label=NORMAL, abnormal=0.02, novelty=0.5, misfit=1.0):
     return Tally([Area(BOX, 1.0)] * (count // 100), votes=votes, squamous=count, misfit=misfit)
 
 
-NORMAL_SLIDE = cells(6000)
+def normal_slide(count):
+    """With lookalikes: the starter flags about 4% of the cells of normal fields."""
+    lookalikes = cells(count * 3 // 100, "LSIL", 0.3).votes + cells(count // 100, "HSIL", 0.4).votes
+    tally = cells(count)
+    return replace(tally, votes=lookalikes + tally.votes[len(lookalikes) :])
+
+
+NORMAL_SLIDE = normal_slide(6000)
 
 
 @pytest.fixture
@@ -36,16 +45,24 @@ def test_the_same_few_doubtful_cells_count_for_less_among_more(conclude):
 
 def test_a_few_per_cent_of_clear_cells_are_a_lesion_at_any_size(conclude):
     for size in (500, 60_000):
-        outcome = conclude(cells(size), cells(size // 25, "HSIL", 0.9))
+        outcome = conclude(normal_slide(size), cells(size // 25, "HSIL", 0.9))
         assert outcome.suggestion == "HSIL" and outcome.abnormal > 0.5
 
 
 def test_one_clear_high_grade_cell_is_never_outweighed(conclude):
     one = cells(1, "HSIL", 0.995)
-    normal, among_many = conclude(NORMAL_SLIDE), conclude(cells(60_000), one)
+    normal, among_many = conclude(NORMAL_SLIDE), conclude(normal_slide(60_000), one)
     assert (normal.suggestion, among_many.suggestion) == (NORMAL, None)
     assert "1 of 60,001 cells" in among_many.reason
     assert conclude(cells(1000), one).abnormal > among_many.abnormal > normal.abnormal
+
+
+def test_a_normal_slide_s_few_clear_lookalikes_are_no_lesion(conclude):
+    for size in (6000, 60_000):
+        normal = conclude(normal_slide(size), cells(size // 1000, "HSIL", 0.9))
+        lesion = conclude(normal_slide(size), cells(size // 25, "HSIL", 0.9))
+        assert (normal.suggestion, lesion.suggestion) == (None, "HSIL")
+        assert normal.abnormal < 0.5 < lesion.abnormal
 
 
 def test_the_grade_allows_for_the_number_of_cells_too(conclude):

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
-from diagnosis.cells.candidates import match
+from diagnosis.cells.matching import match
 from diagnosis.labels import BETHESDA, NORMAL
 from diagnosis.pipeline import assess
 from diagnosis.results import Scale

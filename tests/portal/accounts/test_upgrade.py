@@ -5,6 +5,7 @@ from importlib import import_module
 from axes.models import AccessAttempt
 from django.apps import apps
 from django.contrib.auth.tokens import default_token_generator
+from django.db.migrations import RunPython
 from django.utils.http import urlsafe_base64_encode
 
 from portal.accounts.models import Device, Token
@@ -18,7 +19,8 @@ from tests.portal.accounts.test_tokens import status
 
 def migrate(name="accounts.migrations.0003_close_old_doors"):
     for operation in import_module(f"portal.{name}").Migration.operations:
-        operation.code(apps, None)
+        if isinstance(operation, RunPython):
+            operation.code(apps, None)
 
 
 def test_only_the_tokens_that_should_have_ended_do(admin, cytotech, camera, lis):
@@ -65,7 +67,7 @@ def test_an_earlier_correction_is_found_by_its_old_value(client_for, admin, case
     record(admin, "patient.changed", case.patient, identifier="4 → 217 → T0001", name="A → B")
     record(admin, "case.changed", case, accession="X-1 → C-0001")
 
-    migrate("audit.migrations.0004_find_former_identifiers")
+    migrate("audit.migrations.0003_former_identifiers")
 
     found = [client_for(admin).get("/api/v1/audit/", {"search": text}) for text in ("4 → 217", "x-1", "A")]
     assert [answer.json()["count"] for answer in found] == [2, 1, 0]

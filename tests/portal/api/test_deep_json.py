@@ -8,8 +8,9 @@ def nested(depth, field="name"):
 
 
 @pytest.mark.parametrize("depth", [33, 900, 2000, 200_000])
-@pytest.mark.parametrize("door", ["patients/", "reviews/", "uploads/"])
-def test_deep_nesting_is_refused_with_its_cause(client_for, pathologist, door, depth):
+@pytest.mark.parametrize("door", ["patients/", "reviews/", "uploads/", "cases/1/sign/"])
+def test_deep_nesting_is_refused_with_its_cause(client_for, pathologist, case, door, depth):
+    door = door.replace("1", str(case.pk))
     User.objects.update(is_admin=True)
     answer = client_for(pathologist).post(f"/api/v1/{door}", nested(depth), content_type="application/json")
     assert (answer.status_code, answer.json()["code"]) == (400, "parse_error")

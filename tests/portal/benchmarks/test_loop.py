@@ -19,8 +19,8 @@ def test_a_small_loop_learns_in_a_lab_of_its_own(real_data, tmp_path, capsys):
     before, after = result["curves"]["teaching_queue"]
     assert result["auc_after_reviews"] == {"0": before["auc"], "45": after["auc"]}
     assert result["cric_auc_drop"] == before["cric_auc"] - after["cric_auc"]
-    assert after["outcome"] == "promoted" or after["outcome"].startswith("The gate has stopped")
-    assert (after["cric_auc"] != before["cric_auc"]) == (after["outcome"] == "promoted")
+    assert after["outcome"] == "promoted"
+    assert after["auc"] > max(before["auc"] + 0.05, 0.85) and result["cric_auc_drop"] < 0.05
     assert result["curves"]["random"][0] == before
     assert len(ElementTree.parse(plot).findall(".//{*}polyline")) == 2
     assert not (Image.objects.exists() or ModelVersion.objects.exists())

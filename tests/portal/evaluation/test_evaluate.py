@@ -8,6 +8,7 @@ from django.core.management import CommandError, call_command
 from PIL import Image
 
 from annotations.learning.snapshots import take_snapshot
+from diagnosis import methods
 from portal.accounts.roles import CONSOLE
 from portal.learning.training_data import export_snapshot, import_labelled
 
@@ -40,12 +41,12 @@ def evaluate(settings, tmp_path):
 
 
 def test_it_lists_the_methods_and_their_options(evaluate):
-    assert evaluate("--list").split() == ["fusion-svm", "deep-mlp", "cascade-forest", "q-fuzzy"]
+    assert evaluate("--list").split() == [*methods.TITLES, "fusion-svm-paper", "fusion-svm-extended"]
     assert "hidden: mean classes features sum" in evaluate("deep-mlp", "--list")
 
 
 def test_class_folders_are_grouped_by_patient_and_the_report_stands_alone(evaluate, folders, tmp_path):
-    result = evaluate("fusion-svm", folders, *QUICK, "--json", "--report", tmp_path / "report.html")
+    result = evaluate("fusion-svm-paper", folders, *QUICK, "--json", "--report", tmp_path / "report.html")
     assert [result[key] for key in ("protocol", "samples", "groups", "accuracy")] == ["grouped", 12, 6, 1]
     assert result["two_classes"]["confusion"] == [[6, 0], [0, 6]]
     page = (tmp_path / "report.html").read_text()
@@ -67,7 +68,7 @@ def test_class_folders_are_grouped_by_patient_and_the_report_stands_alone(evalua
 def test_without_patients_the_figures_say_so_and_class_names_stay_text(evaluate, folders, tmp_path):
     (folders / "labels.csv").unlink()
     (folders / "HSIL").rename(folders / "<b>odd")
-    text = evaluate("fusion-svm", folders, *QUICK, "--report", tmp_path / "report.html")
+    text = evaluate("fusion-svm-paper", folders, *QUICK, "--report", tmp_path / "report.html")
     assert "Not grouped by patient" in text
     assert "Normal against abnormal" not in text
     assert "no figure for normal against abnormal" in text
@@ -90,10 +91,10 @@ def test_a_snapshot_and_its_export_are_data_sets(evaluate, folders, tmp_path, mo
     snapshot = take_snapshot()
     (tmp_path / "export.zip").write_bytes(b"".join(export_snapshot(CONSOLE, snapshot, "folders")))
     for name in (f"snapshot:{snapshot.pk}", tmp_path / "export.zip"):
-        result = evaluate("fusion-svm", name, *QUICK, "--json")
+        result = evaluate("fusion-svm-paper", name, *QUICK, "--json")
         assert (result["classes"], result["samples"], result["groups"]) == (["HSIL", "NILM"], 12, 6)
     with pytest.raises(CommandError, match="no such snapshot"):
-        evaluate("fusion-svm", "snapshot:999999")
+        evaluate("fusion-svm-paper", "snapshot:999999")
 
 
 @pytest.mark.parametrize(
@@ -110,18 +111,18 @@ def test_a_snapshot_and_its_export_are_data_sets(evaluate, folders, tmp_path, mo
 )
 def test_a_wrong_request_is_explained(evaluate, folders, options, message):
     with pytest.raises(CommandError, match=message):
-        evaluate("fusion-svm", folders, *options)
+        evaluate("fusion-svm-paper", folders, *options)
 
 
 def test_a_small_set_claims_no_certainty_and_its_grades_are_in_order(evaluate, folders, tmp_path):
-    text = evaluate("fusion-svm", folders, *QUICK)
+    text = evaluate("fusion-svm-paper", folders, *QUICK)
     assert re.search(r"Sensitivity +100.0% +\(no interval\)", text)
     assert "Too few samples to learn or measure well: HSIL (6), NILM (6)." in text
     assert "no scale" not in text
     (folders / "labels.csv").unlink()
     (folders / "LSIL").mkdir()
     (folders / "HSIL" / "0.png").rename(folders / "LSIL" / "0.png")
-    result = evaluate("fusion-svm", folders, *QUICK, "--json", "--report", tmp_path / "report.html")
+    result = evaluate("fusion-svm-paper", folders, *QUICK, "--json", "--report", tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text()
     assert re.findall(r'"row">\d\. (\w+)', page)[:3] == ["NILM", "LSIL", "HSIL"]
     shown = [int(count) for count in re.findall(r'%\)">(\d+)</td>', page)[:9]]
@@ -136,11 +137,30 @@ def test_ctrl_c_says_how_to_resume(evaluate, folders, monkeypatch, capsys):
 
     monkeypatch.setattr("portal.evaluation.management.commands.evaluate.evaluate", interrupted)
     with pytest.raises(CommandError, match="again to resume"):
-        evaluate("fusion-svm", folders, *QUICK)
+        evaluate("fusion-svm-paper", folders, *QUICK)
     assert not re.search(r"Fitting +100%", capsys.readouterr().err)
 
 
-def test_a_damaged_picture_is_named(evaluate, folders):
-    (folders / "HSIL" / "3.png").write_bytes(b"\x89PNG")
-    with pytest.raises(CommandError, match="HSIL/3.png"):
-        evaluate("fusion-svm", folders, *QUICK)
+@pytest.mark.parametrize("kept", [4, 3000])
+def test_a_damaged_picture_is_named_and_left_out(evaluate, folders, kept):
+    picture = folders / "HSIL" / "3.png"
+    picture.write_bytes(picture.read_bytes()[:kept])
+    result = evaluate("fusion-svm-paper", folders, *QUICK, "--json")
+    [damaged] = result["damaged"]
+    assert result["samples"] == 11 and damaged.startswith("HSIL/3.png: ")
+    assert "Left out: HSIL/3.png" in evaluate("fusion-svm-paper", folders, *QUICK)
+
+
+def test_all_methods_run_in_one_command_and_one_that_fails_costs_no_other(folders, tmp_path, monkeypatch):
+    names = ("fusion-svm", "q-fuzzy")  # The first needs 20 cells.
+    monkeypatch.setattr(methods, "MODULES", {name: methods.MODULES[name] for name in names})
+    options = ("--tsallis-masks", "--effort=0.01", "--folds=2", f"--cache={tmp_path}")
+    with pytest.raises(CommandError, match="fusion-svm: Training needs at least 20"):
+        call_command("evaluate", "all", str(folders), *options, stdout=(output := io.StringIO()))
+    assert re.search(r"\nq-fuzzy +Accuracy +100.0%.*Grouped folds\n$", output.getvalue())
+
+
+@pytest.mark.parametrize("options", [["--protocol", "paper"], ["--compare"], ["--set", "features=extended"]])
+def test_the_served_method_points_to_the_papers(evaluate, folders, options):
+    with pytest.raises(CommandError, match="fusion-svm-paper"):
+        evaluate("fusion-svm", folders, *options)
