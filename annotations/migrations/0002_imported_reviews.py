@@ -23,4 +23,9 @@ class Migration(migrations.Migration):
                 max_length=10,
             ),
         ),
+        migrations.AlterField(
+            model_name="trainingrun",
+            name="comparison",
+            field=models.JSONField(blank=True, help_text="See annotations.learning.gate.compare.", null=True),
+        ),
     ]

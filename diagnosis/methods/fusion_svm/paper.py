@@ -65,6 +65,7 @@ class Columns(Step):
         self.start, self.stop = start, stop
 
     def fit(self, features: Array, labels: Array, groups: Array | None = None) -> Self:
+        self.width_ = features.shape[1]  # scikit-learn takes a step with no such attribute for unfitted.
         return self
 
     def transform(self, features: Array) -> Array:

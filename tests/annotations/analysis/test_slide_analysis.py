@@ -152,7 +152,7 @@ def test_exports_and_training_get_parts_around_the_labelled_cells(path):
 
     entry = SnapshotCell(cell=cell, x=cell.x, y=cell.y, label="NILM", microns_per_pixel=1, complete=True)
     entry.snapshot = Snapshot(pk=0)
-    [specimen] = specimens(examples([entry], image.analysis.model, lambda done: None))
+    [specimen] = specimens(examples([entry], image.analysis.model, lambda *_: None))
     assert not specimen.complete and (specimen.marks[0].x, specimen.marks[0].y) == (mark.x, mark.y)
     assert (specimen.load() == np.array(picture)).all()
 

@@ -150,7 +150,7 @@ def test_an_imported_crop_is_measured_at_its_nucleus_once_and_a_labelled_field_i
     import_labelled(archive, reader=1, microns_per_pixel=field.microns_per_pixel)
     entries, before = entries_of(take_snapshot()), Prediction.objects.count()
     for _ in range(2):
-        (specimen,) = specimens(examples(entries, versions.live_version(), lambda done: None))
+        (specimen,) = specimens(examples(entries, versions.live_version(), lambda *_: None))
     (mark,) = specimen.marks
     assert (mark.label, Prediction.objects.count()) == ("HSIL", before + 1)
     assert (mark.x, mark.y) == pytest.approx((95, 45), abs=12)  # the middle is 25 pixels off each way

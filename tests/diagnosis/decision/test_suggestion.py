@@ -32,7 +32,7 @@ def test_one_clear_hsil_cell_among_a_thousand_comes_first(image_of):
 
 
 def test_one_borderline_cell_among_many_does_not_flag_the_image(image_of, starter):
-    assert image_of(("ASC-US", starter.flag_threshold, 1), ("NILM", 0.01, 60)).suggestion == "NILM"
+    assert image_of(("ASC-US", starter.thresholds.flag, 1), ("NILM", 0.01, 60)).suggestion == "NILM"
 
 
 @pytest.mark.parametrize(
@@ -68,7 +68,7 @@ def test_a_labs_own_label_rules_out_nilm(image_of):
 
 
 def test_a_flagged_crop_is_never_nilm(image_of, starter):
-    assert image_of(("LSIL", starter.flag_threshold, 1), is_crop=True).suggestion == "LSIL"
+    assert image_of(("LSIL", starter.thresholds.flag, 1), is_crop=True).suggestion == "LSIL"
 
 
 def test_a_cell_unlike_any_in_training_is_uncertain(starter):

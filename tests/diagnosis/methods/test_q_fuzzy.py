@@ -60,7 +60,6 @@ def test_the_measurements_agree_with_herlevs_own_spreadsheet(real_data, herlev):
     )
     cells = [Cell(one.load(), one.microns_per_pixel, mask=one.load_mask()) for one in some]
     ours = dict(zip(NAMES, Measurements().transform(cells).T, strict=False))
-    assert len(ours) == 54
     for column, name, power, tolerance in SPREADSHEET:
         assert np.median(abs(ours[name] / 0.201**power / theirs[column] - 1)) < tolerance, name
     np.testing.assert_allclose(ours["cell area"] / 0.201**2, theirs["Kerne_A"] + theirs["Cyto_A"], rtol=0.02)

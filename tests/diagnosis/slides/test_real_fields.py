@@ -11,7 +11,7 @@ from diagnosis.results import Scale
 from diagnosis.slides import regions
 from diagnosis.slides.scan import Scan
 from diagnosis.slides.tally import unreadable_shares
-from diagnosis.slides.whole import assess_slide, estimate_scale
+from diagnosis.slides.whole import assess_slide, estimate_slide_scale
 from portal.benchmarks.slides.tiling import BARE, FIELD_HEIGHT, FIELD_WIDTH, as_scanned, write_slide
 
 SCALE = Scale(0.25, "file")
@@ -50,7 +50,7 @@ def test_a_tiled_slide_gives_the_cells_of_its_fields(starter, cric, tmp_path):
     assert f1(places(found.cells), np.concatenate(alone), away_from_edges) >= 0.95
     assert unreadable_shares([area for tally in found.tallies for area in tally.areas]) == {}
     assert found.outcome.suggestion in BETHESDA[1:]  # Most of these fields have a lesion.
-    assert estimate_scale(starter, scan).microns_per_pixel == pytest.approx(0.25, rel=0.25)
+    assert estimate_slide_scale(starter, scan).microns_per_pixel == pytest.approx(0.25, rel=0.25)
 
 
 def test_seams_through_a_crowded_field_lose_and_double_no_cell(starter, cric, tmp_path, monkeypatch):

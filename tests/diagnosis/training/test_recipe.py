@@ -85,9 +85,7 @@ def test_a_missed_cell_counts_against_sensitivity(starter, lesion_field):
     result = assess(starter, lesion_field.load(), Scale(0.25, "request"))
     worst, best = result.cells[0], result.cells[-1]
     marks = [Mark(worst.x + 15, worst.y, "HSIL"), Mark(-99, -99, "HSIL"), Mark(best.x, best.y, "NILM")]
-    figures = report(
-        [Outcome(replace(lesion_field, marks=marks), replace(result, cells=[worst, best]))], "test"
-    )
+    figures = report([Outcome(replace(lesion_field, marks=marks), replace(result, cells=[worst, best]))])
     assert figures["high_grade_found_and_flagged"] == 0.5
     assert (figures["nuclei_f1"], figures["specificity"], figures["samples"]) == (0.8, 1, 3)
 

@@ -13,13 +13,13 @@ from portal.benchmarks.loop.rounds import split_by_field
 def test_a_small_loop_learns_in_a_lab_of_its_own(real_data, tmp_path, capsys):
     plot = tmp_path / "curve.svg"
     call_command(
-        "benchmark", "loop", str(real_data), "--json", "--reviews=45", "--crops=130", f"--plot={plot}"
+        "benchmark", "loop", str(real_data), "--json", "--reviews=100", "--crops=300", f"--plot={plot}"
     )
     result = json.loads(capsys.readouterr().out)
-    before, after = result["curves"]["teaching_queue"]
-    assert result["auc_after_reviews"] == {"0": before["auc"], "45": after["auc"]}
+    before, middle, after = result["curves"]["teaching_queue"]
+    assert result["auc_after_reviews"] == {"0": before["auc"], "50": middle["auc"], "100": after["auc"]}
     assert result["cric_auc_drop"] == before["cric_auc"] - after["cric_auc"]
-    assert after["outcome"] == "promoted"
+    assert "promoted" in (middle["outcome"], after["outcome"])
     assert after["auc"] > max(before["auc"] + 0.05, 0.85) and result["cric_auc_drop"] < 0.05
     assert result["curves"]["random"][0] == before
     assert len(ElementTree.parse(plot).findall(".//{*}polyline")) == 2

@@ -53,6 +53,9 @@ class Command(LabCommand):
         lines = (f"{name}: {value}" for name, value in outcome.items() if value)
         self.stdout.write(json.dumps(outcome) if options["json"] else "\n".join(lines))
 
+    def _one_bar(self, stage: str, done: float) -> None:
+        self.progress("Training", done)
+
     def _from_public_sets(self, options: dict[str, Any]) -> dict[str, Any]:
         if options["full"] or options["method"] not in (None, methods.DEFAULT):
             raise CommandError(
@@ -78,7 +81,7 @@ class Command(LabCommand):
         run = start_training(CONSOLE, kind, options["method"], in_worker=False)
         public = partial(public_specimens, options["public"] or settings.PUBLIC_SETS)
         try:
-            execute_run(run.pk, public=public, effort=options["effort"], watch=self.progress)
+            execute_run(run.pk, public=public, effort=options["effort"], watch=self._one_bar)
         except KeyboardInterrupt:
             cancel_training(CONSOLE, run)
         run.refresh_from_db()
