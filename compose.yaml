@@ -1,4 +1,4 @@
-# The site and its workers share only PostgreSQL, Redis and S3. See docs/install.md.
+# The site and its workers share only PostgreSQL, Redis and S3. See docs/integration/install.md.
 name: cytodesk
 
 x-cytodesk: &cytodesk

@@ -1,3 +1,3 @@
 """The lab and its doors: pages, REST API, commands and tasks."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

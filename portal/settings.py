@@ -1,4 +1,4 @@
-"""One set of settings for a laptop and for a lab's server. docs/install.md lists the variables."""
+"""One set of settings for a laptop and for a lab's server. docs/integration/install.md lists the variables."""
 
 import ssl
 from pathlib import Path

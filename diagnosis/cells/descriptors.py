@@ -1,7 +1,7 @@
 """The 81 handcrafted descriptors of `fusion-svm`, for a whole batch of square images at once.
 
 13 statistical, 13 of the co-occurrence matrix, 13 of that matrix on the Haar approximation, and 42
-Gabor. docs/model.md records the choices that the paper leaves open.
+Gabor. docs/research/model.md records the choices that the paper leaves open.
 """
 
 from collections.abc import Sequence
