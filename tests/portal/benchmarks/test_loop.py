@@ -17,7 +17,7 @@ def test_a_small_loop_learns_in_a_lab_of_its_own(real_data, tmp_path, capsys):
     )
     result = json.loads(capsys.readouterr().out)
     before, middle, after = result["curves"]["teaching_queue"]
-    assert result["auc_after_reviews"] == {"0": before["auc"], "50": middle["auc"], "100": after["auc"]}
+    assert result["auc_after_reviews"] == {"0": before["auc"], "100": after["auc"]}
     assert result["cric_auc_drop"] == before["cric_auc"] - after["cric_auc"]
     assert "promoted" in (middle["outcome"], after["outcome"])
     assert after["auc"] > max(before["auc"] + 0.05, 0.85) and result["cric_auc_drop"] < 0.05

@@ -80,6 +80,7 @@ class Command(LabCommand):
         kind = TrainingRun.Kind.FULL if options["full"] else TrainingRun.Kind.REFIT
         run = start_training(CONSOLE, kind, options["method"], in_worker=False)
         public = partial(public_specimens, options["public"] or settings.PUBLIC_SETS)
+        self.progress("Training", 0)
         try:
             execute_run(run.pk, public=public, effort=options["effort"], watch=self._one_bar)
         except KeyboardInterrupt:
