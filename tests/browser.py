@@ -7,6 +7,7 @@ AXE = CHECKOUT / "node_modules" / "axe-core" / "axe.min.js"
 
 
 def log_in(page, url, username):
+    page.goto("about:blank")  # A request of the last page could set a cookie after they are cleared.
     page.context.clear_cookies()
     page.goto(f"{url}/login/")
     page.get_by_label("Username").fill(username)

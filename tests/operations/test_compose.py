@@ -19,7 +19,7 @@ def config(**variables):
 
 def test_the_compose_file_serves_every_queue_and_opens_only_the_site_on_loopback():
     services = json.loads(config(DATABASE_PASSWORD="a", S3_SECRET_KEY="b").stdout)["services"]
-    parser = load_command_class("portal.server", "serve").create_parser("cytodesk", "serve")
+    parser = load_command_class("portal.supervisor", "serve").create_parser("cytodesk", "serve")
     ours = [parser.parse_args(service["command"][1:]) for service in services.values() if "build" in service]
 
     assert sorted(queue for options in ours if options.no_web for queue in options.queues) == sorted(QUEUES)
