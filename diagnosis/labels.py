@@ -16,11 +16,17 @@ NOT_A_CELL = "not-a-cell"
 ABNORMAL = (*LOW_GRADE, *HIGH_GRADE, UNGRADED)
 LSIL_OR_WORSE = ("LSIL", *HIGH_GRADE, UNGRADED)
 NETWORK_CLASSES = (*BETHESDA, NOT_A_CELL)
+IS_HIGH_GRADE = np.isin(BETHESDA[1:], HIGH_GRADE)  # For each of the five abnormal grades.
+
+# A case's known result, mildest first. A look-back that finds abnormal cells gives UNGRADED.
+UNSATISFACTORY = "unsatisfactory"
+HIGH_GRADE_RESULTS = ("AGC", "ASC-H", "HSIL", "AIS", "SCC", "adenocarcinoma", "other_malignancy")
+ABNORMAL_RESULTS = (UNGRADED, *LOW_GRADE, *HIGH_GRADE_RESULTS)
+RESULTS = (UNSATISFACTORY, NORMAL, *ABNORMAL_RESULTS)
 
 
 def likeliest_grades(scores: Array) -> Array:
     """For each row of the five abnormal grades' scores, the column of the grade to suggest."""
     # High against low first: three high grades that share a chance must not lose to one low grade.
-    is_high = np.isin(BETHESDA[1:], HIGH_GRADE)
-    leans_high = scores[:, is_high].sum(axis=1) >= scores[:, ~is_high].sum(axis=1)
-    return np.where(is_high == leans_high[:, None], scores, -1).argmax(axis=1)
+    leans_high = scores[:, IS_HIGH_GRADE].sum(axis=1) >= scores[:, ~IS_HIGH_GRADE].sum(axis=1)
+    return np.where(leans_high[:, None] == IS_HIGH_GRADE, scores, -1).argmax(axis=1)

@@ -6,8 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from diagnosis.cells.detection import Detection, describe_points
+from diagnosis.decision.bags import bag_of
+from diagnosis.decision.checks import Conditions, withheld
 from diagnosis.decision.close_calls import detect_with_recheck, predict_with_recheck
-from diagnosis.decision.crops import detect_in_crop, doubt_about_size, is_crop
+from diagnosis.decision.crops import depends_on_size, detect_in_crop, is_crop
+from diagnosis.decision.pooling import Company, FirstLook
 from diagnosis.decision.scale_check import NOTABLE_MISFIT, reconcile
 from diagnosis.decision.suggestion import conclude
 from diagnosis.imaging import quality
@@ -21,21 +24,41 @@ from diagnosis.imaging.preparation import (
     to_working,
     window_corners,
 )
-from diagnosis.labels import NORMAL
 from diagnosis.model.folder import Model, Predictions
 from diagnosis.networks.scale_estimator import ScaleEstimate, estimate_scale
 from diagnosis.results import Array, Assessment, CellFinding, Kind, Outline, Pixels, Scale
 
 
-def assess(model: Model, pixels: Pixels, scale: Scale | None = None, kind: Kind | None = None) -> Assessment:
+def first_look(model: Model, pixels: Pixels, scale: Scale | None = None) -> FirstLook | None:
+    """What a picture adds to the company of the others in its case."""
+    small = thumbnail(pixels)
+    if quality.fault_in_pixels(pixels, small):
+        return None
+    estimate = estimate_scale(
+        model.networks, balance(pixels, small=small), scale.microns_per_pixel if scale else None
+    )
+    return FirstLook(estimate.microns_per_pixel, estimate.smear_chance)
+
+
+def assess(
+    model: Model,
+    pixels: Pixels,
+    scale: Scale | None = None,
+    kind: Kind | None = None,
+    company: Company = lambda: None,
+) -> Assessment:
     small = thumbnail(pixels)
     if fault := quality.fault_in_pixels(pixels, small):
         return Assessment("not_assessable", kind or "field", scale, fault)
     balanced = balance(pixels, small=small)
+    if not scale and (shared := company()):
+        scale = Scale(shared.microns_per_pixel, "estimate")
     estimate = estimate_scale(model.networks, balanced, scale.microns_per_pixel if scale else None)
+    if quality.LEAST_SMEAR_CHANCE_IN_COMPANY <= estimate.smear_chance < quality.LEAST_SMEAR_CHANCE:
+        estimate = replace(estimate, smear_chance=(company() or estimate).smear_chance)
     used = scale or Scale(round(estimate.microns_per_pixel, 4), "estimate")
     result = _assess_at(used, model, pixels, small, balanced, estimate, kind)
-    if scale and estimate.misfit > NOTABLE_MISFIT:
+    if used.source != "estimate" and estimate.misfit > NOTABLE_MISFIT:
         return reconcile(result, assess(model, pixels, None, kind))
     return result
 
@@ -72,17 +95,19 @@ def _assess_at(
         return turned_away(quality.NO_CELLS)
 
     detections, predictions = predict_with_recheck(model, working, detections)
-    cell_probability = np.array([cell.cell_probability for cell in detections])
-    conclusion = conclude(predictions, cell_probability, model.thresholds, cropped)
-    if conclusion.suggestion == NORMAL:
-        doubt = quality.doubt_about_normal(edge, estimate.misfit)
-        if not doubt and not cropped:
-            doubt = quality.doubt_about_parts(working)
-        elif not doubt:
-            points = np.array([cell.point for cell in detections])
-            doubt = doubt_about_size(model, balanced, scale.microns_per_pixel, points)
-        if doubt:
-            conclusion = replace(conclusion, suggestion=None, reason=doubt)
+    if cropped:
+        points = np.array([cell.point for cell in detections])
+        conditions = Conditions(
+            doubtful_cell=max(cell.cell_probability for cell in detections) < model.thresholds.cell,
+            depends_on_size=depends_on_size(model, balanced, scale.microns_per_pixel, points),
+        )
+        # Someone chose these cells, so they are not discounted as debris.
+        detections = [replace(cell, cell_probability=1.0) for cell in detections]
+    else:
+        conditions = Conditions(blurred_share=quality.blurred_share(working))
+    cause = withheld(replace(conditions, edge_width=edge, misfit=estimate.misfit))
+    bag = bag_of(predictions, np.array([cell.cell_probability for cell in detections]), model.rule, cause)
+    conclusion = conclude(bag, model.rule)
     cells = _findings(model, detections, predictions, _zoom(pixels, working))
     return Assessment(
         status="assessed",
@@ -92,6 +117,7 @@ def _assess_at(
         suggestion=conclusion.suggestion,
         abnormal=conclusion.abnormal,
         cells=sorted(cells, key=lambda cell: -cell.abnormal),
+        bag=bag,
     )
 
 

@@ -12,10 +12,11 @@ KEYS = (
 NUMBERS = ("seconds", "microns_per_pixel", "abnormal")
 
 
-def result_json(*, cells: Iterable[Any] = (), **known: Any) -> dict[str, Any]:
+def result_json(*, cells: Iterable[Any] = (), validated: bool = False, **known: Any) -> dict[str, Any]:
     """Every key is always present. What is unknown is null, never an empty string."""
     values = dict.fromkeys(KEYS) | {key: value or None for key, value in known.items()}
-    return values | {key: _rounded(known.get(key)) for key in NUMBERS} | {"cells": [*map(cell_json, cells)]}
+    numbers = {key: _rounded(known.get(key)) for key in NUMBERS}
+    return values | numbers | {"validated": validated, "cells": [*map(cell_json, cells)]}
 
 
 def cell_json(cell: Any) -> dict[str, Any]:

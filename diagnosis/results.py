@@ -1,6 +1,6 @@
 """What an analysis gives back. Positions are in the upright image's own pixels."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -47,6 +47,30 @@ class CellFinding:
 
 
 @dataclass(frozen=True)
+class Evidence:
+    top: list[float]  # The log odds of the worst cells, worst first.
+    odds: float  # The sum over all cells.
+
+
+@dataclass(frozen=True)
+class Bag:
+    """All that a decision needs of some cells. It is small, and the bags of a case's images add up."""
+
+    all: Evidence
+    high_grade: Evidence
+    normal: int
+    support: dict[str, float]  # For each grade that a cell is flagged as, the best chance that it is right.
+    withheld: str = ""  # Why a physical check rules out NILM.
+    unknown: str = ""  # Why cells that the model does not know rule it out.
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> "Bag":
+        return replace(
+            cls(**stored), all=Evidence(**stored["all"]), high_grade=Evidence(**stored["high_grade"])
+        )
+
+
+@dataclass(frozen=True)
 class Assessment:
     status: Literal["assessed", "not_assessable"]
     kind: Kind
@@ -55,3 +79,4 @@ class Assessment:
     suggestion: str | None = None
     abnormal: float | None = None
     cells: list[CellFinding] = field(default_factory=list)  # worst first
+    bag: Bag | None = None  # None if it was not assessed, or if its scale is in doubt

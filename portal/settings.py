@@ -1,4 +1,4 @@
-"""One set of settings for a laptop and for a lab's server. docs/integration/install.md lists the variables."""
+"""One set of settings for a laptop and for a server. docs/integration/install.md lists the variables."""
 
 import ssl
 from pathlib import Path
@@ -42,6 +42,7 @@ INSTALLED_APPS = [
     "portal.audit",
     "portal.cases",
     "portal.intake",
+    "portal.archive",
     "portal.reports",
     "portal.demo",
     "portal.review",
@@ -147,6 +148,7 @@ CELERY_TASK_DEFAULT_QUEUE = "uploads"
 CELERY_TASK_ROUTES = {
     "portal.learning.tasks.train": {"queue": "training"},
     "portal.intake.tasks.*_slide*": {"queue": "slides"},
+    "portal.intake.tasks.analyse_archive_image": {"queue": "slides"},
 }
 CELERY_TASK_ACKS_LATE = True
 CELERY_TASK_IGNORE_RESULT = True

@@ -9,11 +9,11 @@ handler500 = views.server_error
 API = (
     *("api.urls", "administration.api", "accessioning.api", "intake.api", "intake.uploads_api"),
     *("accessioning.refused_api", "administration.audit_api", "reports.api.urls", "dashboard.api"),
-    *("worklist.api", "review.api.urls", "learning.api", "status.api"),
+    *("worklist.api", "review.api.urls", "learning.api", "learning.study_api", "archive.api", "status.api"),
 )
 PAGES = (
     *("accounts", "administration", "accessioning", "intake", "worklist"),
-    *("review", "reports", "dashboard", "learning", "status"),
+    *("review", "reports", "dashboard", "learning", "archive", "status"),
 )
 
 urlpatterns = [

@@ -1,6 +1,8 @@
 """An analysis, from request to result. The database holds the work; a task only says to look at it."""
 
 import time
+from dataclasses import asdict
+from functools import cache, partial
 from typing import cast
 
 from django.db import transaction
@@ -8,12 +10,13 @@ from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
 
 from annotations.analysis import regions, versions
+from annotations.analysis.company import given_scale, shared_look
 from annotations.analysis.findings import cells_in, record_findings, unmatched_reviewed_cells
 from annotations.analysis.leases import MAX_ATTEMPTS, attempt, renewing, to_resend
 from annotations.errors import Refused
 from annotations.models import Analysis, Image, Region
 from diagnosis import pipeline
-from diagnosis.results import MAX_MICRONS_PER_PIXEL, MIN_MICRONS_PER_PIXEL, Kind, Scale, ScaleSource
+from diagnosis.results import MAX_MICRONS_PER_PIXEL, MIN_MICRONS_PER_PIXEL, Kind, Scale
 
 KEPT_FAILING = f"The analysis failed {MAX_ATTEMPTS} times. An admin can retry it; the log has the cause."
 SUPERSEDED = "A newer analysis of this image was asked for."
@@ -65,15 +68,14 @@ def _run(analysis: Analysis, claim: QuerySet[Analysis]) -> bool:
     if image.is_slide and analysis.regions.exists():
         return regions.conclude(analysis, claim)
     if image.is_slide:
-        return regions.plan(analysis, claim, _given_scale(image))
+        return regions.plan(analysis, claim, given_scale(image))
     with renewing(claim):
         version = versions.live_version()
         model = versions.load(version)
         started = time.perf_counter()
         pixels = image.pixels()
-        assessment = pipeline.assess(
-            model, pixels, _given_scale(image), cast(Kind | None, image.kind or None)
-        )
+        kind, company = cast(Kind | None, image.kind or None), cache(partial(shared_look, image, model))
+        assessment = pipeline.assess(model, pixels, given_scale(image), kind, company)
         scale = assessment.scale
         microns_per_pixel = scale.microns_per_pixel if scale else None
         missed, described = [], []
@@ -90,6 +92,7 @@ def _run(analysis: Analysis, claim: QuerySet[Analysis]) -> bool:
             reason=assessment.reason or "",
             suggestion=assessment.suggestion or "",
             abnormal=assessment.abnormal,
+            bag=assessment.bag and asdict(assessment.bag),
             kind=assessment.kind,
             model=version,
             seconds=seconds,
@@ -102,12 +105,6 @@ def _run(analysis: Analysis, claim: QuerySet[Analysis]) -> bool:
         pointed_at = dict(zip(missed, described, strict=True))
         record_findings(analysis, version, cells_in(image), assessment.cells, microns_per_pixel, pointed_at)
     return True
-
-
-def _given_scale(image: Image) -> Scale | None:
-    if image.microns_per_pixel is None or image.scale_from == Image.ScaleFrom.ESTIMATE:
-        return None
-    return Scale(image.microns_per_pixel, cast(ScaleSource, image.scale_from))
 
 
 def lost_analyses(everything: bool = False, limit: int = 500) -> list[int]:

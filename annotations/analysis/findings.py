@@ -93,6 +93,7 @@ def add_predictions(
             microns_per_pixel=microns_per_pixel,
             label=finding.label,
             abnormal=float(finding.abnormal),
+            cell_probability=float(finding.cell_probability),
             uncertain=bool(finding.uncertain),
             row=gallery_row(finding.label, finding.uncertain),
             scores={label: float(score) for label, score in finding.scores.items()},

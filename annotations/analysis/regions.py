@@ -83,7 +83,7 @@ def _examine(region: Region, claim: QuerySet[Region]) -> bool:
     with transaction.atomic():
         Image.objects.select_for_update().get(pk=image.pk)  # neighbours and reviews wait here
         cells = not_yet_found(examined.cells, list(found_by_neighbours.values_list("x", "y")), scale)
-        tally = asdict(Tally.of(examined, cells))
+        tally = asdict(Tally.of(examined, cells, model.rule))
         if not claim.update(status=Region.Status.DONE, seconds=time.perf_counter() - started, **tally):
             return False
         record_findings(analysis, version, earlier, cells, scale, described, box)
@@ -95,7 +95,7 @@ def conclude(analysis: Analysis, claim: QuerySet[Analysis]) -> bool:
     with renewing(claim):
         regions = list(analysis.regions.all())
         tallies = [region.tally(with_votes=True) for region in regions]
-        outcome = conclude_slide(tallies, versions.load(analysis.model).thresholds)
+        outcome = conclude_slide(tallies, versions.load(analysis.model).rule)
     with transaction.atomic():
         Image.objects.select_for_update().get(pk=analysis.image_id)
         return _end(analysis, claim, outcome, sum(region.seconds for region in regions))
@@ -107,6 +107,7 @@ def _end(analysis: Analysis, claim: QuerySet[Analysis], outcome: Outcome, second
         reason=outcome.reason or "",
         suggestion=outcome.suggestion or "",
         abnormal=outcome.abnormal,
+        bag=outcome.bag and asdict(outcome.bag),
         seconds=seconds,
         finished_at=timezone.now(),
     ):

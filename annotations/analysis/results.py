@@ -34,6 +34,7 @@ def result_of(image: Image) -> dict[str, Any]:
         scale_from=image.scale_from,
         suggestion=analysis.suggestion,
         abnormal=analysis.abnormal,
+        validated=bool(analysis.model and analysis.model.validated),
         note=image.note,
         cells=scored_cells(image) if listed else [],
         whole_slide=slide_figures(image) if image.is_slide else None,

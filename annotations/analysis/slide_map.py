@@ -5,7 +5,8 @@ from typing import Any
 from django.db.models import Exists, OuterRef
 
 from annotations.models import Analysis, Image, Region
-from diagnosis.slides.concluding import FEWEST_SQUAMOUS, could_hide_a_lesion
+from diagnosis.decision.checks import FEWEST_SQUAMOUS
+from diagnosis.slides.concluding import could_hide_a_lesion
 from diagnosis.slides.tally import Tally, slide_json
 
 MOST_SUSPICIOUS_AREAS = 200

@@ -39,7 +39,7 @@ def files_of(source: Path | IO[bytes]) -> Files:
             (path_in(member.filename), member.file_size, partial(_unpack, archive, member))
             for member in members
         ]
-    found = [file for file in found if not any(map(_is_clutter, file[0].parts))]
+    found = [file for file in found if not any(map(is_clutter, file[0].parts))]
     if len(found) > MAX_FILES or sum(size for _, size, _ in found) > MAX_UNPACKED_BYTES:
         raise Refused(f"Import at most {MAX_FILES:,} files and {MAX_UNPACKED_BYTES // 10**9} GB at a time.")
     for name, size, _ in found:
@@ -94,7 +94,7 @@ def _heading(text: str) -> str:
     return "_".join(text.casefold().replace("-", " ").split())
 
 
-def _is_clutter(part: str) -> bool:
+def is_clutter(part: str) -> bool:
     return part.startswith(".") or part.casefold() in CLUTTER
 
 

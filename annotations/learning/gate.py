@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from annotations.learning.case_gate import is_enough
 from annotations.learning.scorecard import Calls, scorecard
 from diagnosis.labels import HIGH_GRADE, NORMAL
 
@@ -37,6 +38,7 @@ def compare(
     candidate: Calls,
     abnormal: Collection[str],
     unlearnt: Sequence[str] = (),
+    by_case: dict[str, Any] | None = None,
 ) -> dict[str, Any]:
     labels, patients = validation.labels, validation.patients
     high = [patient for patient, label in zip(patients, labels, strict=True) if label in HIGH_GRADE]
@@ -56,6 +58,16 @@ def compare(
         "differing": differing[:DIFFERING_SHOWN],
     }
     objections, cautions = list(_objections(comparison)), list(_cautions(comparison))
+    if by_case:
+        comparison["cases"] = {name: by_case[name] for name in ("count", "live", "candidate")}
+        objections, cautions = by_case["objections"] + objections, by_case["cautions"] + cautions
+    # Where whole cases can tell, it is no fault that few of their cells have labels.
+    if not (
+        by_case
+        and is_enough(by_case["candidate"])
+        and by_case["candidate"]["counts"]["high_grade_sensitivity"][1]
+    ):
+        cautions += _too_few_cells(comparison)
     verdict = BLOCKED if objections else NEEDS_REASON if cautions else PASSED
     return {**comparison, "verdict": verdict, "objections": objections, "cautions": cautions}
 
@@ -83,6 +95,20 @@ def _cautions(comparison: dict[str, Any]) -> Iterator[str]:
             "The method has not learnt HSIL from these cells. So the default classifier does all grading, "
             "and every cell that it flags stays flagged."
         )
+    cells = comparison["high_grade_cells"]
+    if _flags_most(comparison["candidate"]) or _fall(comparison, "specificity") > NOTABLE_FALL:
+        yield f"It flags many normal cells: {_flagged(comparison)}."
+    if _fall(comparison, "sensitivity") > NOTABLE_FALL:
+        new, old = (comparison[model]["sensitivity"] for model in ("candidate", "live"))
+        yield f"It flags fewer of the abnormal cells: {new['hits']} against {old['hits']}, of {old['cells']}."
+    new, old = (comparison[model]["high_grade_downgraded"] for model in ("candidate", "live"))
+    if new - old > NOTABLE_FALL * cells:
+        yield f"It calls more of the high-grade cells low grade: {new} against {old}, of {cells}."
+    if _fall(comparison, "auc") > NOTABLE_AUC_FALL:
+        yield f"It ranks cells less well: {_auc(comparison)}."
+
+
+def _too_few_cells(comparison: dict[str, Any]) -> Iterator[str]:
     cells, patients = comparison["high_grade_cells"], comparison["high_grade_patients"]
     if cells < ENOUGH_HIGH_GRADE_CELLS or patients < ENOUGH_HIGH_GRADE_PATIENTS:
         yield (
@@ -95,16 +121,6 @@ def _cautions(comparison: dict[str, Any]) -> Iterator[str]:
             "There are too few normal validation cells to tell whether it flags too much: "
             f"{normal} of the {ENOUGH_CELLS} needed."
         )
-    if _flags_most(comparison["candidate"]) or _fall(comparison, "specificity") > NOTABLE_FALL:
-        yield f"It flags many normal cells: {_flagged(comparison)}."
-    if _fall(comparison, "sensitivity") > NOTABLE_FALL:
-        new, old = (comparison[model]["sensitivity"] for model in ("candidate", "live"))
-        yield f"It flags fewer of the abnormal cells: {new['hits']} against {old['hits']}, of {old['cells']}."
-    new, old = (comparison[model]["high_grade_downgraded"] for model in ("candidate", "live"))
-    if new - old > NOTABLE_FALL * cells:
-        yield f"It calls more of the high-grade cells low grade: {new} against {old}, of {cells}."
-    if _fall(comparison, "auc") > NOTABLE_AUC_FALL:
-        yield f"It ranks cells less well: {_auc(comparison)}."
 
 
 def _fall(comparison: dict[str, Any], figure: str) -> float:

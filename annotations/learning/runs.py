@@ -14,9 +14,11 @@ from django.utils import timezone
 from annotations.analysis import versions
 from annotations.analysis.leases import attempt, renewing, unleased
 from annotations.errors import Refused
-from annotations.learning.snapshots import learnable_cells, take_snapshot
+from annotations.learning.snapshots import CaseResult, learnable_cells, take_snapshot
 from annotations.learning.training import train_candidate
-from annotations.models import Cell, Review, TrainingRun
+from annotations.learning.trial import study
+from annotations.models import Cell, ModelVersion, Review, TrainingRun
+from annotations.models.learning import Split
 from diagnosis import methods
 from diagnosis.datasets import Specimen, UnreadableDataset
 from diagnosis.extras import MissingExtra
@@ -27,6 +29,7 @@ REFIT_AFTER_CELLS = 50
 RESEND_AFTER = timedelta(seconds=30)
 SECONDS_BETWEEN_UPDATES = 0.5
 BUSY = "A training run is already under way. Wait for it, or cancel it."
+NO_CASES = "There is no validation case yet. Bring in an archive, or sign more cases."
 WORKER_DIED = "The worker stopped twice during this run. It may be short of memory."
 
 log = logging.getLogger(__name__)
@@ -39,26 +42,41 @@ class _Stopped(Exception):
 
 def newly_confirmed() -> QuerySet[Cell]:
     """The cells that have been confirmed since the data of the last finished run was frozen."""
-    last = (
-        TrainingRun.objects.filter(status=Status.DONE).values_list("snapshot__last_review", flat=True).first()
-    )
+    trained = TrainingRun.objects.filter(status=Status.DONE).exclude(kind=TrainingRun.Kind.STUDY)
+    last = trained.values_list("snapshot__last_review", flat=True).first()
     return learnable_cells().filter(Exists(Review.objects.filter(cell=OuterRef("pk"), pk__gt=last or 0)))
 
 
-def queue_run(kind: str, method: str | None = None) -> TrainingRun:
+def queue_run(
+    kind: str,
+    method: str | None = None,
+    *,
+    results: Sequence[CaseResult] = (),
+    miss_rate: float | None = None,
+    model: ModelVersion | None = None,
+) -> TrainingRun:
     """Freeze the labels and queue a run on them. The caller wakes a worker, or executes it.
 
-    The method is the live model's unless one is named.
+    The method is the live model's unless one is named. A study is of the live model, or of this `model`.
     """
     if TrainingRun.objects.filter(active=True).exists():
         raise Refused(BUSY)
-    snapshot, baseline = take_snapshot(), versions.live_version()
+    if kind == TrainingRun.Kind.STUDY and not results:
+        raise Refused(NO_CASES)
+    snapshot, baseline = take_snapshot(results), versions.live_version()
+    if kind == TrainingRun.Kind.STUDY:
+        if not snapshot.case_sizes[Split.VALIDATION]:
+            raise Refused(NO_CASES)
+        baseline = versions.current_form(model or baseline)
+        method = baseline.method
     method = method or baseline.method
     if method not in (baseline.method, methods.DEFAULT):  # no stored features are of use to it
         kind = TrainingRun.Kind.FULL
     try:
         with transaction.atomic():
-            return TrainingRun.objects.create(kind=kind, method=method, snapshot=snapshot, baseline=baseline)
+            return TrainingRun.objects.create(
+                kind=kind, method=method, snapshot=snapshot, baseline=baseline, miss_rate=miss_rate
+            )
     except IntegrityError as error:
         raise Refused(BUSY) from error
 
@@ -83,6 +101,9 @@ def execute_run(
         try:
             claim.update(status=Status.RUNNING)
             with renewing(claim):
+                if run.kind == TrainingRun.Kind.STUDY:
+                    study(run.baseline, run.snapshot, _reporter(claim, watch))
+                    return _end(claim, Status.DONE, progress=1)
                 candidate, comparison = train_candidate(run, _reporter(claim, watch), public, effort)
             return _end(claim, Status.DONE, candidate=candidate, comparison=comparison, progress=1)
         except _Stopped:

@@ -3,7 +3,8 @@
 import hashlib
 import json
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 from uuid import UUID
 
 from django.db import transaction
@@ -11,7 +12,7 @@ from django.db.models import Count, Max, QuerySet
 
 from annotations.errors import Refused
 from annotations.learning.splits import assign_splits, keep_split
-from annotations.models import Analysis, Cell, Image, Review, Snapshot, SnapshotCell
+from annotations.models import Analysis, Cell, Image, Review, Snapshot, SnapshotCase, SnapshotCell
 from annotations.models.learning import Split
 from annotations.review.labels import abnormal_labels
 
@@ -26,27 +27,53 @@ def learnable_cells() -> QuerySet[Cell]:
     return real if real.exists() else confirmed_cells()
 
 
-def take_snapshot() -> Snapshot:
+class CaseResult(NamedTuple):
+    """What only the portal knows: which images are one case, and what it was found to be."""
+
+    reference: int
+    subject: UUID
+    result: str
+    images: list[Image]
+    left_out: int = 0
+
+
+def take_snapshot(results: Sequence[CaseResult] = ()) -> Snapshot:
     """Freeze the labels as they stand. If nothing has changed, this is the snapshot taken before."""
     last_review = Review.objects.aggregate(last=Max("id", default=0))["last"]
-    entries = _entries(
-        list(learnable_cells().select_related("image__slide", "image__analysis").order_by("image", "id"))
+    cells = learnable_cells().filter(image__slide__drawn=False) if results else learnable_cells()
+    entries, cases = _entries(
+        list(cells.select_related("image__slide", "image__analysis").order_by("image", "id")), results
     )
-    if not entries:
-        raise Refused("No cell has a confirmed label that can be learnt from. Review some cells first.")
-    counts = {side: Counter(entry.label for entry in entries if entry.split == side) for side in Split.values}
-    patients = {
-        side: len({entry.subject for entry in entries if entry.split == side}) for side in Split.values
+    if not (entries or cases):
+        raise Refused(
+            "There is nothing to learn from: no confirmed cell, signed case or archive. "
+            "Bring in an archive, or review some cells first."
+        )
+    frozen = {
+        "counts": {side: Counter(e.label for e in entries if e.split == side) for side in Split.values},
+        "results": {
+            side: Counter(case.result for case in cases if case.split == side) for side in Split.values
+        },
+        "patients": {
+            side: len(
+                {e.subject for e in entries if e.split == side}
+                | {c.subject for c in cases if c.split == side}
+            )
+            for side in Split.values
+        },
+        "last_review": last_review,
     }
-    sha256 = content_hash(entries)
     with transaction.atomic():
         snapshot, created = Snapshot.objects.get_or_create(
-            sha256=sha256, defaults={"counts": counts, "patients": patients, "last_review": last_review}
+            sha256=content_hash(entries, cases), defaults=frozen
         )
         if created:
             for entry in entries:
                 entry.snapshot = snapshot
+            for case in cases:
+                case.snapshot = snapshot
             SnapshotCell.objects.bulk_create(entries, batch_size=500)
+            SnapshotCase.objects.bulk_create(cases, batch_size=500)
     return snapshot
 
 
@@ -64,12 +91,12 @@ def leave_out(snapshot: Snapshot, hidden: QuerySet[Image]) -> Snapshot:
 def entries_of(snapshot: Snapshot) -> list[SnapshotCell]:
     """Rebuild a snapshot, image by image, and prove that it is what was frozen."""
     entries = list(snapshot.cells.select_related("cell__image__analysis").order_by("cell__image", "cell"))
-    if content_hash(entries) != snapshot.sha256:
+    if content_hash(entries, snapshot.cases.all()) != snapshot.sha256:
         raise Refused(f"{snapshot} no longer matches its content hash. Restore the database from a backup.")
     return entries
 
 
-def content_hash(entries: Iterable[SnapshotCell]) -> str:
+def content_hash(entries: Iterable[SnapshotCell], cases: Iterable[SnapshotCase] = ()) -> str:
     """It depends on the images' bytes and on what was said about them, and on no row's id."""
     lines = sorted(
         json.dumps(
@@ -81,17 +108,49 @@ def content_hash(entries: Iterable[SnapshotCell]) -> str:
         )
         for entry in entries
     )
+    lines += sorted(
+        json.dumps(
+            [[image[1:] for image in case.images], case.left_out, case.result, str(case.subject), case.split]
+        )
+        for case in cases
+    )
     return hashlib.sha256("\n".join(lines).encode()).hexdigest()
 
 
-def _entries(cells: list[Cell]) -> list[SnapshotCell]:
+def _entries(
+    cells: list[Cell], results: Sequence[CaseResult]
+) -> tuple[list[SnapshotCell], list[SnapshotCase]]:
     labels = defaultdict(set)
     for cell in cells:
         labels[cell.image.slide.subject].add(cell.label)
-    for subject in {cell.image.slide.subject for cell in cells if cell.image.moved}:
+    for case in results:
+        labels[case.subject].add(case.result)
+    pictures = {(cell.image.slide.subject, cell.image) for cell in cells}
+    pictures |= {(case.subject, image) for case in results for image in case.images}
+    for subject in {subject for subject, image in pictures if image.moved}:
         keep_split(subject, Split.TRAINING)
     sides = assign_splits(labels, abnormal_labels())
-    cells = _without_leaks(cells, sides)
+    leaked = _leaked(pictures, sides)
+
+    def is_fair(subject: UUID, images: Iterable[Image]) -> bool:
+        """A moved image never validates."""
+        return sides[subject] == Split.TRAINING or not (
+            subject in leaked or any(image.moved for image in images)
+        )
+
+    cells = [cell for cell in cells if is_fair(cell.image.slide.subject, [cell.image])]
+    cases = [
+        SnapshotCase(
+            reference=case.reference,
+            subject=case.subject,
+            split=sides[case.subject],
+            result=case.result,
+            images=[[image.pk, image.sha256, image.microns_per_pixel] for image in case.images],
+            left_out=case.left_out,
+        )
+        for case in results
+        if is_fair(case.subject, case.images)
+    ]
     open_cells = Cell.objects.filter(retired=False, image__in=confirmed_cells().values("image"))
     unfinished = set(
         open_cells.exclude(state=Cell.State.CONFIRMED).values_list("image", flat=True).distinct()
@@ -109,22 +168,17 @@ def _entries(cells: list[Cell]) -> list[SnapshotCell]:
             complete=cell.image_id not in unfinished and cell.image.status == Analysis.Status.ASSESSED,
         )
         for cell in cells
-    ]
+    ], cases
 
 
-def _without_leaks(cells: list[Cell], sides: dict[UUID, str]) -> list[Cell]:
-    """Leave out what would make validation flatter a model.
-
-    A moved image never validates. Nor does a patient one of whose pictures is, or ever was, in training:
-    because it was misfiled then, or because the same bytes are also filed under someone else.
-    """
+def _leaked(pictures: set[tuple[UUID, Image]], sides: dict[UUID, str]) -> set[UUID]:
+    """The patients who would make validation flatter a model, since a picture of theirs is or ever was in
+    training: because it was misfiled then, or because the same bytes are also filed under someone else."""
     trained = SnapshotCell.objects.filter(split=Split.TRAINING).values_list("cell__image__sha256", flat=True)
     seen = set(trained.distinct())
-    seen |= {cell.image.sha256 for cell in cells if sides[cell.image.slide.subject] == Split.TRAINING}
-    leaked = {cell.image.slide.subject for cell in cells if cell.image.sha256 in seen}
-    return [
-        cell
-        for cell in cells
-        if sides[cell.image.slide.subject] == Split.TRAINING
-        or not (cell.image.moved or cell.image.slide.subject in leaked)
-    ]
+    for images in (
+        SnapshotCase.objects.filter(split=Split.TRAINING).values_list("images", flat=True).iterator()
+    ):
+        seen.update(sha256 for _, sha256, _ in images)
+    seen |= {image.sha256 for subject, image in pictures if sides[subject] == Split.TRAINING}
+    return {subject for subject, image in pictures if image.sha256 in seen}

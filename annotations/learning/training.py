@@ -1,24 +1,31 @@
 """The steps of a run: the cells' features, a new model, and its comparison with the live one."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import numpy as np
+
 from annotations.analysis import versions
 from annotations.errors import Refused
+from annotations.learning.cases import known_cases
 from annotations.learning.examples import Example, examples, features_of, specimens
+from annotations.learning.inferred import inferred_specimens
 from annotations.learning.snapshots import entries_of
 from annotations.learning.trial import try_both
-from annotations.models import ModelVersion, TrainingRun
+from annotations.models import ModelVersion, SnapshotCase, TrainingRun
 from annotations.models.learning import Split
 from diagnosis import methods
+from diagnosis.cases.learning import learn_from_results
+from diagnosis.cases.thresholds import MISS_RATE
 from diagnosis.cells import features
 from diagnosis.datasets import Specimen
 from diagnosis.extras import require_extra
 from diagnosis.methods.training import refit_method, train_method
 from diagnosis.model.folder import Model
-from diagnosis.model.refit import TooLittleData, refit
+from diagnosis.model.refit import MIN_CELLS, TooLittleData, refit
 from diagnosis.progress import Progress, between
 
 
@@ -36,18 +43,36 @@ def train_candidate(
     entries = entries_of(run.snapshot)
     training = [entry for entry in entries if entry.split == Split.TRAINING]
     learnt = examples(training, run.baseline, between(progress, 0, 0.1))
-    if not learnt:
+    cases = list(run.snapshot.cases.filter(split=Split.TRAINING).order_by("id"))
+    if not (learnt or cases):
         raise Refused("No training patient has a confirmed cell that can be measured. Review more cells.")
     live = versions.load(run.baseline)
     with TemporaryDirectory(prefix="cytodesk-training-") as scratch:
+        folder, halfway = Path(scratch, "model"), 0.2 if run.kind == TrainingRun.Kind.REFIT else 0.6
         try:
-            model = _train(
-                run, live, learnt, Path(scratch, "model"), public, effort, between(progress, 0.1, 0.8)
+            model = _from_cells(
+                run, live, learnt, cases, folder, public, effort, between(progress, 0.1, halfway)
             )
         except TooLittleData as error:
-            raise Refused(str(error)) from error
+            if not (cases and run.kind == TrainingRun.Kind.REFIT and run.method == live.method):
+                raise Refused(str(error)) from error
+            model = live
+        model = learn_from_results(
+            model,
+            known_cases(cases, model, between(progress, halfway, 0.7)),
+            miss_rate=run.miss_rate or live.card.get("results", {}).get("miss_rate", MISS_RATE),
+            seen=model.card.get("tuned_on", []) + _still_seen(model, learnt),
+            progress=between(progress, 0.7, 0.8),
+        )
+        files = {entry.cell.image.sha256 for entry in training} | {
+            sha for case in cases for _, sha, _ in case.images
+        }
+        model = replace(model, learnt_from=live.learnt_from | files).save(folder)
         if model.name == live.name:
-            raise Refused("The live model has already learnt from exactly these cells. Review more cells.")
+            note = model.card["results"]["note"] if cases else ""
+            raise Refused(
+                note or "The live model has already learnt exactly this. Review or sign more cases."
+            )
         progress("Saving the model", 0.8)
         candidate = versions.register(model, run.kind, parent=run.baseline, snapshot=run.snapshot)
     if candidate.feature_space != run.baseline.feature_space:
@@ -57,10 +82,17 @@ def train_candidate(
     return candidate, try_both(run, entries, candidate, between(progress, 0.9, 1))
 
 
-def _train(
+def _still_seen(model: Model, learnt: list[Example]) -> list[str]:
+    """The patients whose cells fitted a classifier that cannot be had without them."""
+    fitted = "lab_cells" in model.card and not model.out_of_fold
+    return [str(example.entry.subject) for example in learnt] if fitted else []
+
+
+def _from_cells(
     run: TrainingRun,
     live: Model,
     learnt: list[Example],
+    cases: list[SnapshotCase],
     folder: Path,
     public: Callable[[], Sequence[Specimen]],
     effort: float,
@@ -70,17 +102,18 @@ def _train(
         progress("Refitting the classifier", 0)
         labels = [example.entry.label for example in learnt]
         groups = [str(example.entry.subject) for example in learnt]
+        rows = features_of(learnt) if learnt else np.empty((0, features.COUNT))
         if run.method != methods.DEFAULT:
-            return refit_method(live, features_of(learnt), labels, groups, folder, progress)
-        return refit(live.without_method(), features_of(learnt)[:, : features.COUNT], labels, groups).save(
-            folder
-        )
+            return refit_method(live, rows, labels, groups, folder, progress)
+        return refit(live.without_method(), rows[:, : features.COUNT], labels, groups)
+    inferred = inferred_specimens(cases, live) if len(learnt) < MIN_CELLS else []
+    marked = specimens(learnt) + inferred
+    options: dict[str, Any] = {"public": public(), "effort": effort, "progress": progress}
     if run.method != methods.DEFAULT:
-        return train_method(
-            live, run.method, specimens(learnt), folder, public=public(), effort=effort, progress=progress
-        )
-    from diagnosis.training.retrain import retrain  # torch, which only a worker may load
+        model, tuned = train_method(live, run.method, marked, folder, **options), inferred
+    else:
+        from diagnosis.training.retrain import retrain  # torch, which only a worker may load
 
-    return retrain(
-        live.without_method(), specimens(learnt), folder, public=public(), effort=effort, progress=progress
-    )
+        model, tuned = retrain(live.without_method(), marked, folder, **options), marked
+    tuned_on = sorted({*live.card.get("tuned_on", ()), *(each.group for each in tuned)})
+    return replace(model, card=model.card | {"tuned_on": tuned_on})

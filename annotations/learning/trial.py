@@ -10,22 +10,42 @@ from annotations.analysis import versions
 from annotations.analysis.findings import pair_up
 from annotations.analysis.parts import parts_of
 from annotations.learning import gate
+from annotations.learning.case_gate import compare_cases
+from annotations.learning.cases import known_cases
 from annotations.learning.examples import Example, examples, features_of
 from annotations.learning.scorecard import Calls
-from annotations.models import Cell, ModelVersion, SnapshotCell, TrainingRun
+from annotations.models import Cell, ModelVersion, Snapshot, SnapshotCell, Study, TrainingRun
 from annotations.models.learning import Split
 from annotations.review.labels import abnormal_labels
 from diagnosis import methods, pipeline
 from diagnosis.cells.matching import points_of
+from diagnosis.evaluation.validation import validate
 from diagnosis.labels import NOT_A_CELL
 from diagnosis.progress import Progress, between, tracked
 from diagnosis.results import Kind, Scale
+
+
+def study(version: ModelVersion, snapshot: Snapshot, progress: Progress) -> dict[str, Any]:
+    """A model's figures on the snapshot's validation cases. They are stored, if there is any such case."""
+    if known := Study.objects.filter(model=version, snapshot=snapshot).first():
+        return known.figures
+    model, cases = versions.load(version), list(snapshot.cases.filter(split=Split.VALIDATION).order_by("id"))
+    figures = validate(model, known_cases(cases, model, progress))
+    if cases:
+        Study.objects.get_or_create(model=version, snapshot=snapshot, defaults={"figures": figures})
+    return figures
 
 
 def try_both(
     run: TrainingRun, entries: list[SnapshotCell], candidate: ModelVersion, progress: Progress
 ) -> dict[str, Any]:
     live, abnormal = run.baseline, abnormal_labels()
+    by_case = compare_cases(
+        study(live, run.snapshot, between(progress, 0, 0.2)),
+        study(candidate, run.snapshot, between(progress, 0.2, 0.5)),
+        learnt_from_results=candidate.card.get("results", {}).get("learnt", False),
+    )
+    progress = between(progress, 0.5, 1)
     held_out = [entry for entry in entries if entry.split == Split.VALIDATION and entry.label != NOT_A_CELL]
     cells = examples(held_out, live, between(progress, 0, 0.1))
     again = examples([cell.entry for cell in cells], candidate, between(progress, 0.1, 0.4))
@@ -42,7 +62,7 @@ def try_both(
     )
     before = _calls(live, cells, cells, lost_by_live)
     after = _calls(candidate, again, cells, lost_by_candidate)
-    return gate.compare(validation, before, after, abnormal, candidate.unlearnt)
+    return gate.compare(validation, before, after, abnormal, candidate.unlearnt, by_case)
 
 
 def _not_found(

@@ -2,12 +2,23 @@
 
 from annotations.models.cells import Cell, LabLabel, Prediction, Review
 from annotations.models.images import Analysis, Image, Slide
-from annotations.models.learning import ModelVersion, Promotion, Snapshot, SnapshotCell, Subject, TrainingRun
+from annotations.models.learning import (
+    FoundCells,
+    ModelVersion,
+    Promotion,
+    Snapshot,
+    SnapshotCase,
+    SnapshotCell,
+    Study,
+    Subject,
+    TrainingRun,
+)
 from annotations.models.regions import Region
 
 __all__ = [
     "Analysis",
     "Cell",
+    "FoundCells",
     "Image",
     "LabLabel",
     "ModelVersion",
@@ -17,7 +28,9 @@ __all__ = [
     "Review",
     "Slide",
     "Snapshot",
+    "SnapshotCase",
     "SnapshotCell",
+    "Study",
     "Subject",
     "TrainingRun",
 ]

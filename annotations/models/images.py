@@ -14,6 +14,12 @@ class Slide(Numbered):
     created_at = models.DateTimeField(default=timezone.now)
 
 
+class ImageQuerySet(models.QuerySet["Image"]):
+    def with_analyses(self) -> "ImageQuerySet":
+        bulky = ("analysis__bag", "analysis__model__card", "analysis__model__files")
+        return self.select_related("analysis__model").defer(*bulky)
+
+
 class Image(Numbered):
     class Kind(models.TextChoices):
         CELL = "cell"
@@ -41,6 +47,7 @@ class Image(Numbered):
     )
     microns_per_pixel = models.FloatField(null=True, blank=True)
     scale_from = models.CharField(max_length=10, choices=ScaleFrom, blank=True)
+    first_look = models.JSONField(null=True, blank=True, help_text="See annotations.analysis.company.")
     device = models.CharField(max_length=200, blank=True)
     held = models.BooleanField(
         default=False, help_text="Waits for an admin: not analysed, shown or learnt from."
@@ -57,6 +64,8 @@ class Image(Numbered):
         help_text="The latest one asked for.",
     )
     created_at = models.DateTimeField(default=timezone.now)
+
+    objects = ImageQuerySet.as_manager()
 
     class Meta:
         ordering = ("id",)
@@ -95,6 +104,7 @@ class Analysis(Numbered):
     reason = models.TextField(blank=True)
     suggestion = models.CharField(max_length=40, blank=True)
     abnormal = models.FloatField(null=True, blank=True)
+    bag = models.JSONField(null=True, blank=True, help_text="The fields of diagnosis.results.Bag.")
     kind = models.CharField(max_length=10, choices=Image.Kind, blank=True)
     microns_per_pixel = models.FloatField(null=True, blank=True)
     scale_from = models.CharField(max_length=10, choices=Image.ScaleFrom, blank=True)

@@ -1,3 +1,5 @@
+from functools import cached_property
+
 from django.db import models
 from django.db.models import Q
 from django.utils import timezone
@@ -26,6 +28,7 @@ class Snapshot(AddedOnly):
     sha256 = models.CharField(max_length=64, unique=True)
     counts = models.JSONField(help_text="Cells by split, then by label.")
     patients = models.JSONField(help_text="Patients by split.")
+    results = models.JSONField(default=dict, help_text="Cases by split, then by result.")
     last_review = models.PositiveBigIntegerField(help_text="The newest review when it was taken.")
     created_at = models.DateTimeField(default=timezone.now)
 
@@ -35,6 +38,10 @@ class Snapshot(AddedOnly):
     @property
     def sizes(self) -> dict[str, int]:
         return {split: sum(labels.values()) for split, labels in self.counts.items()}
+
+    @property
+    def case_sizes(self) -> dict[str, int]:
+        return {split: sum(self.results.get(split, {}).values()) for split in Split.values}
 
 
 class SnapshotCell(AddedOnly):
@@ -57,8 +64,38 @@ class SnapshotCell(AddedOnly):
         return f"Cell {self.cell_id} of snapshot {self.snapshot_id}"
 
 
+class SnapshotCase(AddedOnly):
+    """A case whose result was known when the snapshot was taken."""
+
+    snapshot = models.ForeignKey(Snapshot, models.PROTECT, related_name="cases")
+    reference = models.PositiveBigIntegerField(
+        help_text="The portal's number for it, which says nothing else."
+    )
+    subject = models.UUIDField()
+    split = models.CharField(max_length=10, choices=Split)
+    result = models.CharField(max_length=40)
+    images = models.JSONField(help_text="Each one's id, SHA-256 and scale.")
+    left_out = models.PositiveIntegerField(default=0, help_text="Its files that were refused or are held.")
+
+    @property
+    def image_ids(self) -> list[int]:
+        return [pk for pk, _, _ in self.images]
+
+
+class FoundCells(AddedOnly):
+    """An image's cells as other networks than its analysis's find them, kept for the next run."""
+
+    analysis = models.ForeignKey("Analysis", models.PROTECT, related_name="+")
+    feature_space = models.CharField(max_length=100)
+    arrays = models.BinaryField(help_text="An npz file. Empty if those networks cannot judge the image.")
+
+    class Meta:
+        verbose_name_plural = "found cells"
+        constraints = (models.UniqueConstraint(fields=("analysis", "feature_space"), name="found_once"),)
+
+
 class ModelVersion(models.Model):
-    """A model folder in the lab's storage, under `models/<name>/`. Only `live` ever changes."""
+    """A model folder in the lab's storage, under `models/<name>/`. Only `live` and `validated` change."""
 
     class Origin(models.TextChoices):
         STARTER = "starter", "Starter"
@@ -74,7 +111,12 @@ class ModelVersion(models.Model):
     normal_ranges = models.JSONField(help_text="Each measurement's [low, high] among normal cells.")
     card = models.JSONField()
     files = models.JSONField(help_text="Each file's SHA-256, by its path in the folder.")
+    rule = models.JSONField(null=True, blank=True, help_text="A copy of the folder's. Empty for format 1.")
+    converted_from = models.ForeignKey("self", models.PROTECT, null=True, blank=True, related_name="+")
     live = models.BooleanField(default=False)
+    validated = models.BooleanField(
+        db_default=False, default=False, help_text="A study of it has been signed."
+    )
     created_at = models.DateTimeField(default=timezone.now)
 
     class Meta:
@@ -112,6 +154,7 @@ class TrainingRun(models.Model):
     class Kind(models.TextChoices):
         REFIT = "refit", "Quick refit"
         FULL = "full", "Full run"
+        STUDY = "study", "Validation study"
 
     class Status(models.TextChoices):
         QUEUED = "queued"
@@ -124,6 +167,7 @@ class TrainingRun(models.Model):
     method = models.CharField(
         max_length=40, choices={name: name for name in methods.TITLES}, default=methods.DEFAULT
     )
+    miss_rate = models.FloatField(null=True, blank=True, help_text="By default the live model's, or 0.05.")
     status = models.CharField(max_length=10, choices=Status, default=Status.QUEUED)
     active = models.BooleanField(default=True, help_text="Queued or running. Only one run is, at any time.")
     stage = models.CharField(max_length=200, blank=True)
@@ -131,7 +175,7 @@ class TrainingRun(models.Model):
     reason = models.TextField(blank=True)
     snapshot = models.ForeignKey(Snapshot, models.PROTECT, related_name="runs")
     baseline = models.ForeignKey(
-        ModelVersion, models.PROTECT, related_name="+", help_text="Live when it began."
+        ModelVersion, models.PROTECT, related_name="+", help_text="Live when it began, or the model to study."
     )
     candidate = models.ForeignKey(ModelVersion, models.PROTECT, null=True, blank=True, related_name="runs")
     comparison = models.JSONField(null=True, blank=True, help_text="See annotations.learning.gate.compare.")
@@ -150,3 +194,25 @@ class TrainingRun(models.Model):
 
     def __str__(self) -> str:
         return f"Run {self.pk}"
+
+    @cached_property
+    def study(self) -> "Study | None":
+        studied = self.baseline_id if self.kind == self.Kind.STUDY else self.candidate_id
+        return Study.objects.filter(model=studied, snapshot=self.snapshot_id).first() if studied else None
+
+
+class Study(AddedOnly):
+    """How a model did on a snapshot's validation cases."""
+
+    model = models.ForeignKey(ModelVersion, models.PROTECT, related_name="studies")
+    snapshot = models.ForeignKey(Snapshot, models.PROTECT, related_name="studies")
+    figures = models.JSONField(help_text="See diagnosis.evaluation.validation.")
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        ordering = ("-id",)
+        verbose_name_plural = "studies"
+        constraints = (models.UniqueConstraint(fields=("model", "snapshot"), name="one_study_a_snapshot"),)
+
+    def __str__(self) -> str:
+        return f"Study {self.pk}"

@@ -8,16 +8,15 @@ from diagnosis.cells.candidates import find_candidates
 from diagnosis.cells.detection import Detection, describe_points, feature_rows
 from diagnosis.cells.features import network_columns, run_backbones
 from diagnosis.imaging.preparation import OUTLINE_WINDOW, cut_windows
-from diagnosis.labels import BETHESDA, HIGH_GRADE
-from diagnosis.model.folder import Model, Predictions, bethesda_picks
+from diagnosis.labels import BETHESDA, IS_HIGH_GRADE
+from diagnosis.model.folder import Model, Predictions
 from diagnosis.results import Array, Pixels
 
 MARGIN = 1.05  # a ratio of scores: twice what rounding usually does
 FEWEST_HIGH_GRADE, LEAST_HIGH_GRADE_SHARE = 5, 0.1  # of cells that are likelier high grade than not
 GRADES = BETHESDA[1:]
-IS_HIGH = np.isin(GRADES, HIGH_GRADE)
 # Each grade, and each tier, made a little likelier.
-NUDGES = np.where([*np.eye(len(GRADES), dtype=bool), IS_HIGH, ~IS_HIGH], MARGIN, 1)
+NUDGES = np.where([*np.eye(len(GRADES), dtype=bool), IS_HIGH_GRADE, ~IS_HIGH_GRADE], MARGIN, 1)
 
 
 def detect_with_recheck(model: Model, working: Pixels) -> list[Detection]:
@@ -28,7 +27,7 @@ def detect_with_recheck(model: Model, working: Pixels) -> list[Detection]:
     detections = describe_points(networks, model.projection, working, first, heats, least)
     if not networks.integers or len(detections) < FEWEST_HIGH_GRADE:
         return detections
-    high = model.predict(feature_rows(detections)).scores[:, 1 : len(BETHESDA)] @ IS_HIGH > 0.5
+    high = model.predict(feature_rows(detections)).scores[:, 1 : len(BETHESDA)] @ IS_HIGH_GRADE > 0.5
     if high.sum() < FEWEST_HIGH_GRADE or high.mean() < LEAST_HIGH_GRADE_SHARE:
         return detections
     points, heats = find_candidates(networks.in_floats.detect, working)
@@ -44,7 +43,7 @@ def predict_with_recheck(
     model: Model, working: Pixels, detections: list[Detection]
 ) -> tuple[list[Detection], Predictions]:
     predictions = model.predict(feature_rows(detections))
-    close = np.flatnonzero(is_close(predictions, model.thresholds.flag))
+    close = np.flatnonzero(is_close(model, predictions))
     if not (model.networks.integers and len(close)):
         return detections, predictions
     windows = cut_windows(working, np.array([detections[index].point for index in close]), OUTLINE_WINDOW)
@@ -58,10 +57,10 @@ def predict_with_recheck(
     return detections, model.predict(feature_rows(detections))
 
 
-def is_close(predictions: Predictions, flag: float) -> Array:
+def is_close(model: Model, predictions: Predictions) -> Array:
     """Whether slightly other scores would give a cell another label."""
     outcomes = [
-        bethesda_picks(predictions.scores[:, 1 : len(BETHESDA)] * nudge, predictions.abnormal * factor, flag)
+        model.bethesda_picks(predictions.scores[:, 1 : len(BETHESDA)] * nudge, predictions.abnormal * factor)
         for nudge in NUDGES
         for factor in (1 / MARGIN, MARGIN)
     ]

@@ -6,6 +6,7 @@ import numpy as np
 from diagnosis.cells.candidates import find_candidates
 from diagnosis.cells.detection import Detection, describe_points, feature_rows
 from diagnosis.cells.masks import contains
+from diagnosis.decision.bags import bag_of, score
 from diagnosis.imaging.preparation import LARGEST_CROP, OUTLINE_WINDOW, WORKING_SCALE, resize
 from diagnosis.labels import NORMAL
 from diagnosis.model.folder import Model
@@ -62,16 +63,17 @@ def detect_in_crop(model: Model, working: Pixels, single: bool) -> list[Detectio
     return clump
 
 
-def doubt_about_size(model: Model, balanced: Pixels, microns_per_pixel: float, points: Array) -> str | None:
+def depends_on_size(model: Model, balanced: Pixels, microns_per_pixel: float, points: Array) -> bool:
     """Size is the main sign, and a lone cell says little about its scale. A small keratinised cell
     passes for a normal superficial one that is seen from further off. A known scale is no cure, since
     each lab's fixing shrinks or swells its cells."""
     for error in (1 / SCALE_ERROR, SCALE_ERROR):
         working = resize(balanced, error * microns_per_pixel / WORKING_SCALE)
         seen = describe_points(model.networks, model.projection, working, (points + 0.5) * error - 0.5)
-        if model.predict(feature_rows(seen)).abnormal.max() >= model.thresholds.crop:
-            return "This would not look normal at a slightly different size, so NILM is not suggested."
-    return None
+        bag = bag_of(model.predict(feature_rows(seen)), np.ones(len(seen)), model.rule)
+        if score(bag.all, bag.normal, model.rule) >= model.rule.clear:
+            return True
+    return False
 
 
 def _within(subject: Detection, edge: np.ndarray, other: Detection) -> bool:

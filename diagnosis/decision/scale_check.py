@@ -36,6 +36,7 @@ def reconcile(stated: Assessment, estimated: Assessment) -> Assessment:
         stated,
         suggestion=None,
         reason=f"{cause}, and the result depends on which is right. {REMEDY}",
+        bag=None,
         abnormal=sum(scores) / len(scores),
         cells=[replace(cell, uncertain=True) for cell in stated.cells],
     )

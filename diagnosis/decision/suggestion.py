@@ -1,104 +1,62 @@
-"""From an image's cells to its own score and suggestion."""
+"""From a bag's score to a suggestion: NILM, a grade, or none, which leaves it to a reader."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
-from scipy.special import expit, logit, logsumexp
+from scipy.special import expit
 
-from diagnosis.labels import BETHESDA, HIGH_GRADE, NORMAL
-from diagnosis.model.folder import Predictions, Thresholds
-from diagnosis.results import Array
+from diagnosis.decision.bags import score
+from diagnosis.labels import BETHESDA, HIGH_GRADE, LOW_GRADE, NORMAL
+from diagnosis.model.rule import Rule
+from diagnosis.results import Bag
 
-HIGH_COLUMNS = [BETHESDA.index(label) for label in HIGH_GRADE]
-HIGH_GRADE_WEIGHT = 4.0
-CLEAR = 0.8  # the abnormal score of a cell that no number of normal ones outweighs
-WELL_SUPPORTED = 0.6
-LIKELY = 0.5
-NOVEL_SHARE, FLAGGED_SHARE = 0.5, 0.5
-# The detector is trained to err towards yes, so these log odds are taken off its cell probabilities.
-# A field's score takes off more, because in another lab the highest scores often go to debris.
-DETECTOR_BIAS, FIELD_DETECTOR_BIAS = 2.0, 4.0
+UNSURE = "The cells are neither clearly normal nor clearly abnormal, so a reader must decide."
+SURE_CELL = "At least one cell looks abnormal. Among so many that may be chance, so a reader must decide."
 
 
 @dataclass(frozen=True)
 class Conclusion:
-    abnormal: float
+    abnormal: float | None  # For ranking. With every model, a specimen is flagged from one half.
     suggestion: str | None
     reason: str | None = None
 
 
-def corrected_probability(cell_probability: Array, bias: float = DETECTOR_BIAS) -> Array:
-    return expit(logit(cell_probability) - bias)
+def conclude(bag: Bag, rule: Rule) -> Conclusion:
+    value = score(bag.all, bag.normal, rule)
+    abnormal = float(expit(value - rule.flag))
+    if value >= rule.flag and bag.support:
+        return Conclusion(abnormal, _grade(bag, rule))
+    sure = SURE_CELL if bag.all.top[0] >= rule.sure else ""
+    doubt = bag.unknown or sure or (UNSURE if value >= rule.clear else bag.withheld)
+    return Conclusion(abnormal, None if doubt else NORMAL, doubt or None)
 
 
-def cell_evidence(predictions: Predictions, cell_probability: Array) -> Array:
-    """Each cell's log odds of being abnormal, less if it may be debris and more if it is high grade."""
-    high_share = predictions.scores[:, HIGH_COLUMNS].sum(axis=1) / np.maximum(predictions.abnormal, 1e-9)
-    odds = logit(
-        np.clip(
-            predictions.abnormal * corrected_probability(cell_probability, FIELD_DETECTOR_BIAS),
-            1e-6,
-            1 - 1e-6,
-        )
-    )
-    return odds + np.log1p((HIGH_GRADE_WEIGHT - 1) * high_share)
+def conclude_case(parts: Sequence[Conclusion], unjudged: int) -> Conclusion:
+    """`parts` has one conclusion for all the images that share a model and have a bag, and one for each other
+    image that has a score. `unjudged` counts the files that have none."""
+    abnormal = max((part.abnormal for part in parts if part.abnormal is not None), default=None)
+    if grades := [part.suggestion for part in parts if part.suggestion in BETHESDA[1:]]:
+        return Conclusion(abnormal, max(grades, key=BETHESDA.index))
+    if reason := next((part.reason or UNSURE for part in parts if not part.suggestion), None):
+        return Conclusion(abnormal, None, reason)
+    if unjudged:
+        files = "1 file" if unjudged == 1 else f"{unjudged} files"
+        return Conclusion(abnormal, None, f"{files} could not be judged, so NILM is not suggested.")
+    return Conclusion(abnormal, NORMAL) if parts else Conclusion(None, None, "The case has no images.")
 
 
-def image_evidence(evidence: Array) -> float:
-    """The worst cells dominate the sum; the more cells, the more of it is expected by chance."""
-    return float(logsumexp(evidence) - 0.5 * np.log(len(evidence)))
+def _grade(bag: Bag, rule: Rule) -> str:
+    """The high-grade cells are also scored alone, so that a few lookalikes do not make LSIL into HSIL.
 
-
-def conclude(
-    predictions: Predictions, cell_probability: Array, thresholds: Thresholds, is_crop: bool
-) -> Conclusion:
-    flagged = np.isin(predictions.labels, BETHESDA[1:])
-    if is_crop:
-        score, suspicious = float(predictions.abnormal.max()), bool(flagged.any())
-    else:
-        evidence = image_evidence(cell_evidence(predictions, cell_probability))
-        score = float(expit(thresholds.image_slope * evidence + thresholds.image_intercept))
-        if (predictions.abnormal * corrected_probability(cell_probability) >= CLEAR).any():
-            score = max(score, thresholds.image)
-        suspicious = score >= thresholds.image
-    if suspicious and is_crop:
-        return Conclusion(score, str(max(predictions.labels[flagged], key=BETHESDA.index)))
-    if suspicious and flagged.any():
-        return Conclusion(score, field_grade(predictions, cell_probability, flagged))
-    if doubt := doubt_about_unknown_cells(predictions):
-        return Conclusion(score, None, doubt)
-    if suspicious or (is_crop and (score >= thresholds.crop or predictions.uncertain.any())):
-        return Conclusion(
-            score, None, "No cell is clearly abnormal, but the model is too unsure to suggest NILM."
-        )
-    # The field's score discounts what may be debris, but such cells are for a reader to dismiss.
-    likely_high = np.isin(predictions.labels, HIGH_GRADE) & (predictions.abnormal >= LIKELY)
-    if likely_high.any() or flagged.mean() >= FLAGGED_SHARE:
-        return Conclusion(score, None, "The flagged cells may be debris, but a reader must decide.")
-    if is_crop and cell_probability.max() < thresholds.cell:
-        return Conclusion(score, None, "The model is not sure that this is an epithelial cell.")
-    return Conclusion(score, NORMAL)
-
-
-def doubt_about_unknown_cells(predictions: Predictions) -> str | None:
-    if np.mean(predictions.novelty > 1) >= NOVEL_SHARE:
-        return "Most of the cells are unlike any that the model was trained on."
-    if not np.isin(predictions.labels, BETHESDA).all():
-        return "Some cells have one of the lab's own labels, which needs a reader."
-    return None
-
-
-def field_grade(predictions: Predictions, cell_probability: Array, flagged: Array) -> str:
-    """The worst grade that a cell supports well. On weaker evidence, Bethesda's word is "atypical"."""
-    is_high = np.isin(predictions.labels, HIGH_GRADE)
-    high_chance = predictions.scores[:, HIGH_COLUMNS].sum(axis=1)
-    support = (
-        np.where(is_high, high_chance, predictions.abnormal)
-        * corrected_probability(cell_probability)
-        * flagged
-    )
-    if not (supported := support >= WELL_SUPPORTED).any():
-        return "ASC-H" if is_high[support.argmax()] else "ASC-US"
-    worst = str(max(predictions.labels[supported], key=BETHESDA.index))
-    carcinoma = predictions.scores[supported, BETHESDA.index("SCC")].max()
-    return "HSIL" if worst == "SCC" and carcinoma < WELL_SUPPORTED else worst
+    On weak evidence, Bethesda's word is "atypical".
+    """
+    supported = [grade for grade in BETHESDA if bag.support.get(grade, 0) >= rule.well_supported]
+    low, high = ([grade for grade in supported if grade in tier] for tier in (LOW_GRADE, HIGH_GRADE))
+    alone = score(bag.high_grade, bag.normal, rule)
+    if high and alone >= rule.flag:
+        return high[-1]
+    if high and alone >= rule.clear:
+        return "ASC-H"
+    if low:
+        return low[-1]
+    return "ASC-H" if max(sorted(bag.support), key=bag.support.__getitem__) in HIGH_GRADE else "ASC-US"

@@ -25,6 +25,7 @@ COARSEST_SCALE = 1.2  # µm a pixel: a normal nucleus is then 6 pixels wide
 LARGEST_MISFIT = 1.6  # smears differ, but their cells not by this many times
 LARGEST_AREA = 6.0  # mm²
 LEAST_SMEAR_CHANCE = 0.7
+LEAST_SMEAR_CHANCE_IN_COMPANY = 0.25  # if most pictures of its case from the same camera pass
 # A field nearly always shows some bare glass and a photograph does not, so one with none must convince.
 LEAST_GLASS, LEAST_CHANCE_WITHOUT_GLASS = 0.09, 0.995
 LARGEST_WITHOUT_GLASS = 400  # pixels a side; a smaller image may be all cytoplasm
@@ -33,7 +34,6 @@ WIDEST_EDGE = 1.2  # µm
 WIDEST_EDGE_IN_CROP = 1.8
 FOCUS_TILE = 96  # working pixels: about one mature cell
 PALEST_STAIN, LEAST_STAINED = 200, 0.05
-MOST_BLURRED = 0.1  # of a field's stained area; some cells always lie off the focal plane
 
 NO_CELLS = "No epithelial cells were found."
 
@@ -84,23 +84,8 @@ def fault_in_focus(edge: float, is_crop: bool) -> str | None:
     return "The image is out of focus." if edge > (WIDEST_EDGE_IN_CROP if is_crop else WIDEST_EDGE) else None
 
 
-def doubt_about_normal(edge: float, misfit: float) -> str | None:
-    """Faults that could hide a lesion, though they are no cause to hide the cells."""
-    if edge > WIDEST_EDGE:
-        return "No abnormal cell was seen, but the focus is too soft to suggest NILM."
-    if misfit > LARGEST_MISFIT:
-        return "The cells' size does not fit the scale, so NILM is not suggested. Check the scale."
-    return None
-
-
-def doubt_about_parts(working: Pixels) -> str | None:
-    """A tilted slide or a thick smear is sharp in one place, and hides its cells in another."""
-    if blurred_share(working) > MOST_BLURRED:
-        return "No abnormal cell was seen, but part of the field is out of focus, so NILM is not suggested."
-    return None
-
-
 def blurred_share(working: Pixels) -> float:
+    """A tilted slide or a thick smear is sharp in one place, and hides its cells in another."""
     rows, columns = (max(1, side // FOCUS_TILE) for side in working.shape[:2])
     tiles = [tile for row in np.array_split(working, rows) for tile in np.array_split(row, columns, axis=1)]
     stained = np.array([np.mean(channel_extremes(tile)[0] < PALEST_STAIN) for tile in tiles])

@@ -1,6 +1,7 @@
 """The last step of `fusion-svm`: PCA, quadratic SVMs and their calibration, as plain arrays."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
 
 import numpy as np
 from scipy.special import expit, softmax
@@ -22,9 +23,11 @@ class Basis:
     axes: Array
 
     def __call__(self, features: Array) -> Array:
-        return (
-            np.clip((features.astype(np.float32) - self.mean) / self.deviation, -EXTREME, EXTREME) @ self.axes
-        )
+        return standardised(features, self.mean, self.deviation) @ self.axes
+
+
+def standardised(features: Array, mean: Array, deviation: Array) -> Array:
+    return np.clip((features.astype(np.float32) - mean) / deviation, -EXTREME, EXTREME)
 
 
 def margins(forms: Array, points: Array) -> Array:
@@ -41,6 +44,16 @@ class Classifier:
     forms: Array
     slopes: Array
     intercepts: Array
+    debris: Array | None = None  # A calibrated form, once readers have marked enough as not a cell.
+
+    def arrays(self) -> dict[str, Array]:
+        own = {name: getattr(self, name) for name in ("forms", "slopes", "intercepts", "debris")}
+        return asdict(self.basis) | {name: array for name, array in own.items() if array is not None}
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, Array]) -> "Classifier":
+        basis = Basis(arrays["mean"], arrays["deviation"], arrays["axes"])
+        return cls(basis, arrays["forms"], arrays["slopes"], arrays["intercepts"], arrays.get("debris"))
 
     def scores(self, features: Array) -> tuple[Array, Array]:
         """Each class's chance, and the chance of an abnormality whatever a lab's own labels say."""

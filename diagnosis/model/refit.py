@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 from sklearn.model_selection import GroupKFold
 
-from diagnosis.labels import BETHESDA, NOT_A_CELL, UNGRADED
+from diagnosis.labels import BETHESDA, HIGH_GRADE, NOT_A_CELL, UNGRADED
 from diagnosis.model import novelty
 from diagnosis.model.classifier import GRADES, Classifier, margins
 from diagnosis.model.examples import Examples
@@ -42,27 +42,46 @@ def refit(model: Model, features: Array, labels: Sequence[str], groups: Sequence
     is_local = np.arange(len(seen)) >= len(seen) - len(local)
     weight = np.clip(LOCAL_SHARE * (len(seen) - len(local)) / len(local), 1, HEAVIEST_CELL)
     weights = np.where(is_local, weight, 1.0)
+    # Debris is learnt as a lab's own labels are, and its SVM comes last.
+    asked = [*own_labels, NOT_A_CELL] if NOT_A_CELL in local.labels else own_labels
 
     basis = fit_basis(seen.features, weights, SETTINGS)
     points = basis(seen.features)
-    forms = fit_forms(points, seen.labels, weights, own_labels, SETTINGS)
+    forms = fit_forms(points, seen.labels, weights, asked, SETTINGS)
 
     held_out = model.memory[model.memory.held_out]
-    local_margins = _out_of_fold(points, seen, weights, is_local, own_labels)
+    folds = _fold_forms(forms, points, seen, weights, is_local, asked)
+    local_margins = np.zeros((len(local), len(forms)))
+    for patients, unseen_forms in folds:
+        rows = np.isin(local.groups, patients)
+        local_margins[rows] = margins(unseen_forms, points[is_local][rows])
     unseen_margins = np.vstack([margins(forms, basis(held_out.features)), local_margins])
     # The lab's out-of-fold margins exist only for the yes-or-no questions, so grades do without them.
     ungraded = np.where(np.isin(local.labels, GRADES), UNGRADED, local.labels)
     unseen_labels = np.concatenate([held_out.labels, ungraded])
     unseen_weights = np.ones(len(unseen_labels))
     unseen_weights[len(held_out) :] = np.clip(len(held_out) / len(local), 1, 10)
-    curves = calibrate(unseen_margins, unseen_labels, unseen_weights, own_labels)
+    slopes, intercepts = calibrate(unseen_margins, unseen_labels, unseen_weights, asked)
+
+    def classifier(forms: Array) -> Classifier:
+        if NOT_A_CELL not in asked:
+            return Classifier(basis, forms, slopes, intercepts)
+        debris = forms[-1] * slopes[-1]
+        debris[-1, -1] += intercepts[-1]
+        return Classifier(basis, forms[:-1], slopes[:-1], intercepts[:-1], debris)
 
     training_points = basis((remembered + local).features)
+    model = model.without_results()
     card = {key: value for key, value in model.card.items() if key != "scores"}
+    knows_high_grade = np.isin(local.labels, HIGH_GRADE).sum() >= MIN_CELLS_PER_LABEL
     return replace(
         model,
         classes=(*BETHESDA, *own_labels),
-        classifier=Classifier(basis, forms, *curves),
+        classifier=classifier(forms),
+        earlier=None if knows_high_grade else model.earlier or model.classifier,
+        out_of_fold={
+            patient: each for patients, f in folds for each in [classifier(f)] for patient in patients
+        },
         thresholds=replace(
             model.thresholds, novelty=novelty.limit(basis(held_out.features), training_points)
         ),
@@ -74,10 +93,9 @@ def refit(model: Model, features: Array, labels: Sequence[str], groups: Sequence
 def usable(features: Array, labels: Sequence[str], groups: Sequence[str]) -> tuple[Examples, list[str]]:
     counts = Counter(labels)
     known = {*BETHESDA, UNGRADED}
-    own = sorted(
-        label for label in counts.keys() - known - {NOT_A_CELL} if counts[label] >= MIN_CELLS_PER_LABEL
-    )
-    kept = np.array([label in known or label in own for label in labels], bool)
+    enough = {label for label in counts.keys() - known if counts[label] >= MIN_CELLS_PER_LABEL}
+    own = sorted(enough - {NOT_A_CELL})
+    kept = np.array([label in known or label in enough for label in labels], bool)
     if kept.sum() < MIN_CELLS:
         raise TooLittleData(f"Training needs at least {MIN_CELLS} reviewed cells, and has {kept.sum()}.")
     columns = (np.asarray(features), np.array(labels), np.array(groups), np.zeros(len(labels), bool))
@@ -91,20 +109,21 @@ def sample(examples: Examples, most: int) -> Examples:
     return examples[np.sort(np.argsort(priority)[:most])]
 
 
-def _out_of_fold(points: Array, seen: Examples, weights: Array, is_local: Array, own: Sequence[str]) -> Array:
-    """The margins of the lab's cells, each from SVMs that saw nothing of its patient."""
-    local = np.flatnonzero(is_local)
-    groups = seen.groups[local]
-    folds = min(CALIBRATION_FOLDS, len(set(groups)))
-    splits = (
-        [test for _, test in GroupKFold(folds).split(local, groups=groups)] if folds > 1 else [slice(None)]
+def _fold_forms(
+    forms: Array, points: Array, seen: Examples, weights: Array, is_local: Array, own: Sequence[str]
+) -> list[tuple[list[str], Array]]:
+    """The lab's patients in folds, each with forms whose yes-or-no SVMs saw nothing of them."""
+    groups = seen.groups[is_local]
+    count = min(CALIBRATION_FOLDS, len(set(groups)))
+    tests = (
+        [test for _, test in GroupKFold(count).split(groups, groups=groups)] if count > 1 else [slice(None)]
     )
-    problems = binary_problems(seen.labels, own)
-    result = np.zeros((len(local), len(problems)))
-    for test in splits:
+    problems, folds = binary_problems(seen.labels, own), []
+    for test in tests:
+        patients, unseen = np.unique(groups[test]), forms.copy()
         for index in (0, *range(1 + len(GRADES), len(problems))):
-            rows, positive = problems[index][0].copy(), problems[index][1]
-            rows[local[test]] = False
-            form = fit_form(points[rows], positive[rows], weights[rows], SETTINGS)
-            result[test, index] = margins(form[None], points[local[test]])[:, 0]
-    return result
+            rows, positive = problems[index]
+            rows = rows & ~(is_local & np.isin(seen.groups, patients))
+            unseen[index] = fit_form(points[rows], positive[rows], weights[rows], SETTINGS)
+        folds.append((patients.tolist(), unseen))
+    return folds

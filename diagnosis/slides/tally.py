@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from diagnosis.decision.suggestion import WELL_SUPPORTED, corrected_probability
+from diagnosis.decision.bags import chance_of_lesion
 from diagnosis.labels import BETHESDA, HIGH_GRADE
+from diagnosis.model.rule import Rule
 from diagnosis.results import CellFinding
 from diagnosis.slides.regions import ABSENT, FAILED, Area, Examined, is_readable
 from diagnosis.slides.scan import Box
@@ -41,12 +42,14 @@ class Tally:
     misfit: float = 1.0
 
     @classmethod
-    def of(cls, examined: Examined, cells: Sequence[CellFinding]) -> "Tally":
+    def of(cls, examined: Examined, cells: Sequence[CellFinding], rule: Rule) -> "Tally":
         """`cells` are those of the region that no neighbour has counted."""
         return cls(
             areas=examined.areas,
             spots=[
-                spot for area in examined.areas if area.fault != ABSENT and (spot := _spot(area.box, cells))
+                spot
+                for area in examined.areas
+                if area.fault != ABSENT and (spot := _spot(area.box, cells, rule))
             ],
             votes=[
                 Vote(
@@ -82,13 +85,13 @@ def slide_json(regions: int, finished: Sequence[Tally]) -> dict[str, Any]:
     }
 
 
-def _spot(box: Box, cells: Sequence[CellFinding]) -> Spot | None:
+def _spot(box: Box, cells: Sequence[CellFinding], rule: Rule) -> Spot | None:
     suspects = [
         (cell.label in HIGH_GRADE, round(support, 3), cell.x, cell.y)
         for cell in cells
         if cell.label in BETHESDA[1:] and box.holds(cell.x, cell.y)
-        if (support := float(cell.abnormal * corrected_probability(np.array(cell.cell_probability))))
-        >= WELL_SUPPORTED
+        if (support := float(chance_of_lesion(cell.abnormal, cell.cell_probability, rule)))
+        >= rule.well_supported
     ]
     if not suspects:
         return None

@@ -24,7 +24,7 @@ class SlideAssessment:
     scale: Scale
     outcome: Outcome
     tallies: list[Tally] = field(default_factory=list)
-    cells: list[CellFinding] = field(default_factory=list)  # worst first, without outlines or features
+    cells: list[CellFinding] = field(default_factory=list)  # worst first, without outlines
 
 
 def estimate_slide_scale(model: Model, scan: Scan) -> Scale:
@@ -70,10 +70,10 @@ def assess_slide(
             tallies.append(Tally.failed(region))
             continue
         new = not_yet_found(examined.cells, on_seams, microns_per_pixel)
-        tallies.append(Tally.of(examined, new))
+        tallies.append(Tally.of(examined, new, model.rule))
         inner = region.grown(-round(MARGIN_MICRONS / microns_per_pixel))
         on_seams += [(cell.x, cell.y) for cell in new if not inner.holds(cell.x, cell.y)]
-        cells += [replace(cell, nucleus=[], cytoplasm=[], features=cell.features[:0].copy()) for cell in new]
-    outcome = conclude_slide(tallies, model.thresholds)
+        cells += [replace(cell, nucleus=[], cytoplasm=[]) for cell in new]
+    outcome = conclude_slide(tallies, model.rule)
     worst_first = sorted(cells, key=lambda cell: -cell.abnormal) if outcome.status == "assessed" else []
     return SlideAssessment(scale, outcome, tallies, worst_first)

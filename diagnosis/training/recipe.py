@@ -25,7 +25,14 @@ from diagnosis.training.export import save_networks
 from diagnosis.training.extraction import extract, fit_projection
 from diagnosis.training.networks import Trainer
 from diagnosis.training.scenes import Scene
-from diagnosis.training.thresholds import UNSET, CalibrationField, calibration_field, choose_thresholds
+from diagnosis.training.thresholds import (
+    STARTING_RULE,
+    UNSET,
+    CalibrationField,
+    calibration_field,
+    choose_rule,
+    choose_thresholds,
+)
 
 CALIBRATION_FOLD = FOLDS - 1
 CLUMPS = 2000  # that the networks learn from
@@ -81,8 +88,22 @@ def assemble(
 ) -> Model:
     classifier = fit_classifier(examples, settings)
     training_points = classifier.basis(examples[~examples.held_out].features)
-    model = Model(folder, BETHESDA, projection, classifier, UNSET, {}, {}, examples, training_points)
-    return replace(model, thresholds=choose_thresholds(model, fields))
+    model = Model(
+        folder,
+        BETHESDA,
+        projection,
+        classifier,
+        UNSET,
+        STARTING_RULE,
+        STARTING_RULE,
+        {},
+        {},
+        examples,
+        training_points,
+    )
+    model = replace(model, thresholds=choose_thresholds(model, fields))
+    rule = choose_rule(model, fields)
+    return replace(model, rule=rule, safe_rule=rule)
 
 
 def _ranges(normal: list[Measurements]) -> dict[str, tuple[float, float]]:

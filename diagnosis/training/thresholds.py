@@ -4,30 +4,43 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import expit
 
+from diagnosis.cases.thresholds import calibration, fit_rule
 from diagnosis.cells.detection import detect_cells, feature_rows
 from diagnosis.cells.features import Projection
 from diagnosis.cells.matching import MATCH_MICRONS, match
-from diagnosis.decision.suggestion import cell_evidence, image_evidence
+from diagnosis.decision.bags import bag_of, score
 from diagnosis.imaging.preparation import WORKING_SCALE
 from diagnosis.labels import LSIL_OR_WORSE, NORMAL
 from diagnosis.model import novelty
-from diagnosis.model.fitting import platt
+from diagnosis.model.correction import log_odds
 from diagnosis.model.folder import Model, Thresholds
+from diagnosis.model.rule import Rule
 from diagnosis.networks.runtime import Networks
-from diagnosis.results import Array
+from diagnosis.results import Array, Bag, Evidence
 from diagnosis.training.scenes import Scene
 
 # Each threshold is as sensitive as it can be within one of these limits.
 F1_SACRIFICE = 0.005
 CELL_SPECIFICITY, DOUBT_SPECIFICITY = 0.88, 0.85
-# An image is called normal only if it scores below all but this share of the abnormal ones.
-MISSED_SHARE = 0.025
-IMAGE_MARGIN = 2.0  # log odds, for smears less like the training data
 LEAST_CELL_PROBABILITY = 0.4
+MISS_RATE = 0.025
+NEW_LAB_MARGIN = 0.25  # Log odds off the NILM threshold, for smears that are less like the training data.
+CASE_SIZES = (4, 16, 64)  # The sets have no cases, so these many normal fields stand for one.
+TOO_FEW = "The detector finds too few cells to set thresholds. Train with more effort or data."
 
-UNSET = Thresholds(cell=0, flag=0, doubt=0, novelty=1, image_slope=1, image_intercept=0, image=0, crop=0)
+UNSET = Thresholds(cell=0, flag=0, doubt=0, novelty=1)
+STARTING_RULE = Rule(
+    tops=(1, 5, 20),
+    weights=(0.25, 0.2, 0.1, 0.45, 0.8),
+    clear=0.0,
+    flag=0.0,
+    high_grade_cost=2.0,
+    detector_bias=3.0,
+    sure=2.0,
+    well_supported=0.6,
+    unfamiliar_share=0.5,
+)
 
 
 @dataclass(frozen=True)
@@ -60,38 +73,53 @@ def calibration_field(networks: Networks, projection: Projection, scene: Scene) 
 
 def choose_thresholds(model: Model, fields: Sequence[CalibrationField]) -> Thresholds:
     cell = _cell_threshold(fields)
-    normal_cells, images = [], []
-    for field in fields:
-        kept, labels = field.keep_probability >= cell, field.labels(cell)
-        predictions = model.predict(field.features[kept])
-        normal_cells += predictions.abnormal[labels == NORMAL].tolist()
-        evidence = cell_evidence(predictions, field.cell_probability[kept])
-        # All-normal fields are scarce, so every other field also serves as one, by its normal marks alone.
-        innocent = (labels == NORMAL) | (set(field.marks) == {NORMAL})
-        if innocent.any():
-            images.append((image_evidence(evidence[innocent]), False))
-        if kept.any() and set(field.marks) != {NORMAL}:
-            images.append((image_evidence(evidence), True))
-    if not normal_cells or len({positive for _, positive in images}) < 2:
-        raise ValueError(
-            "The detector finds too few cells to set thresholds. Train with more effort or data."
-        )
-    values, positive = map(np.array, zip(*images, strict=True))
-    slope, intercept = platt(values, positive, prevalence=0.5)
+    normal_cells = [
+        value
+        for field in fields
+        for value in model.scores(field.features[field.keep_probability >= cell])[1][
+            field.labels(cell) == NORMAL
+        ]
+    ]
+    if not normal_cells:
+        raise ValueError(TOO_FEW)
     held_out = model.memory[model.memory.held_out]
-    lesions = model.predict(held_out[np.isin(held_out.labels, LSIL_OR_WORSE)].features).abnormal
-    doubt = float(np.quantile(normal_cells, DOUBT_SPECIFICITY))
-    return replace(
-        model.thresholds,
+    return Thresholds(
         cell=cell,
         flag=float(np.quantile(normal_cells, CELL_SPECIFICITY)),
-        doubt=doubt,
-        crop=min(doubt / 2, float(np.quantile(lesions, MISSED_SHARE))),
+        doubt=float(np.quantile(normal_cells, DOUBT_SPECIFICITY)),
         novelty=novelty.limit(model.classifier.basis(held_out.features), model.training_points),
-        image_slope=slope,
-        image_intercept=intercept,
-        image=float(expit(slope * (np.quantile(values[positive], MISSED_SHARE) - IMAGE_MARGIN) + intercept)),
     )
+
+
+def choose_rule(model: Model, fields: Sequence[CalibrationField]) -> Rule:
+    def bag(features: Array, cell_probability: Array) -> Bag:
+        return bag_of(model.predict(features), cell_probability, STARTING_RULE)
+
+    normal, abnormal = [], []
+    for field in fields:
+        kept = np.flatnonzero(field.keep_probability >= model.thresholds.cell)
+        # All-normal fields are scarce, so every other field also serves as one, by its normal marks alone.
+        innocent = kept[(field.labels(model.thresholds.cell) == NORMAL) | (set(field.marks) == {NORMAL})]
+        if len(innocent):
+            normal.append(bag(field.features[innocent], field.cell_probability[innocent]))
+        if len(kept) and set(field.marks) != {NORMAL}:
+            abnormal.append([bag(field.features[kept], field.cell_probability[kept])])
+    if not (normal and abnormal):
+        raise ValueError(TOO_FEW)
+    chance = np.random.default_rng(0)
+    draws = [chance.integers(len(normal), size=size) for size in CASE_SIZES for _ in normal]
+    cases = [[each] for each in normal] + [[normal[index] for index in draw] for draw in draws]
+    rows = calibration(cases, abnormal, STARTING_RULE)
+    rule = fit_rule(rows, STARTING_RULE, MISS_RATE)
+
+    held_out = model.memory[model.memory.held_out]
+    crops = [bag(row[None], np.ones(1)) for row in held_out[np.isin(held_out.labels, LSIL_OR_WORSE)].features]
+    lone_cells = np.quantile([score(crop.all, crop.normal, rule) for crop in crops], MISS_RATE)
+    # Until a lab has its own thresholds, one flagged cell alone is enough to flag its picture.
+    least = float(log_odds(np.array(model.thresholds.flag)))
+    flag = min(rule.flag, score(Evidence([least], np.exp(least)), 0, rule))
+    clear = min(rule.clear, float(lone_cells), flag) - NEW_LAB_MARGIN
+    return replace(rule, clear=round(clear, 4), flag=round(flag, 4))
 
 
 def _cell_threshold(fields: Sequence[CalibrationField]) -> float:

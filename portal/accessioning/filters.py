@@ -45,5 +45,10 @@ class CaseFilter(filters.FilterSet):
     received_from = filters.DateFilter("received_at", "date__gte")
     received_until = filters.DateFilter("received_at", "date__lte")
 
+    def filter_queryset(self, cases: QuerySet[Case]) -> QuerySet[Case]:
+        """Archive cases are listed only when they are asked for."""
+        asked = self.form.cleaned_data.get("state") or self.form.cleaned_data.get("accession")
+        return super().filter_queryset(cases if asked else cases.exclude(state=Case.State.ARCHIVE))
+
     def matching(self, cases: CaseQuerySet, name: str, search: str) -> QuerySet[Case]:
         return cases.matching(search)

@@ -17,6 +17,7 @@ from portal.refusals import Conflict, Refused
 
 # Changing only these does not make a report that is being written stale.
 LOGISTICS = {"assignee", "priority"}
+ARCHIVED: dict[str, Any] = {"state": Case.State.ARCHIVE, "patient_confirmed": True, "rank": -1}
 
 
 class Placed(NamedTuple):
@@ -47,15 +48,23 @@ def case_numbered(accession: str) -> Case:
     return case
 
 
-def open_case(actor: Actor, accession: str, patient: Patient) -> Placed:
+def open_case(actor: Actor, accession: str, patient: Patient, archive: bool = False) -> Placed:
     """The locked case with this accession, which is opened if new and must be this patient's if not."""
     Case(accession=accession, patient=patient).clean_fields()
     if known := find_case(accession):
         case, created = lock(known), False
     else:
         case, created = Case.objects.select_for_update().get_or_create(
-            accession__iexact=accession, defaults={"accession": accession, "patient": patient}
+            accession__iexact=accession,
+            defaults={"accession": accession, "patient": patient} | (ARCHIVED if archive else {}),
         )
+    if case.is_archive != archive:
+        where = (
+            "an old case in the archive"
+            if case.is_archive
+            else "one of the lab's own cases, and not the archive's"
+        )
+        raise Conflict(f"Accession {case.accession} is {where}.", code="archive_mismatch")
     if case.patient_id != patient.pk and not _is_second_record(case.patient, patient):
         raise Conflict(
             f"Accession {case.accession} belongs to another patient. Check the patient ID and its issuer. "

@@ -12,13 +12,15 @@ def refresh_rank(case: Case) -> None:
     case = lock(case)
     summary = summarise(case.images(), refused=case.refused_files.count())
     Case.objects.filter(pk=case.pk).update(
-        rank=summary.rank,
+        rank=-1 if case.is_archive else summary.rank,  # The worklist's index then reaches it last.
+        reason=summary.reason or "",
+        validated=summary.validated,
         abnormal=summary.abnormal,
         suggestion=summary.suggestion or "",
         confirmed=summary.confirmed or "",
         image_count=summary.images,
         queued_count=summary.queued,
-        unassessed_count=summary.failed + summary.not_assessable + summary.no_suggestion,
+        unassessed_count=summary.unassessed,
     )
     reconsider(case)
 

@@ -11,7 +11,7 @@ from portal.accessioning.forms import DETAILS
 from portal.cases.models import Case, Patient
 from portal.identifiers import validate_identifier
 
-FINDINGS = ["suggestion", "abnormal", "rank"]
+FINDINGS = ["suggestion", "reason", "validated", "abnormal", "rank"]
 
 
 class PatientSerializer(serializers.ModelSerializer):
@@ -27,6 +27,10 @@ class CaseSerializer(serializers.ModelSerializer):
 
     patient = PatientSerializer(read_only=True)
     suggestion = serializers.CharField(read_only=True, allow_null=True)
+    reason = serializers.CharField(read_only=True, allow_null=True, help_text="Why there is no suggestion.")
+    validated = serializers.BooleanField(
+        read_only=True, allow_null=True, help_text="Its model has a signed study."
+    )
     rank = serializers.FloatField(read_only=True, allow_null=True)
 
     class Meta:
@@ -35,10 +39,23 @@ class CaseSerializer(serializers.ModelSerializer):
             *("patient_confirmed", "state", "revision", "abnormal"),
             *("image_count", "queued_count", "unassessed_count"),
         ]
-        fields = ["id", "accession", "patient", *DETAILS, *read_only_fields, "suggestion", "rank"]
+        fields = [
+            "id",
+            "accession",
+            "patient",
+            *DETAILS,
+            *read_only_fields,
+            "suggestion",
+            "reason",
+            "validated",
+            "rank",
+        ]
 
     def to_representation(self, case: Case) -> dict[str, Any]:
-        shown = super().to_representation(case) | {"suggestion": case.suggestion or None}
+        shown = super().to_representation(case) | {
+            "suggestion": case.suggestion or None,
+            "reason": case.reason or None,
+        }
         return shown if self.context["may_see_findings"](case) else shown | dict.fromkeys(FINDINGS)
 
 

@@ -171,6 +171,12 @@ class Lab(models.Model):
     name = models.CharField(max_length=200, blank=True)
     address = models.TextField(max_length=500, blank=True)
     phone = models.CharField(max_length=50, blank=True)
+    model_draw_percent = models.PositiveSmallIntegerField(
+        "negatives that the model may draw for rescreen, in %",
+        default=5,
+        validators=[MaxValueValidator(100)],
+        help_text="Those that it ranks highest, on top of the random 10%. 0 turns this off.",
+    )
 
     class Meta:
         constraints = [models.CheckConstraint(condition=Q(id=1), name="one_lab")]

@@ -123,5 +123,9 @@ def lab(request: UserRequest) -> HttpResponse:
         return redirect("lab")
 
     return form_page(
-        request, form, save, title="Lab details", intro="These head every report signed from now on."
+        request,
+        form,
+        save,
+        title="Lab details",
+        intro="The name, address and phone head every report signed from now on.",
     )

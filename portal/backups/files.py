@@ -11,7 +11,11 @@ from tqdm import tqdm
 from annotations import storage
 
 # The model, the field with the file's name, and the field with its hash.
-FILE_FIELDS = (("annotations.Image", "file", "sha256"), ("reports.Report", "pdf", "pdf_sha256"))
+FILE_FIELDS = (
+    ("annotations.Image", "file", "sha256"),
+    ("reports.Report", "pdf", "pdf_sha256"),
+    ("learning.Approval", "pdf", "pdf_sha256"),
+)
 MENDED = "mended"
 
 
@@ -39,7 +43,10 @@ def stored_files(apps: Apps) -> Iterator[StoredFile]:
         for file, sha256 in files.items():
             yield StoredFile(f"models/{name}/{file}", sha256, f"model {name}")
     for label, file_field, hash_field in FILE_FIELDS:
-        model = apps.get_model(label)
+        try:
+            model = apps.get_model(label)
+        except LookupError:  # A backup from before this table.
+            continue
         rows, last = model.objects.order_by("pk").values_list("pk", file_field, hash_field), 0
         # By the page, since a query left open for hours would keep SQLite from emptying its log.
         while page := list(rows.filter(pk__gt=last)[:1000]):

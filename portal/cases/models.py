@@ -9,6 +9,7 @@ from django.urls import reverse
 from django.utils import timezone
 
 from annotations.models import Image
+from annotations.models.images import ImageQuerySet
 from portal.accounts.roles import STAFF, Role, has_role
 from portal.cases.indexes import WORKLIST_INDEXES
 from portal.cases.keys import FoldedField, Keyed
@@ -107,6 +108,7 @@ class Case(Searchable, Keyed):
         REFERRED = "referred", "To sign"
         SIGNED = "signed", "Signed"
         ATTENTION = "attention", "Changed after signing"
+        ARCHIVE = "archive", "Archive"
 
     class Priority(models.TextChoices):
         ROUTINE = "routine", "Routine"
@@ -152,10 +154,18 @@ class Case(Searchable, Keyed):
     rank = models.FloatField(default=0)
     abnormal = models.FloatField(null=True, blank=True)
     suggestion = models.CharField(max_length=60, blank=True)
+    reason = models.TextField(blank=True, default="", db_default="", help_text="Why there is no suggestion.")
+    validated = models.BooleanField(
+        default=False, db_default=False, help_text="Its models have a signed study."
+    )
     confirmed = models.CharField(max_length=60, blank=True, help_text="The gravest label a reader gave.")
     image_count = models.PositiveIntegerField(default=0)
     queued_count = models.PositiveIntegerField(default=0)
     unassessed_count = models.PositiveIntegerField(default=0)
+
+    # For an archive case, which has no report here.
+    known_result = models.CharField(max_length=20, blank=True, default="", db_default="")
+    histology = models.CharField(max_length=500, blank=True, default="", db_default="")
 
     is_demo = models.BooleanField(default=False)
     is_drawn = models.BooleanField(default=False)
@@ -182,12 +192,16 @@ class Case(Searchable, Keyed):
         return self.priority == self.Priority.URGENT
 
     @property
+    def is_archive(self) -> bool:
+        return self.state == self.State.ARCHIVE
+
+    @property
     def age(self) -> int | None:
         """The patient's, in years, when the specimen was taken."""
         born, day = self.patient.birth_date, self.collected_on or timezone.localdate(self.received_at)
         return relativedelta(day, born).years if born else None
 
-    def images(self) -> models.QuerySet[Image]:
+    def images(self) -> ImageQuerySet:
         """Its images, including any that are held for an admin."""
         return Image.objects.filter(slide__case_link__case=self)
 

@@ -55,6 +55,16 @@ class Counted:
 
 
 @dataclass(frozen=True)
+class Yield:
+    """What the rescreens of one kind of draw found."""
+
+    name: str
+    rescreened: int
+    upgraded: int
+    upgraded_percent: float | None
+
+
+@dataclass(frozen=True)
 class Figures:
     year: int
     demo: bool
@@ -69,6 +79,7 @@ class Figures:
     results: list[Counted]
     lab: Tally
     readers: list[Tally]
+    draws: list[Yield]
 
 
 def years() -> list[int]:
@@ -80,8 +91,9 @@ def figures(user: User, year: int) -> Figures:
     """Admins and pathologists see every reader, and a cytotechnologist only themselves."""
     require(user, *STAFF)
     # Demo cases would skew a working lab's figures, so they count only until the first real case.
-    demo = not Case.objects.filter(is_demo=False).exists()
-    cases = Case.objects.filter(is_demo=demo)
+    own = Case.objects.exclude(state=Case.State.ARCHIVE)
+    demo = not own.filter(is_demo=False).exists()
+    cases = own.filter(is_demo=demo)
     waiting = cases.exclude(state=Case.State.SIGNED)
     # In a small lab, or early in the year, a total would give away the result of a case being read blind.
     blind = blind_case_ids(user)
@@ -110,7 +122,7 @@ def figures(user: User, year: int) -> Figures:
         backlog_by_state=[
             Counted(str(state.label), by_state.get(state, 0))
             for state in Case.State
-            if state != Case.State.SIGNED
+            if state not in (Case.State.SIGNED, Case.State.ARCHIVE)
         ],
         backlog_by_age=_by_age(waiting),
         turnaround=_turnaround(str(year), times),
@@ -118,6 +130,7 @@ def figures(user: User, year: int) -> Figures:
         results=[Counted(str(result.label), by_result[result]) for result in Result],
         lab=_tally("Whole lab", final, None, draws),
         readers=sorted(readers.values(), key=lambda tally: tally.name),
+        draws=[_yield(ground, draws) for ground in Draw.Ground],
     )
 
 
@@ -151,7 +164,13 @@ def _draws(signed: Any) -> list[dict[str, Any]]:
     since = Report.objects.filter(case=OuterRef("case"), signed_at__gte=OuterRef("rescreening__at"))
     first_result = since.order_by("version").values("result")[:1]
     draws = Draw.objects.filter(case__in=signed).annotate(reported=Subquery(first_result))
-    return [dict(draw) for draw in draws.values("screening__author", "rescreening", "reported")]
+    return [dict(draw) for draw in draws.values("screening__author", "rescreening", "reported", "ground")]
+
+
+def _yield(ground: Draw.Ground, draws: list[dict[str, Any]]) -> Yield:
+    rescreened = [draw for draw in draws if draw["ground"] == ground and draw["rescreening"]]
+    upgraded = sum(draw["reported"] in ABNORMAL_RESULTS for draw in rescreened)
+    return Yield(str(ground.label), len(rescreened), upgraded, _share(100 * upgraded, len(rescreened)))
 
 
 def _readers(signed: Any, final: dict[int, Call], draws: list[dict[str, Any]]) -> dict[int, Tally]:

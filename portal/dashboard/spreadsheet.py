@@ -4,17 +4,18 @@ import csv
 import io
 from dataclasses import asdict
 
-from portal.dashboard.figures import Counted, Figures, Tally, Turnaround
+from portal.dashboard.figures import Counted, Figures, Tally, Turnaround, Yield
 
 
 def as_csv(figures: Figures) -> bytes:
-    tables: dict[str, list[Counted] | list[Turnaround] | list[Tally]] = {
+    tables: dict[str, list[Counted] | list[Turnaround] | list[Tally] | list[Yield]] = {
         "backlog by state": figures.backlog_by_state,
         "backlog by age": figures.backlog_by_age,
         "turnaround": [figures.turnaround, *figures.turnaround_by_month],
         "results": figures.results,
         "lab": [figures.lab],
         "readers": figures.readers,
+        "rescreens": figures.draws,
     }
     if figures.left_out_as_blind:
         tables["left out"] = [Counted("Read blind", figures.left_out_as_blind)]

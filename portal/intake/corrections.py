@@ -49,16 +49,36 @@ def correct_scale(actor: Actor, image: Image, microns_per_pixel: float | None) -
     """None withdraws the scale that was given."""
     require(actor, *STAFF)
     case = lock_case_of(image)
+    before = _scale_in_words(image)
     if microns_per_pixel is None:
         withdraw_scale(image)
-    analyse_again(actor, image, case, Scale(microns_per_pixel, "request") if microns_per_pixel else None)
+    analyse_again(
+        actor, image, case, Scale(microns_per_pixel, "request") if microns_per_pixel else None, before=before
+    )
 
 
 def analyse_again(
-    actor: Actor, image: Image, case: Case, scale: Scale | None = None, action: str = "image.scale_corrected"
+    actor: Actor,
+    image: Image,
+    case: Case,
+    scale: Scale | None = None,
+    action: str = "image.scale_corrected",
+    before: str = "",
 ) -> None:
     """Needs the case's lock. The new result may differ, so it counts as a change to the case."""
+    before = before or _scale_in_words(image)
     request_analysis(image, scale)
     note_images_changed(case)
-    record(actor, action, image, case=case, microns_per_pixel=image.microns_per_pixel)
+    record(
+        actor,
+        action,
+        image,
+        case=case,
+        microns_per_pixel=image.microns_per_pixel,
+        scale=f"{before} → {_scale_in_words(image)}",
+    )
     wake_worker(image)
+
+
+def _scale_in_words(image: Image) -> str:
+    return f"{image.microns_per_pixel} ({image.scale_from})" if image.microns_per_pixel else "to be estimated"

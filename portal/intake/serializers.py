@@ -44,6 +44,7 @@ class DetailsSerializer(serializers.Serializer):
     kind = serializers.ChoiceField(
         Image.Kind.choices, required=False, allow_blank=True, help_text="Inferred if absent."
     )
+    archive = serializers.BooleanField(required=False, help_text="For a case that /archive/ has opened.")
 
 
 class UploadSerializer(DetailsSerializer):
@@ -161,6 +162,7 @@ class ImageResultSerializer(ImageRowSerializer):
     scale_from = serializers.ChoiceField(Image.ScaleFrom.values, allow_null=True)
     suggestion = serializers.CharField(allow_null=True, help_text="NILM, ASC-US, LSIL, ASC-H, HSIL or SCC.")
     abnormal = serializers.FloatField(allow_null=True, help_text="The image's score for ranking, 0 to 1.")
+    validated = serializers.BooleanField(help_text="Whether this lab has signed a study of the model.")
     note = serializers.CharField(
         allow_null=True, help_text="How the file was read, such as which focal plane."
     )
@@ -172,5 +174,5 @@ class ImageResultSerializer(ImageRowSerializer):
         fields = [
             *ImageRowSerializer.Meta.fields,
             *("reason", "model", "seconds", "width", "height", "microns_per_pixel", "scale_from"),
-            *("suggestion", "abnormal", "note", "whole_slide", "cells", "cells_url"),
+            *("suggestion", "validated", "abnormal", "note", "whole_slide", "cells", "cells_url"),
         ]

@@ -20,12 +20,12 @@ from diagnosis.imaging.reading import MAX_BYTES, RefusedImage, count_pixels
 from diagnosis.results import Scale
 from diagnosis.slides.files import HEAD_BYTES, is_slide, may_be_slide
 from portal.accessioning.moving import slide_of, twins
-from portal.accessioning.orders import open_case
+from portal.accessioning.orders import case_numbered, open_case
 from portal.accessioning.patients import find_or_add_patient
 from portal.accessioning.ranking import note_images_changed
 from portal.accessioning.refused_files import note_arrival, note_refusal
 from portal.accounts.models import Device
-from portal.accounts.roles import EVERYONE, Actor, require
+from portal.accounts.roles import EVERYONE, TRAINERS, Actor, require
 from portal.audit.trail import record
 from portal.cases.models import Case
 from portal.intake.corrections import analyse_again
@@ -33,6 +33,8 @@ from portal.intake.models import Submission
 from portal.intake.tasks import wake_worker
 from portal.refusals import Refused
 from portal.server.decoding import turn_to_decode
+
+MISDIRECTED = "It was sent with this accession, but with another patient's ID. Check whose it is."
 
 
 class Submitted(NamedTuple):
@@ -65,7 +67,7 @@ def submit_file(actor: Actor, path: Path, *, kind: str = "", **details: Any) -> 
             with path.open("rb") as file:
                 return _submit_picture(actor, file, kind, details)
         check_scale(_scale(details.get("microns_per_pixel"), None))
-        check_case(actor, details["accession"], details["patient_id"], details.get("issuer"))
+        check_case(actor, details)
         original = keep_whole_slide(path)
     add = partial(add_original, original=original, kind=Image.Kind.SLIDE)
     return _file(actor, original.sha256, add, **details)
@@ -89,17 +91,26 @@ def tracing_refusal(
         yield
     except (errors.Refused, ValidationError) as error:
         reason = " ".join(error.messages) if isinstance(error, ValidationError) else str(error)
-        of_case = getattr(error, "code", "") != "other_patient"
-        note_refusal(actor, accession, name=name, sha256=sha256, reason=reason, of_case=of_case)
+        if (code := getattr(error, "code", "")) != "archive_mismatch":
+            reason = MISDIRECTED if code == "other_patient" else reason
+            note_refusal(
+                actor, accession, name=name, sha256=sha256, reason=reason, of_case=code != "other_patient"
+            )
         raise
     if arrives:
         note_arrival(sha256)
 
 
-def check_case(actor: Actor, accession: str, patient_id: str, issuer: str | None) -> None:
+def check_case(actor: Actor, details: dict[str, Any]) -> None:
     """Refuse another patient's accession now, and not after gigabytes have been moved."""
     with transaction.atomic():
-        _open(actor, accession, patient_id, issuer)
+        _open(
+            actor,
+            details["accession"],
+            details["patient_id"],
+            details.get("issuer"),
+            details.get("archive", False),
+        )
         transaction.set_rollback(True)
 
 
@@ -124,9 +135,14 @@ def _refusing_unreadable() -> Iterator[None]:
         raise Refused(str(error), code="unreadable_image") from error
 
 
-def _open(actor: Actor, accession: str, patient_id: str, issuer: str | None) -> Case:
+def _open(actor: Actor, accession: str, patient_id: str, issuer: str | None, archive: bool) -> Case:
+    if archive:
+        require(actor, *TRAINERS)
+        case_numbered(accession)  # Its result comes first.
     issuer = issuer or (actor.issuer if isinstance(actor, Device) else "")
-    return open_case(actor, accession, find_or_add_patient(actor, patient_id=patient_id, issuer=issuer)).case
+    return open_case(
+        actor, accession, find_or_add_patient(actor, patient_id=patient_id, issuer=issuer), archive
+    ).case
 
 
 @transaction.atomic
@@ -141,11 +157,12 @@ def _file(
     issuer: str | None = None,
     slide: str = "",
     microns_per_pixel: float | None = None,
+    archive: bool = False,
 ) -> Submitted:
     device = actor if isinstance(actor, Device) else None
     scale = _scale(microns_per_pixel, device)
     _wait_for_twins(sha256)
-    case = _open(actor, accession, patient_id, issuer)
+    case = _open(actor, accession, patient_id, issuer, archive)
     image, created = case.images().filter(sha256=sha256).first(), False
     if image is None:
         image, created = add(

@@ -1,18 +1,40 @@
 """What the uploads and slides workers do. Each task carries an id and is safe to run twice."""
 
-from annotations.analysis.analysing import analyse, lost_analyses
+from django.db import transaction
+
+from annotations.analysis.analysing import analyse, lost_analyses, request_analysis
+from annotations.analysis.company import left_behind
 from annotations.analysis.describing import describe_added_cells, undescribed_cells
 from annotations.analysis.regions import analyse_region, lost_regions, queued_regions
 from annotations.models import Analysis, Image, Region
-from portal.accessioning.ranking import refresh_rank
-from portal.cases.models import Case, case_of
+from portal.accessioning.ranking import note_change, refresh_rank
+from portal.cases.models import Case, case_of, lock
 from portal.celery import app, send
 
 
 @app.task
 def analyse_image(analysis_id: int) -> None:
-    if analyse(analysis_id) and (case := case_of(Image.objects.get(analyses=analysis_id))):
+    if analyse(analysis_id) and (case := case_of(image := Image.objects.get(analyses=analysis_id))):
+        _share_scale(image, case)
         refresh_rank(case)
+
+
+@app.task
+def analyse_archive_image(analysis_id: int) -> None:
+    """On the queue for slides, so that today's uploads never wait for an archive."""
+    analyse_image(analysis_id)
+
+
+def _share_scale(image: Image, case: Case) -> None:
+    if not left_behind(image):
+        return
+    with transaction.atomic():
+        case = lock(case)
+        if case.state in (Case.State.OPEN, Case.State.ARCHIVE):
+            for other in left_behind(image):
+                request_analysis(other)
+                wake_worker(other)
+            note_change(case)
 
 
 @app.task
@@ -47,15 +69,18 @@ def describe_slide_cells(image_id: int) -> None:
 
 def wake_worker(image: Image) -> None:
     if image.analysis_id:
-        send(analyse_slide if image.is_slide else analyse_image, image.analysis_id)
+        _send([image.analysis_id])
+
+
+def _send(analysis_ids: list[int]) -> None:
+    images = Image.objects.filter(analysis__in=analysis_ids).order_by("analysis")
+    for analysis_id, kind, state in images.values_list("analysis", "kind", "slide__case_link__case__state"):
+        for_picture = analyse_archive_image if state == Case.State.ARCHIVE else analyse_image
+        send(analyse_slide if kind == Image.Kind.SLIDE else for_picture, analysis_id)
 
 
 def sweep(at_start: bool) -> None:
-    lost = lost_analyses(everything=at_start)
-    slides = Analysis.objects.filter(status=Analysis.Status.QUEUED, image__kind=Image.Kind.SLIDE)
-    of_slides = set(slides.values_list("pk", flat=True))
-    for analysis_id in lost:
-        send(analyse_slide if analysis_id in of_slides else analyse_image, analysis_id)
+    _send(lost_analyses(everything=at_start))
     for region_id in lost_regions(everything=at_start):
         send(analyse_slide_region, region_id)
     if at_start:

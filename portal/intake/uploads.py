@@ -42,7 +42,7 @@ def start(
     with tracing_refusal(actor, details["accession"], name, _identity(Upload(**file)), arrives=False):
         if size > MAX_SLIDE_BYTES:
             raise TooLarge(TOO_LARGE)
-        check_case(actor, details["accession"], details["patient_id"], details.get("issuer"))
+        check_case(actor, details)
     details = {field: value for field, value in details.items() if value}
     unfinished = uploads_of(actor).filter(image=None)
     for upload in unfinished.filter(**file) if key or sha256 else []:

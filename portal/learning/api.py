@@ -18,12 +18,11 @@ from annotations.analysis.versions import live_version
 from annotations.exchange.importing import Outdated
 from annotations.models import ModelVersion, Snapshot, TrainingRun
 from annotations.review.agreement import agreement_by_device, agreement_by_week
-from portal.accounts.roles import STAFF, Role
+from portal.accounts.roles import STAFF, TRAINERS, Role
 from portal.api.views import validated
 from portal.cases.models import Case
 from portal.learning import retraining, training_data
 from portal.learning import serializers as shapes
-from portal.learning.retraining import TRAINERS
 from portal.refusals import Conflict
 
 PATHOLOGISTS = (Role.PATHOLOGIST,)

@@ -1,6 +1,7 @@
 """The tables and charts of the Models pages."""
 
 from collections import Counter
+from collections.abc import Iterator
 from datetime import date
 from typing import Any
 
@@ -18,6 +19,11 @@ HEADLINES = {
     "sensitivity": "Abnormal cells flagged",
     "specificity": "Normal cells left alone",
 }
+CASE_HEADLINES = {
+    "abnormal_called_nilm": "Abnormal cases called NILM",
+    "normal_cleared": "Normal cases cleared",
+    "normal_flagged": "Normal cases flagged",
+}
 WEEK_TICKS = 7
 
 
@@ -29,11 +35,10 @@ def gate_figures(comparison: dict[str, Any]) -> dict[str, Any]:
         for model, name in MODELS.items()
     }
     return {
+        "by_case": list(_by_case(comparison["cases"])) if "cases" in comparison else [],
         "headlines": [(name, live[key], candidate[key]) for key, name in HEADLINES.items()],
         "classes": [(label, share, candidate["classes"][label]) for label, share in live["classes"].items()],
-        "confusions": [
-            (MODELS[model], _shaded(comparison[model]["confusion"])) for model in reversed(MODELS)
-        ],
+        "confusions": [(MODELS[model], shaded(comparison[model]["confusion"])) for model in reversed(MODELS)],
         "roc": line_chart(
             "ROC curves of the candidate and the live model",
             percent_axis("Normal cells flagged"),
@@ -52,7 +57,15 @@ def gate_figures(comparison: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _shaded(confusion: dict[str, Any]) -> dict[str, Any]:
+def _by_case(cases: dict[str, Any]) -> Iterator[list[str]]:
+    models = (cases["live"], cases["candidate"])
+    for name, title in CASE_HEADLINES.items():
+        yield [title, *("{} of {}".format(*model["counts"][name]) for model in models)]
+    if cases["live"]["case_auc"] is not None:
+        yield ["Abnormal ranked above normal (AUC)", *(f"{model['case_auc']:.2f}" for model in models)]
+
+
+def shaded(confusion: dict[str, Any]) -> dict[str, Any]:
     """Each count with a shade from 0 to 4, by its share of its row."""
     rows = [
         (row["label"], [(count, -(-4 * count // sum(row["counts"]))) for count in row["counts"]])

@@ -1,12 +1,27 @@
 from django import forms
 
+from annotations.models import ModelVersion
 from diagnosis import methods
+from diagnosis.cases.thresholds import MISS_RATES
 from diagnosis.results import MAX_MICRONS_PER_PIXEL, MIN_MICRONS_PER_PIXEL
 from portal.learning.training_data import MAX_UPLOAD_BYTES
 
 
 class MethodForm(forms.Form):
     method = forms.ChoiceField(choices={name: name for name in methods.TITLES}, required=False)
+    miss_rate = forms.TypedChoiceField(
+        choices={rate: rate for rate in MISS_RATES}, coerce=float, empty_value=None, required=False
+    )
+    model = forms.ModelChoiceField(ModelVersion.objects.all(), required=False)
+
+
+class SignStudyForm(forms.Form):
+    comment = forms.CharField(
+        required=False,
+        max_length=2000,
+        widget=forms.Textarea({"rows": 2}),
+        help_text="It is printed on the PDF.",
+    )
 
 
 class ReasonForm(forms.Form):

@@ -12,14 +12,15 @@ from annotations.learning.training import require_packages
 from annotations.models import Image, ModelVersion, Promotion, TrainingRun
 from diagnosis.extras import MissingExtra, can_have
 from portal.accessioning.ranking import note_images_changed
-from portal.accounts.roles import Role, require
+from portal.accounts.roles import TRAINERS, Role, require
+from portal.archive.importing import waiting_images
 from portal.audit.trail import record
 from portal.cases.models import Case, lock
 from portal.celery import send
 from portal.intake.tasks import wake_worker
+from portal.learning.known_results import known_results
 from portal.learning.tasks import train
 
-TRAINERS = (Role.PATHOLOGIST, Role.ADMIN)
 CONSOLE_READER = 0
 
 
@@ -28,16 +29,26 @@ def reader_number(actor: object) -> int:
 
 
 def start_training(
-    actor: object, kind: str, method: str | None = None, *, in_worker: bool = True
+    actor: object,
+    kind: str,
+    method: str | None = None,
+    *,
+    miss_rate: float | None = None,
+    model: ModelVersion | None = None,
+    in_worker: bool = True,
 ) -> TrainingRun:
     require(actor, *TRAINERS)
+    if waiting := waiting_images().count():
+        raise Refused(
+            f"The archive is still being analysed. Images left: {waiting}. Try again when it is done."
+        )
     method = method or live_version().method
     if not in_worker or not (settings.REDIS_URL or can_have("train")):  # The work is for this machine.
         try:
             require_packages(kind, method)
         except MissingExtra as missing:
             raise Refused(str(missing)) from missing
-    run = runs.queue_run(kind, method)
+    run = runs.queue_run(kind, method, results=known_results(), miss_rate=miss_rate, model=model)
     record(actor, "training.started", run, kind=run.kind, method=run.method, snapshot=run.snapshot.sha256)
     if in_worker:
         send(train, run.pk)

@@ -7,6 +7,7 @@ from annotations.learning.promotion import obstacle
 from annotations.learning.snapshots import leave_out
 from annotations.models import Cell, ModelVersion, Promotion, Snapshot, TrainingRun
 from diagnosis import methods
+from diagnosis.cases.thresholds import MISS_RATES
 from diagnosis.results import MAX_MICRONS_PER_PIXEL, MIN_MICRONS_PER_PIXEL
 from portal.learning.training_data import LAYOUTS, MAX_UPLOAD_BYTES, blind_images
 
@@ -30,6 +31,7 @@ class ModelVersionSerializer(serializers.ModelSerializer[ModelVersion]):
             "method",
             "origin",
             "live",
+            "validated",
             "parent",
             "snapshot",
             "classes",
@@ -56,6 +58,17 @@ class TrainingRunSerializer(serializers.ModelSerializer[TrainingRun]):
         help_text="By default the live model's. A change to any but fusion-svm is always a full run.",
     )
 
+    miss_rate = serializers.ChoiceField(
+        MISS_RATES, required=False, help_text="By default the live model's, or 0.05."
+    )
+    model = serializers.PrimaryKeyRelatedField(
+        queryset=ModelVersion.objects.all(),
+        required=False,
+        write_only=True,
+        help_text="For a study. Default: the live one.",
+    )
+    study = serializers.SerializerMethodField(help_text="Of the candidate, or of the model that was studied.")
+
     class Meta:
         model = TrainingRun
         read_only_fields = (
@@ -69,7 +82,19 @@ class TrainingRunSerializer(serializers.ModelSerializer[TrainingRun]):
             "created_at",
             "finished_at",
         )
-        fields: tuple[str, ...] = ("id", "kind", "method", "verdict", *read_only_fields)
+        fields: tuple[str, ...] = (
+            "id",
+            "kind",
+            "method",
+            "miss_rate",
+            "model",
+            "study",
+            "verdict",
+            *read_only_fields,
+        )
+
+    def get_study(self, run: TrainingRun) -> int | None:
+        return run.study.pk if run.study else None
 
     def get_verdict(self, run: TrainingRun) -> str | None:
         return run.comparison["verdict"] if run.comparison else None
@@ -94,7 +119,7 @@ class TrainingRunDetailSerializer(TrainingRunSerializer):
 class SnapshotSerializer(serializers.ModelSerializer[Snapshot]):
     class Meta:
         model = Snapshot
-        fields = read_only_fields = ("id", "sha256", "counts", "patients", "created_at")
+        fields = read_only_fields = ("id", "sha256", "counts", "results", "patients", "created_at")
 
     def to_representation(self, snapshot: Snapshot) -> dict[str, Any]:
         return super().to_representation(leave_out(snapshot, blind_images(self.context["request"].user)))

@@ -17,12 +17,13 @@ from annotations.learning import snapshots
 from annotations.models import Cell, Image, Snapshot
 from annotations.review.labels import title
 from portal.accessioning.ranking import refresh_rank
-from portal.accounts.roles import Role, require
+from portal.accounts.roles import TRAINERS, Role, require
 from portal.audit.trail import record
 from portal.cases.models import Case, case_of, lock
 from portal.celery import send
 from portal.intake.tasks import describe_cells
-from portal.learning.retraining import TRAINERS, reader_number
+from portal.learning.known_results import known_results
+from portal.learning.retraining import reader_number
 from portal.reports.blinding import blind_case_ids, is_blind
 
 MAX_UPLOAD_BYTES = 100_000_000
@@ -35,7 +36,7 @@ def blind_images(actor: object) -> QuerySet[Image]:
 
 def take_snapshot(actor: object) -> Snapshot:
     require(actor, *TRAINERS)
-    snapshot = snapshots.take_snapshot()
+    snapshot = snapshots.take_snapshot(known_results())
     record(actor, "snapshot.taken", snapshot, sha256=snapshot.sha256)
     return snapshot
 

@@ -1,6 +1,6 @@
 from django.urls import path
 
-from portal.learning import views
+from portal.learning import study_views, views
 
 urlpatterns = [
     path("models/", views.models_page, name="models"),
@@ -11,6 +11,9 @@ urlpatterns = [
     path("models/runs/<int:pk>/", views.run_page, name="training-run"),
     path("models/runs/<int:pk>/cancel/", views.cancel_training, name="cancel-training"),
     path("models/runs/<int:pk>/promote/", views.promote, name="promote"),
+    path("models/validate/", views.start_training, {"kind": "study"}, name="start-study"),
+    path("models/studies/<int:pk>/", study_views.study_page, name="study"),
+    path("models/studies/<int:pk>/sign/", study_views.sign_study, name="sign-study"),
     path("models/data/", views.data_page, name="training-data"),
     path("models/data/snapshot/", views.take_snapshot, name="take-snapshot"),
     path("models/data/label/", views.add_label, name="add-label"),

@@ -14,17 +14,18 @@ from annotations.errors import Refused
 from annotations.exchange.importing import Outdated
 from annotations.learning import promotion, runs
 from annotations.learning.snapshots import learnable_cells, leave_out
-from annotations.models import ModelVersion, Promotion, Snapshot, TrainingRun
+from annotations.models import ModelVersion, Promotion, Snapshot, Study, TrainingRun
 from annotations.review.agreement import agreement_by_device, agreement_by_week
 from annotations.review.counting import count_up_to
 from annotations.review.reviewing import unsettled
 from diagnosis import methods
 from portal.accounts.models import User, user_of
-from portal.accounts.roles import GET, POST, STAFF, Role, allow, has_role
+from portal.accounts.roles import GET, POST, STAFF, TRAINERS, Role, allow, has_role
 from portal.learning import figures, previews, retraining, training_data
 from portal.learning.forms import ConfirmImportForm, ImportForm, LabelForm, MethodForm, ReasonForm
-from portal.learning.retraining import TRAINERS
 from portal.learning.serializers import visible_differences
+from portal.learning.steps import first_steps
+from portal.learning.tracking import track
 from portal.review import decisions
 
 ROWS = 10
@@ -56,6 +57,9 @@ def models_page(request: HttpRequest) -> HttpResponse:
         "history": [(change, people.get(change.reader, "Command line")) for change in history],
         "agreement": figures.agreement_chart(agreement_by_week(blind)),
         "devices": agreement_by_device(blind),
+        "steps": [] if live.validated else first_steps(live),
+        "tracking": track(live, request.user),
+        "studies": Study.objects.select_related("model", "approval__signer")[:ROWS],
     }
     return _page(request, "learning/models.html", context)
 
@@ -66,14 +70,17 @@ def start_training(request: HttpRequest, kind: str) -> HttpResponse:
     with _shown_as_message(request):
         if not form.is_valid():
             raise Refused("Choose one of the listed methods.")
-        run = retraining.start_training(request.user, kind, form.cleaned_data["method"])
+        run = retraining.start_training(request.user, kind, **form.cleaned_data)
         return redirect("training-run", run.pk)
     return redirect("models")
 
 
 @allow(GET, *STAFF)
 def run_page(request: HttpRequest, pk: int) -> HttpResponse:
-    return _run_page(request, get_object_or_404(TrainingRun, pk=pk), ReasonForm())
+    run = get_object_or_404(TrainingRun, pk=pk)
+    if run.kind == TrainingRun.Kind.STUDY and run.study and not run.active:
+        return redirect("study", run.study.pk)
+    return _run_page(request, run, ReasonForm())
 
 
 @allow(POST, *TRAINERS)

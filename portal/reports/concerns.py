@@ -36,7 +36,7 @@ SENTENCES = {
     "abnormal_cells": "{} labelled abnormal by a reader",
     "high_grade_cells": "{} labelled {detail}, graver than the report",
     "graver_cells": "{} labelled {detail}, which the report does not name",
-    "unreviewed_cells": "{} flagged or uncertain, and not reviewed",
+    "unreviewed_cells": "{} flagged or uncertain, and not reviewed{detail}",
     "folded_high_grade_cells": "{} further down, suggested high grade and not reviewed",
     "folded_cells": "{} further down, flagged or uncertain and not reviewed",
     "suggested_high_grade_cells": "{} suggested as high grade, and not reviewed",
@@ -132,6 +132,9 @@ def concerns(case: Case, findings: Findings, blind_reader: int | None = None) ->
         return []
     named = {code: list(ids) for code, ids in _candidates(case, findings, blind_reader)}
     details = {"scant_images": f"{fewest_squamous(findings.specimen == Specimen.CONVENTIONAL):,}"}
+    unreviewed = Cell.objects.filter(pk__in=named.get("unreviewed_cells", []))
+    if high := unreviewed.filter(prediction__label__in=HIGH_GRADE).count():
+        details["unreviewed_cells"] = f", with {high} suggested as high grade"
     found = [Concern.about(code, ids, details.get(code, "")) for code, ids in named.items() if ids]
     found += label_concerns(graver_labels(case, findings, blind_reader), findings)
     if contradicts_order(findings.hpv, case):

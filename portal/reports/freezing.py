@@ -18,7 +18,7 @@ from portal.reports.fhir import bundle
 from portal.reports.findings import Findings
 from portal.reports.models import Opinion, Report
 from portal.reports.pdf import render_pdf
-from portal.reports.wording import key_cells, words_for
+from portal.reports.wording import corrected_identity, key_cells, words_for
 
 Step = Opinion.Step
 
@@ -70,8 +70,20 @@ def _content(opinion: Opinion, findings: Findings, number: int) -> dict[str, Any
             "reason": opinion.reason,
             "replaces_signed_at": earlier.content["signed_at"],
             "replaces_result": earlier.found.summary,
+            "corrected": _corrected(case, findings, earlier),
         },
     }
+
+
+def _corrected(case: Case, findings: Findings, earlier: Report) -> list[str]:
+    """Another patient's details are never printed, so a case that was moved names none."""
+    pairs = corrected_identity(case, earlier) if case.patient_id == earlier.patient_id else {}
+    pairs["HPV result"] = (earlier.content.get("hpv"), words_for(case, findings)["hpv"])
+    return [
+        f"The {name} was: {old or 'not given'}"
+        for name, (old, new) in pairs.items()
+        if (old or "") != (new or "")
+    ]
 
 
 def _method(case: Case, findings: Findings) -> str:

@@ -84,12 +84,14 @@ class Draw(Numbered):
     class Ground(models.TextChoices):
         RANDOM = "random"
         HIGH_RISK = "high_risk"
+        MODEL = "model", "Ranked highest by the model"
 
     case = models.OneToOneField(Case, models.PROTECT, related_name="draw")
     screening = models.OneToOneField(Opinion, models.PROTECT, related_name="+")
     ground = models.CharField(
         max_length=10, choices=Ground, blank=True, help_text="Empty if it was not drawn."
     )
+    score = models.FloatField(null=True, blank=True, help_text="The model's, when the case was released.")
     rescreening = models.OneToOneField(Opinion, models.PROTECT, null=True, related_name="+")
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from django.db.models import Count, Q, QuerySet
 from django.utils import timezone
 
-from portal.accounts.models import User
+from portal.accounts.models import Lab, User
 from portal.audit.trail import record
 from portal.cases.models import Case
 from portal.reports.bethesda import ABNORMAL_RESULTS, Adequacy
@@ -17,17 +17,23 @@ from portal.reports.history import results_of
 from portal.reports.models import Draw, Opinion
 
 ONE_IN = 10
+RECENT = 200
 
 
 def draw(screening: Opinion) -> Draw:
-    """Every high-risk patient is drawn, and on top of those at least one in ten of the rest."""
+    """Every high-risk patient is drawn, and on top of those at least one in ten of the rest.
+
+    The model draws last, so that the random draw stays a fair sample.
+    """
     if _high_risk(screening):
         ground: str = Draw.Ground.HIGH_RISK
     elif _short_of_quota(screening.author) or secrets.randbelow(ONE_IN) == 0:
         ground = Draw.Ground.RANDOM
     else:
-        ground = ""
-    return Draw.objects.create(case=screening.case, screening=screening, ground=ground)
+        ground = Draw.Ground.MODEL if _ranked_highest(screening.case) else ""
+    return Draw.objects.create(
+        case=screening.case, screening=screening, ground=ground, score=screening.case.abnormal
+    )
 
 
 def draw_late(case: Case) -> bool:
@@ -67,6 +73,24 @@ def _short_of_quota(reader: User) -> bool:
         negatives=Count("id"), drawn=Count("id", filter=Q(ground=Draw.Ground.RANDOM))
     )
     return bool(so_far["drawn"] * ONE_IN < so_far["negatives"] + 1)
+
+
+def _ranked_highest(case: Case) -> bool:
+    """Whether it scores within the lab's share of the highest recent negatives, and that share has room."""
+    if case.abnormal is None:
+        return False
+    recent = (
+        Draw.objects.filter(case__is_demo=case.is_demo).exclude(ground=Draw.Ground.HIGH_RISK).order_by("-id")
+    )
+    rows = list(recent.values_list("ground", "score")[: RECENT - 1])
+    percent, scores = Lab.current().model_draw_percent, [score for _, score in rows if score is not None]
+    higher, drawn = (
+        sum(score >= case.abnormal for score in scores),
+        sum(ground == Draw.Ground.MODEL for ground, _ in rows),
+    )
+    return 100 * (higher + 1) <= percent * (len(scores) + 1) and 100 * (drawn + 1) <= percent * (
+        len(rows) + 1
+    )
 
 
 def dissent_from_release(case: Case) -> bool:

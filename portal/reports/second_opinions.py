@@ -27,7 +27,7 @@ def colleagues(user: User, case: Case) -> QuerySet[User]:
 
 
 def may_ask(user: User, case: Case) -> bool:
-    return case.state != Case.State.RESCREEN and not is_blind(user, case)
+    return case.state not in (Case.State.RESCREEN, Case.State.ARCHIVE) and not is_blind(user, case)
 
 
 def opinions_seen_by(user: User, case: Case) -> QuerySet[Opinion]:

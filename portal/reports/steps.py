@@ -34,6 +34,7 @@ def open_steps(user: User, case: Case) -> list[Opinion.Step]:
     return {
         State.OPEN: [Step.SIGN, Step.REFER],
         State.RESCREEN: [],
+        State.ARCHIVE: [],
         State.REFERRED: [Step.SIGN],
         State.SIGNED: [Step.AMEND],
         State.ATTENTION: [Step.AMEND, Step.UPHOLD],

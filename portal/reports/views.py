@@ -15,7 +15,7 @@ from portal.reports.api.serializers import LookBackSerializer
 from portal.reports.blinding import is_blind, readable_reports
 from portal.reports.lookback import close_look_back, look_backs_for, readable_look_backs
 from portal.reports.models import LookBack
-from portal.reports.pdf import DISCLAIMER
+from portal.reports.sheet import DISCLAIMER
 from portal.reports.wording import showable_cells
 
 

@@ -131,7 +131,7 @@ def _describe(visibility: Visibility, found: Gallery, other_images: set[int]) ->
 
 
 def _images(case: Case) -> QuerySet[Image]:
-    return case.images().filter(held=False).select_related("analysis")
+    return case.images().filter(held=False).with_analyses()
 
 
 def _analyses(case: Case) -> list[Any]:

@@ -44,6 +44,21 @@ def suggested(label: str) -> str:
 
 
 @register.simple_tag
+def priority(suggestion: str) -> str:
+    """What pages say in place of a suggestion, until the lab has proved the model."""
+    words, shade = (
+        ("Routine", "")
+        if suggestion == NORMAL
+        else ("Look first", "warning")
+        if suggestion
+        else ("Not judged", "uncertain")
+    )
+    return format_html(
+        '<span class="badge suggested {}" title="The model is not validated here">{}</span>', shade, words
+    )
+
+
+@register.simple_tag
 def confirmed(label: str) -> str:
     return format_html('<span class="badge confirmed {}">{}</span>', tone(label), title(label))
 

@@ -5,6 +5,7 @@ from django.http import Http404, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.utils.cache import patch_cache_control, patch_vary_headers
 
+from annotations.analysis.versions import live_is_validated
 from annotations.models import Image
 from annotations.review.reviewing import unsettled
 from diagnosis.results import MAX_MICRONS_PER_PIXEL, MIN_MICRONS_PER_PIXEL
@@ -33,6 +34,7 @@ def review(request: UserRequest, pk: int) -> HttpResponse:
         case=case,
         blind=blind,
         age=case.age,
+        validated=case.validated and live_is_validated(),
         earlier=earlier_results(case, request.user)[:RESULTS_IN_HEADER],
     )
 

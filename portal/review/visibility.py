@@ -27,7 +27,7 @@ class Visibility:
     def filed_images(self) -> QuerySet[Image]:
         """Those of cases, and imported teaching material. None that an admin holds or has set aside."""
         filed = Q(slide__case_link__isnull=False) | Q(slide__imported=True)
-        return Image.objects.filter(filed, held=False).select_related("analysis")
+        return Image.objects.filter(filed, held=False).with_analyses()
 
     def open_images(self) -> QuerySet[Image]:
         """Those that this user need not read blind."""
@@ -46,7 +46,7 @@ class Visibility:
 
     def cells(self, cells: Iterable[Cell]) -> list[dict[str, Any]]:
         cells = list(cells)
-        images = Image.objects.select_related("analysis").in_bulk({cell.image_id for cell in cells})
+        images = Image.objects.with_analyses().in_bulk({cell.image_id for cell in cells})
         blind = self.blind_among(images)
         reviews = histories(cells)
         for cell in as_seen_by([cell for cell in cells if cell.image_id in blind], self.user.pk):
@@ -108,6 +108,7 @@ def _image(image: Image, blind: bool) -> dict[str, Any]:
             name: getattr(image, name) for name in ("id", "kind", "name", "width", "height", "note", "status")
         },
         "suggestion": (analysis and analysis.suggestion) or None,
+        "validated": bool(analysis and analysis.model and analysis.model.validated),
         "reason": (analysis and analysis.reason) or None,
         "microns_per_pixel": microns_per_pixel,
         "scale_from": scale_from,

@@ -29,6 +29,7 @@ class Worklist:
 
     def __init__(self, user: User, cases: QuerySet[Case], order: str = "", with_blind: bool = True) -> None:
         self.order, self.with_blind, self.narrowed = order, with_blind, cases.query.has_filters()
+        cases = cases.exclude(state=Case.State.ARCHIVE)
         self.held, asked = held_from(user), list(asked_of(user))
         self.asked = cases.filter(pk__in=asked if with_blind else [])
         others = cases.exclude(pk__in=asked).order_by()

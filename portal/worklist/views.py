@@ -2,6 +2,7 @@ from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
+from annotations.analysis.versions import live_is_validated
 from diagnosis.imaging.reading import MAX_BYTES
 from diagnosis.results import MAX_MICRONS_PER_PIXEL, MIN_MICRONS_PER_PIXEL
 from diagnosis.slides.files import MAX_SLIDE_BYTES
@@ -12,6 +13,8 @@ from portal.audit.trail import record
 from portal.cases.models import Case
 from portal.demo.cases import load_demo
 from portal.paging import COUNTED, page_of
+from portal.reports.bethesda import Result
+from portal.reports.models import Report
 from portal.reports.signout import Outcome
 from portal.review.labels import labels_on_offer
 from portal.review.presence import others_in
@@ -34,15 +37,21 @@ def worklist(request: UserRequest) -> HttpResponse:
     page = page_of(request, Listing(cases, queue, counts[queue.key]), CASES_A_PAGE)
     present = others_in(request.user, page)
     left_out = count_left_out(page)
+    signed = [
+        case.pk for case in page if not case.blind and case.state in (Case.State.SIGNED, Case.State.ATTENTION)
+    ]
+    reports = Report.objects.current().filter(case__in=signed).values_list("case", "result")
+    results = {pk: Result(result) for pk, result in reports}
     context = {
         "queue": queue,
         "tabs": [(each, counts[each.key]) for each in queues],
         "form": found.form,
         "elsewhere": counts["all"],
         "page_obj": page,
-        "rows": [(case, present[case.pk], left_out[case.pk]) for case in page],
+        "rows": [(case, present[case.pk], left_out[case.pk], results.get(case.pk)) for case in page],
+        "validated": live_is_validated(),
         "analysing": any(case.queued_count for case in page),
-        "no_cases": not Case.objects.exists(),
+        "no_cases": not Case.objects.exclude(state=Case.State.ARCHIVE).exists(),
     }
     return render(request, "worklist/worklist.html", context)
 
@@ -73,7 +82,11 @@ def upload(request: UserRequest, pk: int | None = None) -> HttpResponse:
         "least_scale": MIN_MICRONS_PER_PIXEL,
         "most_scale": MAX_MICRONS_PER_PIXEL,
     }
-    return render(request, "worklist/upload.html", {"case": case, "labels": labels_on_offer(), **limits})
+    return render(
+        request,
+        "worklist/upload.html",
+        {"case": case, "labels": labels_on_offer(), "validated": live_is_validated(), **limits},
+    )
 
 
 @allow(GET, *READERS)

@@ -2,6 +2,7 @@
 
 import { api } from "./api.js";
 
+export const LARGEST_IN_ONE_PIECE = 16e6;
 const UPLOADS = "/api/v1/uploads/";
 const PIECE_BYTES = 4 * 2 ** 20;
 const SAMPLE_BYTES = 2 ** 16;

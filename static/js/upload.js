@@ -3,11 +3,10 @@
 
 import { ApiError, api, pageHeaders } from "./api.js";
 import { byId, counted, element } from "./dom.js";
-import { forget, keyOf, sendInPieces, unfinishedUploads } from "./resumable.js";
-import { suggested } from "./review/labels.js";
+import { LARGEST_IN_ONE_PIECE, forget, keyOf, sendInPieces, unfinishedUploads } from "./resumable.js";
+import { suggestedForImage } from "./review/labels.js";
 
 const POLL_MS = 1000;
-const LARGEST_IN_ONE_PIECE = 16e6;
 const STAGES = {
   paused: ["Interrupted", "warning"],
   chosen: ["Ready", ""],
@@ -73,10 +72,10 @@ class Upload {
     this.unfinished = null;
   }
 
-  enter(stage, why = "", suggestion = null) {
+  enter(stage, why = "", image = null) {
     const [text, tone] = STAGES[stage];
     this.stage = stage;
-    this.badge.replaceChildren(suggestion ? suggested(suggestion) : element("span", { class: `badge ${tone}` }, text));
+    this.badge.replaceChildren(image?.suggestion ? suggestedForImage(image) : element("span", { class: `badge ${tone}` }, text));
     this.why.textContent = why;
     this.bar.hidden = stage !== "sending";
     this.remover.hidden = !["chosen", "unsent", "paused"].includes(stage);
@@ -123,12 +122,12 @@ class Upload {
     return this.file.size > LARGEST_IN_ONE_PIECE;
   }
 
-  take({ id, held, status, reason, suggestion, note, cells, whole_slide: slide }) {
+  take({ id, held, status, reason, suggestion, validated, note, cells, whole_slide: slide }) {
     Object.assign(this, { id, slide });
     const busy = status === "queued" && slide?.regions > 0;
     const count = slide ? `${slide.squamous_cells.toLocaleString("en")} squamous cells` : counted(cells.length, "cell");
     const said = busy ? [`${slide.regions_done} of ${counted(slide.regions, "region")} done.`] : [status === "assessed" && `${count} found.`, reason, note];
-    this.enter(held ? "held" : status, said.filter(Boolean).join(" "), suggestion);
+    this.enter(held ? "held" : status, said.filter(Boolean).join(" "), { suggestion, validated });
     if (busy) Object.assign(this.bar, { hidden: false, value: slide.regions_done / slide.regions });
   }
 }

@@ -2,6 +2,8 @@
 
 import re
 import unicodedata
+from dataclasses import dataclass
+from functools import cached_property
 
 HEADERS = {
     "accession": ("Accession", "accession number", "accession no", "case", "case number", "lab number"),
@@ -30,12 +32,21 @@ def plain(text: object) -> str:
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", str(text)).casefold())
 
 
-_COLUMNS = {plain(header): column for column, headers in HEADERS.items() for header in headers}
+@dataclass(frozen=True)
+class Columns:
+    headers: dict[str, tuple[str, ...]]
+    required: tuple[str, ...]
+
+    def named(self, header: object) -> str | None:
+        return self._by_header.get(plain(header))
+
+    def title_of(self, column: str) -> str:
+        return self.headers[column][0] if column in self.headers else column
+
+    @cached_property
+    def _by_header(self) -> dict[str, str]:
+        return {plain(header): column for column, headers in self.headers.items() for header in headers}
 
 
-def column_named(header: object) -> str | None:
-    return _COLUMNS.get(plain(header))
-
-
-def title_of(column: str) -> str:
-    return HEADERS[column][0] if column in HEADERS else column
+CASE_LIST = Columns(HEADERS, REQUIRED)
+title_of = CASE_LIST.title_of

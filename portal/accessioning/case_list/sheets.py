@@ -14,7 +14,7 @@ from typing import Any
 
 import openpyxl
 
-from portal.accessioning.case_list.columns import REQUIRED, column_named, title_of
+from portal.accessioning.case_list.columns import CASE_LIST, Columns
 from portal.accessioning.case_list.encodings import ENCODINGS, EncodingNeeded, decoded
 from portal.refusals import Refused
 
@@ -48,34 +48,39 @@ class Table:
         return [str(value) for _, value in sorted(cells, key=lambda cell: not cell[0].endswith("name"))]
 
 
-def read_table(data: bytes, encoding: str | None = None) -> Table:
+def read_table(data: bytes, encoding: str | None = None, columns: Columns = CASE_LIST) -> Table:
     if len(data) > MAX_BYTES:
         raise Refused(f"The file is larger than the limit of {MAX_BYTES // 1_000_000} MB.")
     if not data:
         raise Refused("The file is empty.")
     if data.startswith(b"\xd0\xcf\x11\xe0"):
         raise Refused("This is an old or password-protected Excel file. Save it as plain XLSX or CSV.")
-    table = _from_workbook(data) if data.startswith(b"PK\x03\x04") else _from_bytes(data, encoding)
+    table = (
+        _from_workbook(data, columns)
+        if data.startswith(b"PK\x03\x04")
+        else _from_bytes(data, encoding, columns)
+    )
     if table is None:
-        raise Refused("No header row was found. It needs columns named Accession and Patient ID.")
+        needed = " and ".join(map(columns.title_of, columns.required))
+        raise Refused(f"No header row was found. It needs columns named {needed}.")
     if not table.rows:
         raise Refused("There are no cases below the header row.")
     return table
 
 
-def _from_bytes(data: bytes, encoding: str | None) -> Table | None:
+def _from_bytes(data: bytes, encoding: str | None, columns: Columns) -> Table | None:
     """`encoding` is for a file that is not Unicode. One that is needs none, and cannot be overruled."""
     marked = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     if (text := decoded(data, "utf-16" if marked else "utf-8-sig")) is not None:
-        return _from_text(text)
+        return _from_text(text, columns)
     if encoding:
         if (text := decoded(data, encoding)) is None:
             raise Refused(f"The file is not in this encoding: {ENCODINGS[encoding]}.")
-        return _from_text(text)
+        return _from_text(text, columns)
     readings, refusals = {}, []
     for name in ENCODINGS:
         try:
-            if table := _from_text(decoded(data, name) or ""):
+            if table := _from_text(decoded(data, name) or "", columns):
                 readings[name] = table.texts()
         except Refused as refusal:
             refusals.append(refusal)
@@ -86,8 +91,8 @@ def _from_bytes(data: bytes, encoding: str | None) -> Table | None:
     return None
 
 
-def _from_text(text: str) -> Table | None:
-    tables = (_table(_csv_lines(text, separator)) for separator in ",;\t|")
+def _from_text(text: str, columns: Columns) -> Table | None:
+    tables = (_table(_csv_lines(text, separator), columns) for separator in ",;\t|")
     return next(filter(None, tables), None)
 
 
@@ -106,13 +111,13 @@ def _csv_lines(text: str, separator: str) -> Iterator[Line]:
         raise Refused(f"Line {number} cannot be read: {error}.") from error
 
 
-def _from_workbook(data: bytes) -> Table | None:
+def _from_workbook(data: bytes, columns: Columns) -> Table | None:
     try:
         if sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(data)).infolist()) > MAX_UNPACKED_BYTES:
             raise Refused("The workbook is too large. Copy the case list into a file of its own.")
         workbook = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
         shown = [sheet for sheet in workbook.worksheets if sheet.sheet_state == "visible"]
-        tables = {sheet.title: table for sheet in shown if (table := _table(_sheet_lines(sheet)))}
+        tables = {sheet.title: table for sheet in shown if (table := _table(_sheet_lines(sheet), columns))}
     except Refused:
         raise
     except Exception as error:  # openpyxl passes on whatever its zip and XML readers raise
@@ -146,31 +151,31 @@ def _tidy(text: str) -> str:
     return re.sub(r'^="(.*)"$', r"\1", text)  # how exports keep Excel from dropping leading zeros
 
 
-def _is_total(row: Row, cells: list[Value]) -> bool:
+def _is_total(row: Row, cells: list[Value], required: tuple[str, ...]) -> bool:
     """A word such as "Total" and then only counts. With an accession and an ID besides, it is a name."""
     first, *rest = (str(cell) for cell in cells if cell)
-    named = all(row.cells.get(column, first) != first for column in REQUIRED)
+    named = all(row.cells.get(column, first) != first for column in required)
     counts = all(re.fullmatch(r"[\d.,]+( \w+)?", cell) for cell in rest)
     return bool(TOTAL.fullmatch(first)) and counts and not named
 
 
-def _table(lines: Iterable[Line]) -> Table | None:
+def _table(lines: Iterable[Line], known: Columns) -> Table | None:
     filled = (line for line in lines if any(line[1]))
     for _, header in islice(filled, MAX_LINES_ABOVE_HEADER):
-        columns = [column_named(cell) for cell in header]
-        if set(REQUIRED) <= set(columns):
+        columns = [known.named(cell) for cell in header]
+        if set(known.required) <= set(columns):
             break
     else:
         return None
     if twice := [column for column in columns if column and columns.count(column) > 1]:
-        raise Refused(f"Two columns both hold the {title_of(twice[0])}. Remove or rename one.")
+        raise Refused(f"Two columns both hold the {known.title_of(twice[0])}. Remove or rename one.")
 
     rows = []
     for number, cells in (line for line in filled if line[1] != header):
         row = Row(
             number, {column: cell for column, cell in zip(columns, cells, strict=False) if column and cell}
         )
-        if _is_total(row, cells):
+        if _is_total(row, cells, known.required):
             continue
         if any(cell and not any(header[place : place + 1]) for place, cell in enumerate(cells) if place):
             row.problems.append("A value has no header above it. Does a name or comment hold the separator?")

@@ -139,6 +139,7 @@ class GalleryImageSerializer(s.Serializer):
     note = s.CharField(allow_blank=True)
     status = s.CharField()
     suggestion = s.CharField(allow_null=True)
+    validated = s.BooleanField()
     reason = s.CharField(allow_null=True)
     microns_per_pixel = s.FloatField(allow_null=True)
     scale_from = s.CharField(allow_null=True)

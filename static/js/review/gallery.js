@@ -2,7 +2,7 @@
 
 import { countedUpTo, element } from "../dom.js";
 import { STATUS } from "./frame.js";
-import { verdict } from "./labels.js";
+import { imageVerdict, verdict } from "./labels.js";
 
 export class Gallery {
   #tiles = new Map();
@@ -125,8 +125,7 @@ export class Gallery {
     const shown = this.store.shown(cell);
     const image = this.store.images.get(cell.image);
     const whole = cell.shape === "image";
-    const guess = whole && image.suggestion ? { prediction: { label: image.suggestion } } : cell;
-    const { by, tone, text } = verdict(guess, shown);
+    const { by, tone, text } = whole && image.suggestion && !shown.label ? imageVerdict(image) : verdict(cell, shown);
     const source = whole ? image.thumbnail : cell.tile;
     const remark = whole ? (image.reason ?? "") : remarkOn(cell, image);
     const flags = { unsaved: shown.unsaved, changed: cell.changedByOther, whole };

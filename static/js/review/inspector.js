@@ -2,7 +2,7 @@
 
 import { api } from "../api.js";
 import { byId, counted, element } from "../dom.js";
-import { confirmed, labels, suggested, suggestionOf, tone, words } from "./labels.js";
+import { confirmed, labels, suggested, suggestedForImage, suggestionOf, tone, words } from "./labels.js";
 
 const MEASUREMENTS = [
   ["nuclear_area_um2", "Nucleus, µm²", 0],
@@ -44,17 +44,18 @@ export class Inspector {
     const whole = cell.shape === "image";
     if (cells.length > 1) return [element("strong", {}, `${counted(cells.length, whole ? "image" : "cell")} selected`)];
     const shown = this.store.shown(cell);
-    const guess = whole ? image.suggestion && { label: image.suggestion } : cell.prediction;
+    const guess = !whole && cell.prediction;
     const opinions = cell.opinions.filter((opinion) => !(shown.unsaved && opinion.mine));
     if (shown.unsaved && shown.label) opinions.push({ mine: true, label: shown.label });
     return [
       element("strong", {}, `${cell.draft ? "New " : ""}${title(cell)}`),
+      whole && image.suggestion && said(image.validated ? "Model" : "Model, not validated here", suggestedForImage(image)),
       guess && said(guess.uncertain && suggestionOf(guess) ? "Model, uncertain" : "Model", suggested(guess.label, guess.uncertain)),
       ...opinions.map(({ mine, reader, label, settles }) =>
         said(`${mine ? "You" : reader}${settles ? " settled" : ""}`, confirmed(label)),
       ),
       !shown.label && !cell.draft && element("span", { class: "muted" }, "Not reviewed"),
-      !whole && guess && whyFlagged(guess),
+      guess && whyFlagged(guess),
     ].filter(Boolean);
   }
 
@@ -114,7 +115,7 @@ function scores({ scores }) {
 function measurements({ measurements, normal_ranges: ranges }, image) {
   return MEASUREMENTS.map(([name, text, digits]) => {
     const [value, [low, high] = []] = [measurements[name], ranges[name]];
-    const rough = name === "nuclear_area_um2" && image.scale_from === "estimate" ? "≈" : "";
+    const rough = name === "nuclear_area_um2" && (image.scale_from === "estimate" || image.status === "queued") ? "≈" : "";
     // Compared as shown, so that 0.73 is not below a range that starts at 0.73.
     const shown = (number) => Number(number?.toFixed(digits));
     const outside = shown(value) > shown(high) ? ["▲", "above"] : shown(value) < shown(low) ? ["▼", "below"] : null;

@@ -18,6 +18,17 @@ export function suggested(label, uncertain = false) {
   return element("span", { class: `badge suggested ${tone}` }, text);
 }
 
+/** Until the lab has validated the model, an image gets a priority in place of its suggestion. */
+export function imageVerdict({ suggestion, validated }) {
+  if (validated) return verdict({ prediction: { label: suggestion } }, {});
+  return tone(suggestion) === "normal" ? { by: "model", tone: "", text: "Routine" } : { by: "model", tone: "warning", text: "Look first" };
+}
+
+export function suggestedForImage(image) {
+  const { tone, text } = imageVerdict(image);
+  return element("span", { class: `badge suggested ${tone}` }, text);
+}
+
 /** A cell that the model is uncertain of is never offered as normal: the reader has to say so. */
 export function suggestionOf({ label, uncertain }) {
   return uncertain && tone(label) === "normal" ? undefined : label;

@@ -97,7 +97,7 @@ export class Store extends EventTarget {
   async follow(image) {
     for (let wait = 0; wait === 0 || image.status === "queued"; wait = FOLLOW_SECONDS) {
       const result = await api("GET", `/api/v1/images/${image.id}/?wait=${wait}`, undefined, { background: true });
-      for (const name of ["status", "reason", "suggestion", "microns_per_pixel", "scale_from"]) image[name] = result[name];
+      for (const name of ["status", "reason", "suggestion", "validated", "microns_per_pixel", "scale_from"]) image[name] = result[name];
       const listed = this.rows.flatMap((row) => row.cells).filter((cell) => cell.image === image.id);
       for (const { id } of listed) this.accept(await api("GET", `/api/v1/cells/${id}/`));
       this.squares.expire();

@@ -33,7 +33,7 @@ NORMAL_SLIDE = normal_slide(6000)
 
 @pytest.fixture
 def conclude(starter):
-    return lambda *tallies: conclude_slide(tallies, starter.thresholds)
+    return lambda *tallies: conclude_slide(tallies, starter.rule)
 
 
 def test_the_same_few_doubtful_cells_count_for_less_among_more(conclude):

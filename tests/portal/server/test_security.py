@@ -83,7 +83,9 @@ log.warning("Invalid request from ip=127.0.0.1: Invalid HTTP Version: 'Zoe HTTP/
 
 
 def test_the_documented_proxy_logs_no_url():
-    (server,) = re.findall(r"```nginx\n(.*?)```", (CHECKOUT / "docs/integration/install.md").read_text(), re.DOTALL)
+    (server,) = re.findall(
+        r"```nginx\n(.*?)```", (CHECKOUT / "docs/integration/install.md").read_text(), re.DOTALL
+    )
     logs = re.compile(r"\w+_log [^;]+")
     whole_server = server.partition("location")[0]
     assert logs.findall(whole_server) == logs.findall(server) == ["access_log off", "error_log /dev/null"]

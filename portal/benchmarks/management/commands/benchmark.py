@@ -7,7 +7,7 @@ from diagnosis.extras import MissingExtra, require_extra
 from portal.server.command import LabCommand
 
 # Each adds its parser, whose defaults name a `run` function and perhaps a `table` for its result.
-PARTS = ("speed", "loop", "slides", "pages", "load")
+PARTS = ("speed", "loop", "archive", "slides", "pages", "load")
 
 
 class Command(LabCommand):

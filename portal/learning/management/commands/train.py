@@ -11,10 +11,13 @@ from django.urls import reverse
 from annotations.learning.runs import execute_run
 from annotations.models import TrainingRun
 from diagnosis import methods
+from diagnosis.cases.thresholds import MISS_RATE, MISS_RATES
 from diagnosis.datasets import read_cric, read_herlev
 from diagnosis.extras import require_extra
-from diagnosis.model.folder import MANIFEST
+from diagnosis.methods.serving import load_model
+from diagnosis.model.folder import MANIFEST, STARTER
 from portal.accounts.roles import CONSOLE
+from portal.archive.offline import adapt
 from portal.learning.effort import add_effort_option
 from portal.learning.public_sets import public_specimens
 from portal.learning.retraining import cancel_training, start_training
@@ -24,7 +27,8 @@ from portal.server.database import ensure_database
 
 class Command(LabCommand):
     help = (
-        "Trains a candidate on this lab's confirmed cells, and compares it with the live model. "
+        "Trains a candidate on this lab's results and confirmed cells, and compares it with the live model. "
+        "With --archive and --out, adapts a model to a folder of old cases, with no server. "
         "With --cric, --herlev and --out, builds a new model from public sets instead."
     )
     uses_database = False
@@ -34,9 +38,12 @@ class Command(LabCommand):
         add("--full", action="store_true", help="tune the networks too (default: a quick refit)")
         add("--method", choices=list(methods.TITLES), help="default: the live model's")
         add("--public", type=Path, metavar="FOLDER", help="in a full run: cric and herlev to mix in")
+        add("--miss-rate", type=float, choices=MISS_RATES, help="for the NILM threshold (default: 0.05)")
         add_effort_option(parser)
         add("--json", action="store_true", help="print the outcome as JSON")
-        add = parser.add_argument_group("a new model from public sets").add_argument
+        add = parser.add_argument_group("a model folder from an archive, or from public sets").add_argument
+        add("--archive", type=Path, metavar="FOLDER", help="old cases, with their results")
+        add("--model", type=Path, metavar="FOLDER", help="the model to adapt (default: the starter)")
         add("--cric", type=Path, metavar="PATH", help="CRIC, as a zip or a folder")
         add("--herlev", type=Path, metavar="PATH", help="Herlev, as a zip or a folder")
         add("--out", type=Path, metavar="FOLDER", help="where the model goes")
@@ -45,7 +52,9 @@ class Command(LabCommand):
     def handle(self, *args: Any, **options: Any) -> None:
         if options["public"] and not options["full"]:
             raise CommandError("--public needs --full. A quick refit already remembers the public sets.")
-        if any(options[name] for name in ("cric", "herlev", "out", "checkpoints")):
+        if options["archive"] or options["model"]:
+            outcome = self._from_archive(options)
+        elif any(options[name] for name in ("cric", "herlev", "out", "checkpoints")):
             outcome = self._from_public_sets(options)
         else:
             outcome = self._from_this_lab(options)
@@ -56,6 +65,26 @@ class Command(LabCommand):
     def _one_bar(self, stage: str, done: float) -> None:
         self.progress("Training", done)
 
+    def _from_archive(self, options: dict[str, Any]) -> dict[str, Any]:
+        if not (options["archive"] and options["out"]):
+            raise CommandError("Adapting a model needs --archive and --out.")
+        if clash := next(
+            (name for name in ("full", "method", "cric", "herlev", "checkpoints") if options[name]), None
+        ):
+            raise CommandError(
+                f"--{clash} does not go with --archive. Bring the archive in with import_archive."
+            )
+        out, model = _unused(options["out"]), load_model(options["model"] or STARTER)
+        methods.require_packages(model.method)
+        out.mkdir(parents=True, exist_ok=True)  # Now, and not after an hour's work.
+        model = adapt(
+            model, options["archive"], options["miss_rate"] or MISS_RATE, self.stderr.write, self.progress
+        )
+        results = {
+            name: model.card["results"].get(name) for name in ("cases", "learnt", "auc", "miss_rate", "note")
+        }
+        return {"model": model.save(out).name, "folder": str(out), **results}
+
     def _from_public_sets(self, options: dict[str, Any]) -> dict[str, Any]:
         if options["full"] or options["method"] not in (None, methods.DEFAULT):
             raise CommandError(
@@ -63,8 +92,7 @@ class Command(LabCommand):
             )
         if not (options["cric"] and options["herlev"] and (out := options["out"])):
             raise CommandError("Training from public sets needs --cric, --herlev and --out.")
-        if (out / MANIFEST).exists():
-            raise CommandError(f"{out} already holds a model. Choose another folder.")
+        _unused(out)
         require_extra("train", "Training")
         from diagnosis.training.recipe import train_model
 
@@ -78,7 +106,9 @@ class Command(LabCommand):
     def _from_this_lab(self, options: dict[str, Any]) -> dict[str, Any]:
         ensure_database()
         kind = TrainingRun.Kind.FULL if options["full"] else TrainingRun.Kind.REFIT
-        run = start_training(CONSOLE, kind, options["method"], in_worker=False)
+        run = start_training(
+            CONSOLE, kind, options["method"], miss_rate=options["miss_rate"], in_worker=False
+        )
         public = partial(public_specimens, options["public"] or settings.PUBLIC_SETS)
         self.progress("Training", 0)
         try:
@@ -92,5 +122,12 @@ class Command(LabCommand):
             "model": str(run.candidate),
             "verdict": run.comparison["verdict"],
             "findings": " ".join([*run.comparison["objections"], *run.comparison["cautions"]]),
+            "note": run.candidate and run.candidate.card.get("results", {}).get("note"),
             "page": reverse("training-run", args=[run.pk]),
         }
+
+
+def _unused(out: Path) -> Path:
+    if (out / MANIFEST).exists():
+        raise CommandError(f"{out} already holds a model. Choose another folder.")
+    return out

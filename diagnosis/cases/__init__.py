@@ -1,0 +1,1 @@
+"""Whole cases: deciding on one, and learning from those whose result is known."""

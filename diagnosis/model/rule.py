@@ -1,0 +1,23 @@
+"""The numbers that turn a specimen's cells into its score and suggestion."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Rule:
+    """`diagnosis.decision.bags` applies a rule, and `diagnosis.cases.thresholds` learns one."""
+
+    tops: tuple[int, ...]  # The score reads the mean chance of this many of the worst cells.
+    weights: tuple[float, ...]  # For each of those means, the cells' summed odds, and the normal count.
+    clear: float  # Below these log odds a specimen is NILM.
+    flag: float  # From these log odds it is abnormal. In between, it needs a reader.
+    high_grade_cost: float  # A missed high-grade cell costs this many low-grade ones.
+    detector_bias: float  # The detector errs towards yes, so these log odds come off its cell probability.
+    sure: float  # One cell with these log odds rules out NILM, however many normal ones surround it.
+    well_supported: float  # A cell names the specimen's grade from this chance.
+    unfamiliar_share: float  # An image with this share of cells unlike any in training is not NILM.
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> "Rule":
+        return replace(cls(**stored), tops=tuple(stored["tops"]), weights=tuple(stored["weights"]))

@@ -1,0 +1,1 @@
+"""Old cases with known results, which teach and prove a model and are never on the worklist."""

@@ -1,0 +1,5 @@
+from django.urls import path
+
+from portal.archive import views
+
+urlpatterns = [path("models/archive/", views.archive_page, name="archive")]
