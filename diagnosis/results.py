@@ -59,6 +59,8 @@ class Bag:
     all: Evidence
     high_grade: Evidence
     normal: int
+    flagged: int
+    strongest: float  # The worst cell's log odds, if it is a cell and not debris.
     support: dict[str, float]  # For each grade that a cell is flagged as, the best chance that it is right.
     withheld: str = ""  # Why a physical check rules out NILM.
     unknown: str = ""  # Why cells that the model does not know rule it out.

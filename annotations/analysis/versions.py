@@ -4,7 +4,6 @@ import hashlib
 from contextlib import ExitStack
 from dataclasses import asdict
 from functools import lru_cache
-from tempfile import TemporaryDirectory
 from typing import Any
 from weakref import finalize
 
@@ -19,35 +18,11 @@ from diagnosis.model.folder import STARTER, Model
 def live_version() -> ModelVersion:
     """A new lab gets its own copy of the starter, so that upgrading the package never changes a model."""
     live = ModelVersion.objects.filter(live=True).first()
-    if live is None:
-        return register(Model.load(STARTER), ModelVersion.Origin.STARTER, live=True)
-    return live if live.rule else current_form(live)
+    return live or register(Model.load(STARTER), ModelVersion.Origin.STARTER, live=True)
 
 
 def live_is_validated() -> bool:
     return ModelVersion.objects.filter(live=True, validated=True).exists()
-
-
-@transaction.atomic
-def current_form(version: ModelVersion) -> ModelVersion:
-    """A model of format 1 decides differently once it is converted, so it gets a name and a folder of its
-    own. Earlier results keep the old name."""
-    lock_versions()
-    version.refresh_from_db()
-    if version.rule:
-        return version
-    with TemporaryDirectory(prefix="cytodesk-model-") as folder:
-        inherited = {"parent": version.parent, "snapshot": version.snapshot, "converted_from": version}
-        converted = register(load(version).save(folder), version.origin, **inherited)
-    if ModelVersion.objects.filter(pk=version.pk, live=True).update(live=False):
-        converted.live = True
-        converted.save(update_fields=["live"])
-    return converted
-
-
-def lock_versions() -> None:
-    # The first version's row, since which row is live is the very thing that changes.
-    ModelVersion.objects.select_for_update(no_key=True).order_by("id").first()
 
 
 @transaction.atomic

@@ -47,8 +47,8 @@ def cells_of(image: Image, model: Model) -> ImageCells | None:
     analysis = image.analysis
     if analysis is None or analysis.status in (Analysis.Status.QUEUED, Analysis.Status.FAILED):
         return None
-    if analysis.model and analysis.model.rule and analysis.model.feature_space == model.feature_space:
-        return _from_predictions(analysis) if analysis.bag else None
+    if analysis.bag and analysis.model and analysis.model.feature_space == model.feature_space:
+        return _from_predictions(analysis)
     key = {"analysis": analysis, "feature_space": model.feature_space}
     if not (kept := FoundCells.objects.filter(**key).first()):
         kept, _ = FoundCells.objects.get_or_create(**key, defaults={"arrays": _packed(_find(image, model))})

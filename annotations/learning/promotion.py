@@ -2,7 +2,6 @@
 
 from django.db import transaction
 
-from annotations.analysis.versions import current_form, lock_versions
 from annotations.errors import Refused
 from annotations.learning import gate
 from annotations.models import ModelVersion, Promotion, TrainingRun
@@ -23,7 +22,7 @@ def obstacle(run: TrainingRun) -> str | None:
 
 @transaction.atomic
 def promote(run: TrainingRun, *, reader: int, reason: str = "") -> Promotion:
-    lock_versions()
+    _lock()
     run = TrainingRun.objects.select_related("baseline", "candidate").get(pk=run.pk)
     if sentence := obstacle(run):
         raise Refused(sentence)
@@ -35,8 +34,7 @@ def promote(run: TrainingRun, *, reader: int, reason: str = "") -> Promotion:
 
 def previous_version(live: ModelVersion) -> ModelVersion | None:
     """The model that the live one replaced when it was promoted."""
-    promotions = Promotion.objects.filter(model__in=[live.pk, live.converted_from_id], rollback=False)
-    promotion = promotions.select_related("replaced").first()
+    promotion = live.promotions.filter(rollback=False).select_related("replaced").first()
     return promotion.replaced if promotion else None
 
 
@@ -48,13 +46,18 @@ def rolled_back() -> set[int]:
 @transaction.atomic
 def roll_back(version: ModelVersion, *, reader: int) -> Promotion:
     """Take this version out of service. Naming it means that a double click goes back one step, not two."""
-    lock_versions()
+    _lock()
     version.refresh_from_db()
     if not version.live:
         raise Refused("That model is no longer live.")
     if (previous := previous_version(version)) is None:
         raise Refused("There is no earlier model to go back to.")
-    return _switch(version, current_form(previous), reader=reader, reason="", rollback=True)
+    return _switch(version, previous, reader=reader, reason="", rollback=True)
+
+
+def _lock() -> None:
+    # The first version's row, since which row is live is the very thing that changes.
+    ModelVersion.objects.select_for_update(no_key=True).order_by("id").first()
 
 
 def _switch(old: ModelVersion, new: ModelVersion, *, reader: int, reason: str, rollback: bool) -> Promotion:

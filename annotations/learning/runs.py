@@ -67,7 +67,7 @@ def queue_run(
     if kind == TrainingRun.Kind.STUDY:
         if not snapshot.case_sizes[Split.VALIDATION]:
             raise Refused(NO_CASES)
-        baseline = versions.current_form(model or baseline)
+        baseline = model or baseline
         method = baseline.method
     method = method or baseline.method
     if method not in (baseline.method, methods.DEFAULT):  # no stored features are of use to it

@@ -30,7 +30,7 @@ def study(version: ModelVersion, snapshot: Snapshot, progress: Progress) -> dict
     if known := Study.objects.filter(model=version, snapshot=snapshot).first():
         return known.figures
     model, cases = versions.load(version), list(snapshot.cases.filter(split=Split.VALIDATION).order_by("id"))
-    figures = validate(model, known_cases(cases, model, progress))
+    figures = validate(model, known_cases(cases, model, progress)) | {"model": version.name}
     if cases:
         Study.objects.get_or_create(model=version, snapshot=snapshot, defaults={"figures": figures})
     return figures

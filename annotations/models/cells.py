@@ -111,7 +111,7 @@ class Prediction(AddedOnly):
     microns_per_pixel = models.FloatField()
     label = models.CharField(max_length=40)
     abnormal = models.FloatField()
-    cell_probability = models.FloatField(null=True, blank=True, help_text="Empty for a model of format 1.")
+    cell_probability = models.FloatField(null=True, blank=True, help_text="Empty if release 0.1 made it.")
     uncertain = models.BooleanField()
     row = models.CharField(max_length=10, choices=Row)
     scores = models.JSONField()

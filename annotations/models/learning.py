@@ -83,7 +83,7 @@ class SnapshotCase(AddedOnly):
 
 
 class FoundCells(AddedOnly):
-    """An image's cells as other networks than its analysis's find them, kept for the next run."""
+    """An image's cells as some networks find them, where its analysis cannot tell. It spares the next run."""
 
     analysis = models.ForeignKey("Analysis", models.PROTECT, related_name="+")
     feature_space = models.CharField(max_length=100)
@@ -111,8 +111,7 @@ class ModelVersion(models.Model):
     normal_ranges = models.JSONField(help_text="Each measurement's [low, high] among normal cells.")
     card = models.JSONField()
     files = models.JSONField(help_text="Each file's SHA-256, by its path in the folder.")
-    rule = models.JSONField(null=True, blank=True, help_text="A copy of the folder's. Empty for format 1.")
-    converted_from = models.ForeignKey("self", models.PROTECT, null=True, blank=True, related_name="+")
+    rule = models.JSONField(null=True, blank=True, help_text="A copy of the folder's.")
     live = models.BooleanField(default=False)
     validated = models.BooleanField(
         db_default=False, default=False, help_text="A study of it has been signed."

@@ -37,6 +37,7 @@ LARGEST_FIELD, PARTS_OF_SLIDE, KEPT_OF_SLIDE = 1000, 8, 2000
 MOST_NORMAL_CELLS, MOST_FAMILIAR = 60_000, 4000
 # The correction learns the lab's debris, so less comes off the detector's odds than in a lab never seen.
 DETECTOR_BIAS = 1.0
+SURE = 3.0  # And thinned cases guard a lone lesion, so one cell must be surer to rule out NILM.
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,7 @@ def learn_from_results(
     if note := _too_few([case for case in known if case.patient not in seen]):
         return replace(model, card=model.card | {"results": card | {"note": note}})
 
-    model = replace(model, rule=replace(model.rule, detector_bias=DETECTOR_BIAS))
+    model = replace(model, rule=replace(model.rule, detector_bias=DETECTOR_BIAS, sure=SURE))
     fold_of, unseen = _deal(known), list[tuple[bool, list[Bag]]]()
     for fold in tracked(range(FOLDS), "Learning from the results", progress):
         correction = _fit(model, [case for case in known if fold_of[case.patient] != fold])

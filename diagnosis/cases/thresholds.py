@@ -15,6 +15,7 @@ MISS_RATES = (0.01, 0.02, 0.05, 0.1, 0.2)
 MISS_RATE = 0.05
 FLAGGED_SHARE = 0.05  # Of normal cases.
 THINNED = 1000
+MOST_PARTS = 20  # Each part is as likely as any other to be drawn, up to this many of one case.
 # A thinned case is harder than a real one: not every field of an abnormal case shows the lesion.
 THINNED_ALLOWANCE = 2
 # A few dozen cases say little about the weights, so each is held near where it started.
@@ -40,7 +41,8 @@ def calibration(normal: Sequence[list[Bag]], abnormal: Sequence[list[Bag]], rule
     """
     chance = np.random.default_rng(0)
     hosts, lesions = ([merged(case, rule) for case in cases] for cases in (normal, abnormal))
-    donors = (abnormal[index % len(abnormal)] for index in range(THINNED))
+    parts = np.minimum([len(case) for case in abnormal], MOST_PARTS)
+    donors = [abnormal[index] for index in chance.choice(len(abnormal), THINNED, p=parts / parts.sum())]
     thinned = [
         merged([hosts[chance.integers(len(hosts))], donor[chance.integers(len(donor))]], rule)
         for donor in donors

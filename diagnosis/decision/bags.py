@@ -18,16 +18,16 @@ def chance_of_lesion(abnormal: Any, cell_probability: Any, rule: Rule) -> Array:
     return abnormal * expit(log_odds(cell_probability) - rule.detector_bias)
 
 
-def cell_evidence(predictions: Predictions, cell_probability: Array, rule: Rule) -> Array:
-    """Each candidate's log odds of being a lesion, weighed by the cost of missing it."""
+def _log_cost(predictions: Predictions, rule: Rule) -> Array:
+    """What it costs to miss each cell, against missing a low-grade one."""
     grades = predictions.scores[:, 1 : len(BETHESDA)]
     high_share = grades @ IS_HIGH_GRADE / np.maximum(grades.sum(axis=1), 1e-12)
-    chance = chance_of_lesion(predictions.abnormal, cell_probability, rule)
-    return log_odds(chance) + np.log1p((rule.high_grade_cost - 1) * high_share)
+    return np.log1p((rule.high_grade_cost - 1) * high_share)
 
 
 def bag_of(predictions: Predictions, cell_probability: Array, rule: Rule, withheld: str = "") -> Bag:
-    labels, evidence = predictions.labels, cell_evidence(predictions, cell_probability, rule)
+    labels, cost = predictions.labels, _log_cost(predictions, rule)
+    evidence = log_odds(chance_of_lesion(predictions.abnormal, cell_probability, rule)) + cost
     is_high, scores = np.isin(labels, HIGH_GRADE), predictions.scores
     high_chance = scores[:, 1 : len(BETHESDA)] @ IS_HIGH_GRADE
     # A cell that is unlike any in training can flag a specimen, but cannot name its grade.
@@ -41,6 +41,8 @@ def bag_of(predictions: Predictions, cell_probability: Array, rule: Rule, withhe
         all=_evidence(evidence, rule),
         high_grade=_evidence(evidence[is_high], rule),
         normal=int(np.sum(labels == NORMAL)),
+        flagged=int(np.isin(labels, BETHESDA[1:]).sum()),
+        strongest=float(np.max(log_odds(predictions.abnormal) + cost)),
         support={grade: float(chance) for grade, chance in support.items()},
         withheld=withheld,
         unknown=_unknown_cells(predictions, rule),
@@ -57,6 +59,8 @@ def merged(bags: Sequence[Bag], rule: Rule) -> Bag:
         all=together([bag.all for bag in bags]),
         high_grade=together([bag.high_grade for bag in bags]),
         normal=sum(bag.normal for bag in bags),
+        flagged=sum(bag.flagged for bag in bags),
+        strongest=max(bag.strongest for bag in bags),
         support={grade: max(bag.support.get(grade, 0) for bag in bags) for grade in grades},
         withheld=next((bag.withheld for bag in bags if bag.withheld), ""),
         unknown=next((bag.unknown for bag in bags if bag.unknown), ""),

@@ -11,7 +11,7 @@ from diagnosis.model.rule import Rule
 from diagnosis.results import Bag
 
 UNSURE = "The cells are neither clearly normal nor clearly abnormal, so a reader must decide."
-SURE_CELL = "At least one cell looks abnormal. Among so many that may be chance, so a reader must decide."
+SURE_CELL = "At least one cell looks abnormal. It may be debris or a lookalike, but a reader must decide."
 
 
 @dataclass(frozen=True)
@@ -26,9 +26,16 @@ def conclude(bag: Bag, rule: Rule) -> Conclusion:
     abnormal = float(expit(value - rule.flag))
     if value >= rule.flag and bag.support:
         return Conclusion(abnormal, _grade(bag, rule))
-    sure = SURE_CELL if bag.all.top[0] >= rule.sure else ""
-    doubt = bag.unknown or sure or (UNSURE if value >= rule.clear else bag.withheld)
-    return Conclusion(abnormal, None if doubt else NORMAL, doubt or None)
+    doubts = (
+        bag.unknown,
+        SURE_CELL if bag.strongest >= rule.sure else "",
+        bag.withheld,
+        UNSURE
+        if value >= rule.clear or bag.flagged >= rule.flagged_share * (bag.flagged + bag.normal)
+        else "",
+    )
+    doubt = next(filter(None, doubts), None)
+    return Conclusion(abnormal, None if doubt else NORMAL, doubt)
 
 
 def conclude_case(parts: Sequence[Conclusion], unjudged: int) -> Conclusion:

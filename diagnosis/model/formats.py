@@ -5,14 +5,15 @@ from typing import Any
 FORMAT = 2
 
 # Every format 1 model is calibrated as its starter was, so the rule that was learnt for that starter fits it.
-_FIRST_RULE = {
+FIRST_RULE = {
     "tops": [1, 5, 20],
     "weights": [0.2655, 0.1932, 0.0924, 0.449, 0.7209],
     "clear": -3.9068,
-    "flag": -2.2613,
+    "flag": -2.5113,
     "high_grade_cost": 2.0,
     "detector_bias": 3.0,
-    "sure": 2.0,
+    "sure": 0.69,
+    "flagged_share": 0.5,
     "well_supported": 0.6,
     "unfamiliar_share": 0.5,
 }
@@ -24,7 +25,7 @@ def upgraded(manifest: dict[str, Any]) -> dict[str, Any]:
         return manifest | {
             "format": 2,
             "thresholds": thresholds,
-            "rule": _FIRST_RULE,
-            "safe_rule": _FIRST_RULE,
+            "rule": FIRST_RULE,
+            "safe_rule": FIRST_RULE,
         }
     return manifest

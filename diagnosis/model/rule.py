@@ -14,7 +14,8 @@ class Rule:
     flag: float  # From these log odds it is abnormal. In between, it needs a reader.
     high_grade_cost: float  # A missed high-grade cell costs this many low-grade ones.
     detector_bias: float  # The detector errs towards yes, so these log odds come off its cell probability.
-    sure: float  # One cell with these log odds rules out NILM, however many normal ones surround it.
+    sure: float  # One cell with these log odds rules out NILM, even among many or if it may be debris.
+    flagged_share: float  # So does this share of flagged cells.
     well_supported: float  # A cell names the specimen's grade from this chance.
     unfamiliar_share: float  # An image with this share of cells unlike any in training is not NILM.
 

@@ -25,7 +25,7 @@ F1_SACRIFICE = 0.005
 CELL_SPECIFICITY, DOUBT_SPECIFICITY = 0.88, 0.85
 LEAST_CELL_PROBABILITY = 0.4
 MISS_RATE = 0.025
-NEW_LAB_MARGIN = 0.25  # Log odds off the NILM threshold, for smears that are less like the training data.
+NEW_LAB_MARGIN = 0.25  # Log odds off both thresholds, for smears that are less like the training data.
 CASE_SIZES = (4, 16, 64)  # The sets have no cases, so these many normal fields stand for one.
 TOO_FEW = "The detector finds too few cells to set thresholds. Train with more effort or data."
 
@@ -37,7 +37,8 @@ STARTING_RULE = Rule(
     flag=0.0,
     high_grade_cost=2.0,
     detector_bias=3.0,
-    sure=2.0,
+    sure=0.69,  # An even chance, for a high-grade cell.
+    flagged_share=0.5,
     well_supported=0.6,
     unfamiliar_share=0.5,
 )
@@ -118,8 +119,8 @@ def choose_rule(model: Model, fields: Sequence[CalibrationField]) -> Rule:
     # Until a lab has its own thresholds, one flagged cell alone is enough to flag its picture.
     least = float(log_odds(np.array(model.thresholds.flag)))
     flag = min(rule.flag, score(Evidence([least], np.exp(least)), 0, rule))
-    clear = min(rule.clear, float(lone_cells), flag) - NEW_LAB_MARGIN
-    return replace(rule, clear=round(clear, 4), flag=round(flag, 4))
+    clear = min(rule.clear, float(lone_cells), flag)
+    return replace(rule, clear=round(clear - NEW_LAB_MARGIN, 4), flag=round(flag - NEW_LAB_MARGIN, 4))
 
 
 def _cell_threshold(fields: Sequence[CalibrationField]) -> float:

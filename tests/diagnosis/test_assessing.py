@@ -203,4 +203,4 @@ def test_a_field_that_is_partly_out_of_focus_is_not_cleared(starter, unseen_fiel
     normal = next(field for field in unseen_fields if {mark.label for mark in field.marks} == {"NILM"}).load()
     result = assess(starter, np.hstack([normal, blurred(pixels, 16)]), SCALE)
     assert result.suggestion is None
-    assert "part of the field is out of focus" in result.reason
+    assert "part of a field is out of focus" in result.reason

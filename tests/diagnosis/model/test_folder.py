@@ -34,8 +34,8 @@ def test_a_folder_that_is_no_model_or_a_newer_one_is_refused(tmp_path):
     with pytest.raises(UnreadableModel, match="model.json"):
         Model.load(tmp_path)
     newer = shutil.copytree(STARTER, tmp_path / "newer")
-    (newer / "model.json").write_text(json.dumps({"format": 2}))
-    with pytest.raises(UnreadableModel, match="format 2"):
+    (newer / "model.json").write_text(json.dumps({"format": 3}))
+    with pytest.raises(UnreadableModel, match="format 3"):
         Model.load(newer)
 
 

@@ -47,6 +47,30 @@ def test_it_keeps_the_grades_that_the_lab_never_labelled(starter, refitted):
     assert after > before - 0.05
 
 
+def test_a_lab_that_labels_only_low_grade_cells_lowers_no_cell_s_grade(starter):
+    unseen = starter.memory[starter.memory.held_out]
+    high, normal = (unseen[unseen.labels == label].features for label in ("HSIL", "NILM"))
+    taught = refit(
+        starter, np.vstack([high[:40], normal[:40]]), ["LSIL"] * 40 + ["NILM"] * 40, list("abcd") * 20
+    )
+    before, after = (model.predict(high[40:]).labels for model in (starter, taught))
+    assert np.isin(before, HIGH_GRADE).sum() > 30
+    assert not (np.isin(before, HIGH_GRADE) & np.isin(after, ("ASC-US", "LSIL"))).any()
+
+
+def test_what_readers_mark_as_not_a_cell_stops_being_flagged(starter, tmp_path):
+    unseen = starter.memory[starter.memory.held_out]
+    lesions = unseen[unseen.labels == "HSIL"].features
+    debris = lesions.astype(np.float32)
+    colour = BLOCK_OF_COLUMN == "colour"
+    debris[:, colour] += 3.5 * starter.classifier.basis.deviation[colour]
+    taught = refit(starter, debris[:60], [NOT_A_CELL] * 60, list("abcdef") * 10).save(tmp_path)
+    assert taught.classes == BETHESDA
+    assert np.mean(starter.predict(debris[60:]).labels != "NILM") > 0.8
+    assert np.mean(taught.predict(debris[60:]).labels != "NILM") < 0.2
+    assert np.mean(taught.predict(lesions[60:]).labels != "NILM") > 0.95
+
+
 def test_stored_features_stay_valid_and_the_memory_stays_the_starters(starter, refitted):
     assert refitted.feature_space == starter.feature_space
     assert refitted.name != starter.name
@@ -55,4 +79,4 @@ def test_stored_features_stay_valid_and_the_memory_stays_the_starters(starter, r
 
 def test_too_few_cells_are_refused_with_the_count(starter, lab):
     with pytest.raises(TooLittleData, match="at least 20 reviewed cells, and has 5"):
-        refit(starter, lab[0][:30], ["NILM"] * 5 + [NOT_A_CELL] * 25, ["one"] * 30)
+        refit(starter, lab[0][:30], ["NILM"] * 5 + [NOT_A_CELL] * 15 + ["trichomonas"] * 10, ["one"] * 30)

@@ -89,9 +89,10 @@ def test_a_cell_on_the_threshold_gets_the_float_features(starter, reference, fie
         ([0.1, 0.1, 0, 0.7, 0], False),
     ],
 )
-def test_a_call_is_close_if_a_nudge_would_change_the_label(grades, close):
+def test_a_call_is_close_if_a_nudge_would_change_the_label(starter, grades, close):
     scores = np.array([[1 - sum(grades), *grades]])
-    assert is_close(Predictions(scores, 1 - scores[:, 0], None, None, None), flag=0.2).tolist() == [close]
+    model = replace(starter, thresholds=replace(starter.thresholds, flag=0.2))
+    assert is_close(model, Predictions(scores, 1 - scores[:, 0], None, None, None)).tolist() == [close]
 
 
 @pytest.mark.parametrize(("channels", "side"), [(64, 1), (64, 3), (3, 3)])

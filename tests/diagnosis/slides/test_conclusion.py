@@ -14,16 +14,19 @@ from diagnosis.slides.tally import Tally, Vote
 BOX = Box(0, 0, 100, 100)
 
 
-def cells(count, label=NORMAL, abnormal=0.02, novelty=0.5, misfit=1.0):
+def cells(count, label=NORMAL, abnormal=0.01, novelty=0.5, misfit=1.0, cell_probability=0.99999):
     scores = np.eye(len(BETHESDA))[BETHESDA.index(label) or 1] * abnormal
     scores[0] = 1 - abnormal
-    votes = [Vote(label, abnormal, 0.99999, novelty, scores.tolist())] * count
+    votes = [Vote(label, abnormal, cell_probability, novelty, scores.tolist())] * count
     return Tally([Area(BOX, 1.0)] * (count // 100), votes=votes, squamous=count, misfit=misfit)
 
 
 def normal_slide(count):
     """With lookalikes: the starter flags about 4% of the cells of normal fields."""
-    lookalikes = cells(count * 3 // 100, "LSIL", 0.3).votes + cells(count // 100, "HSIL", 0.4).votes
+    lookalikes = [
+        *cells(count * 3 // 100, "LSIL", 0.3, cell_probability=0.95).votes,
+        *cells(count // 100, "HSIL", 0.4, cell_probability=0.95).votes,
+    ]
     tally = cells(count)
     return replace(tally, votes=lookalikes + tally.votes[len(lookalikes) :])
 
@@ -37,10 +40,10 @@ def conclude(starter):
 
 
 def test_the_same_few_doubtful_cells_count_for_less_among_more(conclude):
-    doubtful = cells(30, "LSIL", 0.79)
+    doubtful = cells(30, "LSIL", 0.62)
     few, many = conclude(cells(10), doubtful), conclude(NORMAL_SLIDE, doubtful)
-    assert (few.suggestion, many.suggestion) == ("LSIL", NORMAL)
-    assert few.abnormal > 100 * many.abnormal
+    assert (few.suggestion, many.suggestion) == ("LSIL", None)
+    assert few.abnormal > 0.5 > many.abnormal
 
 
 def test_a_few_per_cent_of_clear_cells_are_a_lesion_at_any_size(conclude):
@@ -53,7 +56,7 @@ def test_one_clear_high_grade_cell_is_never_outweighed(conclude):
     one = cells(1, "HSIL", 0.995)
     normal, among_many = conclude(NORMAL_SLIDE), conclude(normal_slide(60_000), one)
     assert (normal.suggestion, among_many.suggestion) == (NORMAL, None)
-    assert "1 of 60,001 cells" in among_many.reason
+    assert "looks abnormal" in among_many.reason
     assert conclude(cells(1000), one).abnormal > among_many.abnormal > normal.abnormal
 
 
@@ -63,6 +66,13 @@ def test_a_normal_slide_s_few_clear_lookalikes_are_no_lesion(conclude):
         lesion = conclude(normal_slide(size), cells(size // 25, "HSIL", 0.9))
         assert (normal.suggestion, lesion.suggestion) == (None, "HSIL")
         assert normal.abnormal < 0.5 < lesion.abnormal
+
+
+def test_every_further_lesion_raises_a_large_slide_s_score(conclude):
+    outcomes = [conclude(normal_slide(60_000), cells(count, "HSIL", 0.99)) for count in (0, 1, 180, 700)]
+    scores = [round(outcome.abnormal, 3) for outcome in outcomes]
+    assert scores == sorted(set(scores))
+    assert [outcome.suggestion for outcome in outcomes] == [NORMAL, None, "HSIL", "HSIL"]
 
 
 def test_the_grade_allows_for_the_number_of_cells_too(conclude):
@@ -78,7 +88,7 @@ def test_the_grade_allows_for_the_number_of_cells_too(conclude):
         ([NORMAL_SLIDE, Tally.failed(Box(0, 0, 1, 1))], "damaged or failed"),
         ([NORMAL_SLIDE, Tally([Area(BOX, 1.0, BLURRED)] * 8)], "12% is out of focus"),
         ([NORMAL_SLIDE, Tally([Area(BOX, 0.9, FOREIGN)])], "unlike a Pap smear"),
-        ([NORMAL_SLIDE, cells(3, "LSIL", 0.9)], "0 of them high grade"),
+        ([NORMAL_SLIDE, cells(3, "LSIL", 0.9)], "looks abnormal"),
         ([cells(4999)], "only 4,999"),
         ([cells(6000, novelty=2)], "unlike any"),
         ([cells(6000, misfit=2)], "scale"),

@@ -5,10 +5,11 @@ import numpy as np
 import pytest
 
 from diagnosis.cells.matching import match
-from diagnosis.labels import BETHESDA, NORMAL
+from diagnosis.labels import BETHESDA, HIGH_GRADE, NORMAL
 from diagnosis.pipeline import assess
 from diagnosis.results import Scale
 from diagnosis.slides import regions
+from diagnosis.slides.concluding import conclude_slide
 from diagnosis.slides.scan import Scan
 from diagnosis.slides.tally import unreadable_shares
 from diagnosis.slides.whole import assess_slide, estimate_slide_scale
@@ -97,6 +98,22 @@ def test_blurred_and_black_areas_are_mapped_and_rule_out_nilm(starter, cric, tmp
     assert (faults[0], faults[2], faults[-1]) == ("", regions.BLURRED, regions.OBSCURED)
     assert found.outcome.suggestion != NORMAL
     assert not any(cell.label == NORMAL and 1888 < cell.x < 2832 for cell in found.cells)
+
+
+def test_one_and_three_high_grade_fields_among_256_raise_a_slide_s_score(starter, cric, tmp_path):
+    """Each field is read once as a slide of its own, and the slides of 256 are made of those regions."""
+    normal = [one for one in cric if {mark.label for mark in one.marks} == {NORMAL}]
+    high = [one for one in cric if any(mark.label == "HSIL" for mark in one.marks)][::4][:3]
+
+    def regions_of(field):
+        scan = Scan(write_slide(tmp_path / f"{field.name}.tif", [as_scanned(field.load())], [[0]]))
+        return assess_slide(starter, scan, SCALE).tallies
+
+    normal, high = ([regions_of(field) for field in fields] for fields in (normal, high))
+    layouts = [high[:count] + (normal * 9)[: 256 - count] for count in (0, 1, 3)]
+    none, one, three = (conclude_slide(sum(layout, []), starter.rule) for layout in layouts)
+    assert none.abnormal < one.abnormal < three.abnormal
+    assert none.suggestion in (NORMAL, None) and one.suggestion != NORMAL and three.suggestion in HIGH_GRADE
 
 
 def test_histology_is_not_assessable(starter, real_data):
