@@ -1,6 +1,6 @@
 """What an analysis gives back. Positions are in the upright image's own pixels."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
@@ -57,7 +57,7 @@ class Bag:
     """All that a decision needs of some cells. It is small, and the bags of a case's images add up."""
 
     all: Evidence
-    high_grade: Evidence
+    without_low_grade: Evidence
     normal: int
     flagged: int
     strongest: float  # The worst cell's log odds, if it is a cell and not debris.
@@ -67,9 +67,8 @@ class Bag:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Bag":
-        return replace(
-            cls(**stored), all=Evidence(**stored["all"]), high_grade=Evidence(**stored["high_grade"])
-        )
+        parts = {name: Evidence(**stored[name]) for name in ("all", "without_low_grade")}
+        return cls(**{**stored, **parts})
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
-from diagnosis.labels import BETHESDA, HIGH_GRADE, IS_HIGH_GRADE, NORMAL
+from diagnosis.labels import BETHESDA, HIGH_GRADE, IS_HIGH_GRADE, LOW_GRADE, NORMAL
 from diagnosis.model.correction import log_odds
 from diagnosis.model.folder import Predictions
 from diagnosis.model.rule import Rule
@@ -39,7 +39,7 @@ def bag_of(predictions: Predictions, cell_probability: Array, rule: Rule, withhe
         support["SCC"] = (weight * scores[:, BETHESDA.index("SCC")]).max()
     return Bag(
         all=_evidence(evidence, rule),
-        high_grade=_evidence(evidence[is_high], rule),
+        without_low_grade=_evidence(evidence[~np.isin(labels, LOW_GRADE)], rule),
         normal=int(np.sum(labels == NORMAL)),
         flagged=int(np.isin(labels, BETHESDA[1:]).sum()),
         strongest=float(np.max(log_odds(predictions.abnormal) + cost)),
@@ -57,7 +57,7 @@ def merged(bags: Sequence[Bag], rule: Rule) -> Bag:
     grades = {grade for bag in bags for grade in bag.support}
     return Bag(
         all=together([bag.all for bag in bags]),
-        high_grade=together([bag.high_grade for bag in bags]),
+        without_low_grade=together([bag.without_low_grade for bag in bags]),
         normal=sum(bag.normal for bag in bags),
         flagged=sum(bag.flagged for bag in bags),
         strongest=max(bag.strongest for bag in bags),

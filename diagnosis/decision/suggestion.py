@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
 from scipy.special import expit
 
 from diagnosis.decision.bags import score
@@ -23,9 +24,11 @@ class Conclusion:
 
 def conclude(bag: Bag, rule: Rule) -> Conclusion:
     value = score(bag.all, bag.normal, rule)
-    abnormal = float(expit(value - rule.flag))
+    # The high-grade cells are also scored without the others, so that lookalikes do not make LSIL into HSIL.
+    high = score(bag.without_low_grade, bag.normal, rule) if bag.support.keys() & HIGH_GRADE else -np.inf
+    abnormal = float(expit(value - rule.flag + np.log(rule.high_grade_cost) * (high >= rule.flag)))
     if value >= rule.flag and bag.support:
-        return Conclusion(abnormal, _grade(bag, rule))
+        return Conclusion(abnormal, _grade(bag, high, rule))
     doubts = (
         bag.unknown,
         SURE_CELL if bag.strongest >= rule.sure else "",
@@ -52,14 +55,10 @@ def conclude_case(parts: Sequence[Conclusion], unjudged: int) -> Conclusion:
     return Conclusion(abnormal, NORMAL) if parts else Conclusion(None, None, "The case has no images.")
 
 
-def _grade(bag: Bag, rule: Rule) -> str:
-    """The high-grade cells are also scored alone, so that a few lookalikes do not make LSIL into HSIL.
-
-    On weak evidence, Bethesda's word is "atypical".
-    """
+def _grade(bag: Bag, alone: float, rule: Rule) -> str:
+    """`alone` is the score without the low-grade cells. On weak evidence, Bethesda's word is "atypical"."""
     supported = [grade for grade in BETHESDA if bag.support.get(grade, 0) >= rule.well_supported]
     low, high = ([grade for grade in supported if grade in tier] for tier in (LOW_GRADE, HIGH_GRADE))
-    alone = score(bag.high_grade, bag.normal, rule)
     if high and alone >= rule.flag:
         return high[-1]
     if high and alone >= rule.clear:

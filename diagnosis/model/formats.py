@@ -7,9 +7,9 @@ FORMAT = 2
 # Every format 1 model is calibrated as its starter was, so the rule that was learnt for that starter fits it.
 FIRST_RULE = {
     "tops": [1, 5, 20],
-    "weights": [0.2655, 0.1932, 0.0924, 0.449, 0.7209],
-    "clear": -3.9068,
-    "flag": -2.5113,
+    "weights": [0.2628, 0.1925, 0.0938, 0.451, 0.7267],
+    "clear": -3.9139,
+    "flag": -2.5145,
     "high_grade_cost": 2.0,
     "detector_bias": 3.0,
     "sure": 0.69,

@@ -46,6 +46,7 @@ def read_result(text: str) -> str:
     if "?" not in text:
         if whole := _KNOWN.get(plain(text)):
             return whole
+        text = re.sub(r"(?<=2)\s*/\s*(?=3)", "", text)  # CIN 2/3 is one word.
         parts = {
             plain(part) for part in re.split(r"[,;:/()+&\n]| - | with | and ", text, flags=re.IGNORECASE)
         }

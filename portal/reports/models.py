@@ -83,7 +83,7 @@ class Draw(Numbered):
 
     class Ground(models.TextChoices):
         RANDOM = "random"
-        HIGH_RISK = "high_risk"
+        HIGH_RISK = "high_risk", "High risk"
         MODEL = "model", "Ranked highest by the model"
 
     case = models.OneToOneField(Case, models.PROTECT, related_name="draw")

@@ -23,7 +23,7 @@ class Migration(migrations.Migration):
                 blank=True,
                 choices=[
                     ("random", "Random"),
-                    ("high_risk", "High Risk"),
+                    ("high_risk", "High risk"),
                     ("model", "Ranked highest by the model"),
                 ],
                 help_text="Empty if it was not drawn.",

@@ -31,7 +31,7 @@ def script(monkeypatch):
         found=[(100, 100, "HSIL"), (300, 200, "NILM")], meanwhile=lambda: None, scales=[]
     )
 
-    def assess(model, pixels, scale, kind):
+    def assess(model, pixels, scale, kind, company):
         script.scales.append(scale)
         script.meanwhile()
         scale = scale or Scale(0.3, "estimate")

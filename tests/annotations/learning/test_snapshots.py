@@ -47,7 +47,7 @@ def test_only_confirmed_labels_are_frozen():
 
 def test_a_lab_with_no_reviews_is_told_so():
     make_image(cells=["HSIL"])
-    with pytest.raises(Refused, match="Review some cells"):
+    with pytest.raises(Refused, match="review some cells"):
         take_snapshot()
 
 

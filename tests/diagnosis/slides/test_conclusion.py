@@ -62,7 +62,7 @@ def test_one_clear_high_grade_cell_is_never_outweighed(conclude):
 
 def test_a_normal_slide_s_few_clear_lookalikes_are_no_lesion(conclude):
     for size in (6000, 60_000):
-        normal = conclude(normal_slide(size), cells(size // 1000, "HSIL", 0.9))
+        normal = conclude(normal_slide(size), cells(size // 1000, "HSIL", 0.9, cell_probability=0.98))
         lesion = conclude(normal_slide(size), cells(size // 25, "HSIL", 0.9))
         assert (normal.suggestion, lesion.suggestion) == (None, "HSIL")
         assert normal.abnormal < 0.5 < lesion.abnormal

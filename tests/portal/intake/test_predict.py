@@ -14,7 +14,7 @@ from diagnosis.model.folder import STARTER
 from tests.site import MANAGE
 
 KEYS = {"file", "status", "reason", "sha256", "model", "seconds", "width", "height", "microns_per_pixel"}
-KEYS |= {"scale_from", "suggestion", "abnormal", "cells", "note", "whole_slide"}
+KEYS |= {"scale_from", "suggestion", "validated", "abnormal", "cells", "note", "whole_slide"}
 
 
 @pytest.fixture(scope="module")

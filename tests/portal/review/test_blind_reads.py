@@ -32,7 +32,7 @@ def test_nothing_that_the_screen_fetches_gives_the_case_away(blind, client_for, 
         texts = [client.get(f"/api/v1/{path}/").text for path in paths]
         return " ".join([*texts, client.get("/").text, str(news_of(client, case))])
 
-    secrets = ["ASC-H", "SCC", '"x":333', "scores", "0.90"]
+    secrets = ["ASC-H", "SCC", '"x":333', "scores", '"abnormal":0.9', "Look first"]
     sighted, hidden = everything(client_for(rescreener), "high"), everything(blind, "all")
 
     assert [secret for secret in secrets if secret in sighted] == secrets
