@@ -61,8 +61,7 @@ def _grade(bag: Bag, alone: float, rule: Rule) -> str:
     low, high = ([grade for grade in supported if grade in tier] for tier in (LOW_GRADE, HIGH_GRADE))
     if high and alone >= rule.flag:
         return high[-1]
-    if high and alone >= rule.clear:
+    likeliest = max(sorted(bag.support), key=bag.support.__getitem__)
+    if likeliest in HIGH_GRADE or any(bag.support[grade] >= rule.clearly_supported for grade in high):
         return "ASC-H"
-    if low:
-        return low[-1]
-    return "ASC-H" if max(sorted(bag.support), key=bag.support.__getitem__) in HIGH_GRADE else "ASC-US"
+    return low[-1] if low else "ASC-US"

@@ -15,6 +15,7 @@ FIRST_RULE = {
     "sure": 0.69,
     "flagged_share": 0.5,
     "well_supported": 0.6,
+    "clearly_supported": 0.8,
     "unfamiliar_share": 0.5,
 }
 

@@ -17,6 +17,7 @@ class Rule:
     sure: float  # One cell with these log odds rules out NILM, even among many or if it may be debris.
     flagged_share: float  # So does this share of flagged cells.
     well_supported: float  # A cell names the specimen's grade from this chance.
+    clearly_supported: float  # From this chance, a lone high-grade cell among low-grade ones gives ASC-H.
     unfamiliar_share: float  # An image with this share of cells unlike any in training is not NILM.
 
     @classmethod

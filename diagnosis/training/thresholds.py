@@ -40,6 +40,7 @@ STARTING_RULE = Rule(
     sure=0.69,  # An even chance, for a high-grade cell.
     flagged_share=0.5,
     well_supported=0.6,
+    clearly_supported=0.8,
     unfamiliar_share=0.5,
 )
 

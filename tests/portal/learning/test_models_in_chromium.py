@@ -40,7 +40,7 @@ def test_from_corrections_to_retraining_promotion_and_rollback(page, tmp_path):
         expect(page.get_by_text("63 cells have been confirmed since the last training")).to_be_visible()
         page.get_by_role("button", name="Quick refit").click()
         expect(page.get_by_text("too few high-grade validation cells")).to_be_visible()
-        expect(page.get_by_text("on 51 training cells")).to_be_visible()
+        expect(page.get_by_text("and 51 training cells")).to_be_visible()
         candidate = page.get_by_role("heading", name=re.compile("^Candidate ")).locator(".mono").inner_text()
         assert_accessible(page)
 

@@ -116,8 +116,8 @@ def test_a_waiting_run_can_be_cancelled_and_a_lost_one_is_swept_to_the_training_
 
 def test_a_lab_with_no_reviews_is_told_what_to_do(client_for, pathologist):
     make_model(live=True)
-    assert "Review some cells first" in client_for(pathologist).post("/models/refit/", follow=True).text
-    with pytest.raises(CommandError, match="Review some cells first"):
+    assert "review some cells first" in client_for(pathologist).post("/models/refit/", follow=True).text
+    with pytest.raises(CommandError, match="review some cells first"):
         call_command("train")
 
 

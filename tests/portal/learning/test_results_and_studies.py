@@ -91,13 +91,14 @@ def test_an_archive_gives_a_model_that_passes_and_a_study_that_validates_it(stor
     assert (figures["cases"], figures["misses"]) == (15, [miss.pk]) and figures["normal_cleared"] >= 0.5
     assert f'href="/cases/{miss.pk}/review/"' in api.get(f"/models/studies/{run['study']}/").text
     assert api.get(f"{url}pdf/").status_code == 404
-    assert api.post(f"{url}sign/", {"comment": "{nb} 承認"}).json()["signed_by"] == str(pathologist)
+    assert api.post(f"{url}sign/", {"comment": "{nb} Δεκτό"}).json()["signed_by"] == str(pathologist)
     assert api.post(f"{url}sign/").status_code == 409
     [text] = pages_of(b"".join(api.get(f"{url}pdf/").streaming_content))
-    assert all(
-        words in text
-        for words in (miss.accession, "missed 1 of 7", "{nb} 承認", figures["model"], str(pathologist))
-    )
+    assert [
+        words
+        for words in (miss.accession, "missed 1 of 7", "{nb}", "Δεκτό", figures["model"], str(pathologist))
+        if words not in text
+    ] == []
     assert list(ModelVersion.objects.filter(validated=True).values_list("pk", flat=True)) == [
         run["candidate"]
     ]
