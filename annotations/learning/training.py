@@ -45,7 +45,10 @@ def train_candidate(
     learnt = examples(training, run.baseline, between(progress, 0, 0.1))
     cases = list(run.snapshot.cases.filter(split=Split.TRAINING).order_by("id"))
     if not (learnt or cases):
-        raise Refused("No training patient has a confirmed cell that can be measured. Review more cells.")
+        raise Refused(
+            "No training patient has a known result, or a confirmed cell that can be measured. "
+            "Bring in archive cases that teach the model, or review more cells."
+        )
     live = versions.load(run.baseline)
     with TemporaryDirectory(prefix="cytodesk-training-") as scratch:
         folder, halfway = Path(scratch, "model"), 0.2 if run.kind == TrainingRun.Kind.REFIT else 0.6

@@ -52,6 +52,7 @@ def validate(model: Model, cases: Iterable[KnownCase]) -> dict[str, Any]:
     normal, high = results == NORMAL, np.isin(results, HIGH_GRADE_RESULTS)
     cleared, flagged = said == NORMAL, np.isin(said, BETHESDA[1:])
     marked = np.array([each.case.has_marked_lesion for each in tried], bool) & abnormal
+    judged = np.array([bool(each.bags) for each in tried], bool)
     shares = {
         "sensitivity": (~cleared, abnormal),
         "high_grade_sensitivity": (~cleared, high),
@@ -82,7 +83,7 @@ def validate(model: Model, cases: Iterable[KnownCase]) -> dict[str, Any]:
         "sparse_called_nilm": _sparse_called_nilm(tried, model.rule),
         "intervals": intervals,
         "counts": counts,
-        **_miss_bound(len(set(patients[abnormal & cleared])), len(set(patients[abnormal]))),
+        **_miss_bound(*(len(set(patients[abnormal & which])) for which in (cleared, judged, True))),
         "confusion": _confusion(results, said),
         "misses": [each.case.name for each, missed in zip(tried, cleared & ~normal, strict=True) if missed],
         "curve": _curve(tried, model.rule),
@@ -114,17 +115,20 @@ def _upper(hits: int, total: int, tail: float) -> float:
     return float(beta.ppf(1 - tail, hits + 1, total - hits)) if hits < total else 1.0
 
 
-def _miss_bound(missed: int, patients: int) -> dict[str, Any]:
+def _miss_bound(missed: int, patients: int, with_unjudged: int) -> dict[str, Any]:
+    """A patient with no picture that it could judge is no evidence that it finds lesions."""
     if not patients:
         return {
             "miss_rate_bound": None,
-            "in_words": "No case is abnormal, so nothing is known of its misses.",
+            "in_words": "It judged no abnormal case, so nothing is known of its misses.",
         }
     bound = _upper(missed, patients, 1 - CONFIDENCE)
     words = (
         f"It missed {missed or 'none'} of {patients} patient{'s' * (patients > 1)} with an abnormal result. "
         f"With 95% confidence, it misses no more than {np.ceil(100 * bound):.0f} in 100 such patients."
     )
+    if unjudged := with_unjudged - patients:
+        words += f" That leaves out {unjudged} whose files it could not judge at all."
     if bound > 0.05:
         words += " To show 5 in 100 takes 59 of them, with none missed."
     return {"miss_rate_bound": round(bound, 4), "in_words": words}

@@ -72,9 +72,17 @@ def read_folder(folder: Path, *, needs_results: bool = True) -> Archive:
 
     # A case's folder may be a link, which rglob would not follow.
     found = (path for top in folder.iterdir() for path in (top, *top.rglob("*")) if path.is_file())
-    return read_archive(
-        (PurePosixPath(path.relative_to(folder)) for path in found), read, needs_results=needs_results
-    )
+    paths = [PurePosixPath(path.relative_to(folder)) for path in found]
+    archive = read_archive(paths, read, needs_results=needs_results)
+    if not needs_results:  # With results, an empty folder's row is named instead.
+        named = {fold(entry.accession) for entry in archive.entries}
+        named |= {fold(path.parts[0]) for entry in archive.entries for path in entry.files}
+        archive.entries += [
+            Entry(top.name, problems=["Its folder has no images."])
+            for top in sorted(folder.iterdir())
+            if top.is_dir() and not is_clutter(top.name) and fold(top.name) not in named
+        ]
+    return archive
 
 
 def read_archive(

@@ -13,17 +13,18 @@ from portal.cases.models import Case, RefusedFile
 from portal.reports.models import LookBack, Report
 
 MOST_OF_A_KIND = 600  # The newest negative cases, and again the newest of all others.
+COLUMNS = ("pk", "result", "missed", "upheld")
 
 
 def known_results() -> list[CaseResult]:
-    cases = _with_results().filter(is_demo=False, image_count__gt=0)
+    # A case whose every file was refused counts too, as one that the model cannot clear.
+    has_files = Q(image_count__gt=0) | Exists(RefusedFile.objects.filter(case=OuterRef("pk")))
+    cases = _with_results().filter(has_files, is_demo=False)
     negative = Q(result=NORMAL, missed=False)
     chosen = [
         case
         for kind in (cases.filter(negative), cases.exclude(negative))
-        for case in kind.order_by("-id").values("pk", "patient__subject_key", "result", "missed", "upheld")[
-            :MOST_OF_A_KIND
-        ]
+        for case in kind.order_by("-id").values("patient__subject_key", *COLUMNS)[:MOST_OF_A_KIND]
     ]
     ids, images = [case["pk"] for case in chosen], defaultdict(list)
     in_cases = Image.objects.filter(slide__case_link__case__in=ids).annotate(case=F("slide__case_link__case"))
@@ -36,14 +37,24 @@ def known_results() -> list[CaseResult]:
         CaseResult(
             reference=case["pk"],
             subject=case["patient__subject_key"],
-            result=UNGRADED if case["missed"] and case["result"] == NORMAL else case["result"],
+            result=_result(case),
             images=[image for image in images[case["pk"]] if not image.held],
             left_out=refused.get(case["pk"], 0) + sum(image.held for image in images[case["pk"]]),
         )
         for case in sorted(chosen, key=lambda case: case["pk"])
-        # Where a pathologist upheld a negative against a look-back, two readers disagree.
-        if not (case["missed"] and case["upheld"] and case["result"] == NORMAL)
+        if _result(case)
     ]
+
+
+def results_now(ids: list[int]) -> dict[int, str]:
+    return {case["pk"]: _result(case) for case in _with_results().filter(pk__in=ids).values(*COLUMNS)}
+
+
+def _result(case: dict[str, Any]) -> str:
+    if not (case["missed"] and case["result"] == NORMAL):
+        return case["result"]
+    # Where a pathologist upheld a negative against a look-back, two readers disagree.
+    return "" if case["upheld"] else UNGRADED
 
 
 def _with_results() -> QuerySet[Any]:

@@ -13,6 +13,7 @@ from portal.accounts.models import User
 from portal.accounts.roles import Role, require
 from portal.audit.trail import record
 from portal.cases.models import Case
+from portal.learning.known_results import results_now
 from portal.learning.models import Approval
 from portal.learning.study_pdf import render_study
 from portal.refusals import Conflict, Refused
@@ -45,6 +46,9 @@ def obstacle(study: Study) -> str | None:
     counts = study.figures["counts"]
     if not (counts["sensitivity"][1] and counts["normal_cleared"][1]):
         return "A study needs both abnormal and normal cases before it can be signed."
+    then = {int(row["case"]): row["result"] for row in study.figures["rows"]}
+    if results_now(list(then)) != then:
+        return "The result of one of these cases has changed since. Make a new study, and sign that."
     return None
 
 

@@ -28,7 +28,7 @@ def render_study(approval: Approval, misses: list[dict[str, Any]]) -> bytes:
     sheet.row("Model", f"{study.model.name}, in Cytodesk {__version__}")
     sheet.row(
         "Cases",
-        f"{figures['cases']} of {figures['patients']} patients (snapshot {study.snapshot.sha256[:12]})",
+        f"{figures['cases']}, from {figures['patients']} patients (snapshot {study.snapshot.sha256[:12]})",
     )
     sheet.row("Miss rate", figures["in_words"], bold=True)
     if rate := figures["miss_rate"]:

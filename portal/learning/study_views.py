@@ -68,8 +68,9 @@ def _curve(figures: dict[str, Any]) -> dict[str, Any] | None:
     )
     if not (abnormal and normal):
         return None
+    curve = [(x / abnormal, y / normal) for x, y in figures["curve"]]
     lines = {
-        "Any threshold": [(x / abnormal, y / normal) for x, y in figures["curve"]],
+        "Any threshold": [*curve, (1, curve[-1][1])],
         "Cleared at this model's threshold": [(0, cleared / normal), (1, cleared / normal)],
     }
     title = "Normal cases cleared against abnormal cases missed"

@@ -13,7 +13,7 @@ from portal.reports.bethesda import ABNORMAL_RESULTS, Adequacy
 from portal.reports.comparison import Difference, differences
 from portal.reports.concerns import concerns, contradictions, unprintable
 from portal.reports.findings import MAX_KEY_CELLS, Findings
-from portal.reports.history import results_of
+from portal.reports.history import archived, results_of
 from portal.reports.models import Draw, Opinion
 
 ONE_IN = 10
@@ -61,6 +61,7 @@ def _high_risk(screening: Opinion) -> bool:
         case.high_risk
         or Case.Hpv.POSITIVE in (case.hpv, screening.found.hpv)
         or results_of(case.patient).filter(result__in=ABNORMAL_RESULTS).exists()
+        or archived(case.patient).filter(known_result__in=ABNORMAL_RESULTS).exists()
     )
 
 

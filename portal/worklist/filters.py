@@ -10,12 +10,14 @@ from portal.cases.models import Case, CaseQuerySet
 from portal.worklist.listing import ORDERS, Worklist
 
 SUGGESTIONS = {
+    "flagged": ("Flagged", Q(suggestion__in=(*LOW_GRADE, *HIGH_GRADE))),
     "high": ("High grade", Q(suggestion__in=HIGH_GRADE)),
     "low": ("Low grade", Q(suggestion__in=LOW_GRADE)),
     "normal": ("NILM", Q(suggestion=NORMAL)),
     "none": ("No suggestion", Q(suggestion="")),
     "unassessed": ("Has unassessed images", Q(unassessed_count__gt=0)),
 }
+PRIORITIES = {"flagged": "Look first", "normal": "Routine", "none": "Not judged"}
 
 
 class WorklistFilter(django_filters.FilterSet):
@@ -41,6 +43,12 @@ class WorklistFilter(django_filters.FilterSet):
         empty_label="Most suspicious first",
         choices=[(key, f"{key.title()} first") for key in ORDERS if key],
     )
+
+    def offer_priorities(self) -> None:
+        """While pages show no grades, the menu offers none. A link that names one still works."""
+        menu = self.form.fields["suggestion"]
+        menu.label = "Priority"
+        menu.widget.choices = [("", "Any"), *PRIORITIES.items(), ("unassessed", SUGGESTIONS["unassessed"][0])]
 
     def search(self, cases: CaseQuerySet, name: str, text: str) -> QuerySet[Case]:
         return cases.matching(text)

@@ -31,7 +31,9 @@ def worklist(request: UserRequest) -> HttpResponse:
     queues = queues_of(request.user)
     queue = next((queue for queue in queues if queue.key == request.GET.get("queue")), queues[0])
     found = WorklistFilter(request.GET, Case.objects.visible_to(request.user), request=request)
-    cases = found.worklist()
+    cases, validated = found.worklist(), live_is_validated()
+    if not validated:
+        found.offer_priorities()
     # The tabs count what the search finds, so that a case in another queue is not overlooked.
     counts = cases.totals(queues, COUNTED)
     page = page_of(request, Listing(cases, queue, counts[queue.key]), CASES_A_PAGE)
@@ -49,7 +51,7 @@ def worklist(request: UserRequest) -> HttpResponse:
         "elsewhere": counts["all"],
         "page_obj": page,
         "rows": [(case, present[case.pk], left_out[case.pk], results.get(case.pk)) for case in page],
-        "validated": live_is_validated(),
+        "validated": validated,
         "analysing": any(case.queued_count for case in page),
         "no_cases": not Case.objects.exclude(state=Case.State.ARCHIVE).exists(),
     }

@@ -5,7 +5,7 @@ from pathlib import PurePosixPath
 import openpyxl
 import pytest
 
-from portal.archive.reading import read_archive
+from portal.archive.reading import read_archive, read_folder
 from portal.archive.results import read_result
 from portal.refusals import Refused
 
@@ -113,3 +113,10 @@ def test_a_date_that_could_be_two_is_left_out():
 def test_a_table_that_cannot_be_used_says_why(table, paths, cause):
     with pytest.raises(Refused, match=cause):
         read(table, *paths)
+
+
+def test_a_case_whose_folder_is_empty_is_named(tmp_path):
+    for name in ("C-1", "C-2", "__MACOSX"):
+        (tmp_path / name).mkdir()
+    (tmp_path / "C-1" / "a.png").touch()
+    assert read_folder(tmp_path, needs_results=False).problems == ["C-2: Its folder has no images."]

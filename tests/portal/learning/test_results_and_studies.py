@@ -18,7 +18,7 @@ from diagnosis.evaluation.validation import validate
 from portal.accessioning.moving import slide_of
 from portal.accessioning.ranking import refresh_rank
 from portal.accounts.models import Lab
-from portal.cases.models import Case
+from portal.cases.models import Case, RefusedFile
 from portal.learning.known_results import known_results
 from portal.reports.models import Draw, LookBack
 from tests.archives import lab_cases, mixed
@@ -260,3 +260,33 @@ def test_the_model_draws_the_highest_negatives_up_to_the_lab_s_share(
         for draw in api.get("/api/v1/dashboard/").json()["draws"]
     }
     assert draws == {"Random": (1, 0), "High risk": (0, 0), "Ranked highest by the model": (1, 1)}
+
+
+def test_a_study_cannot_be_signed_once_a_result_in_it_is_corrected(store, train, api):
+    _, normal = store(lab_cases(["HSIL", "NILM"], fields=1), "validation")
+    outdated = train("study")["study"]
+    Case.objects.filter(pk=normal.pk).update(known_result="LSIL")
+    assert "has changed since" in api.post(f"/api/v1/studies/{outdated}/sign/").json()["detail"]
+    assert not ModelVersion.objects.filter(validated=True).exists()
+
+
+def test_a_case_that_was_never_judged_is_studied_but_proves_nothing(store, train, make_case):
+    store(lab_cases(["HSIL", "NILM"], fields=1), "validation")
+    unread = make_case(state="archive", known_result="HSIL")
+    keep_split(unread.patient.subject_key, "validation")
+    RefusedFile.objects.create(case=unread, name="cut-short.png", reason="It is damaged.")
+    train("study")
+    figures = Study.objects.get().figures
+    assert (figures["cases"], figures["miss_rate_bound"]) == (3, 0.95)
+    assert "leaves out 1 whose files" in figures["in_words"]
+
+
+def test_an_archive_result_is_part_of_her_history(make_case, api, cytotech, monkeypatch):
+    fix_the_draw(monkeypatch, drawn=False)
+    old = make_case(state="archive", known_result="ASC-H")
+    file_image(new := make_case(patient=old.patient))
+    for url in (old.get_absolute_url(), old.patient.get_absolute_url()):
+        assert "ASC-H" in api.get(url).text
+    assert f'{old.get_absolute_url()}">ASC-H</a> (archive)' in api.get(f"/cases/{new.pk}/review/").text
+    take(cytotech, new, "release")
+    assert Draw.objects.get(case=new).ground == Draw.Ground.HIGH_RISK
