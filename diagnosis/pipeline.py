@@ -81,7 +81,8 @@ def _assess_at(
         balanced = balance(pixels, scale.microns_per_pixel, small)
     working = resize(balanced, scale.microns_per_pixel / WORKING_SCALE)
     cropped = kind == "cell" or (kind is None and is_crop(working))
-    edge = quality.edge_width(working)
+    counted = quality.judged_for_focus(pixels, small, working)
+    edge = quality.edge_width(working, counted)
     if fault := quality.fault_in_focus(edge, is_crop(working)):
         return turned_away(fault)
     if fault := quality.fault_in_subject(pixels, estimate.smear_chance, small):
@@ -104,7 +105,7 @@ def _assess_at(
         # Someone chose these cells, so they are not discounted as debris.
         detections = [replace(cell, cell_probability=1.0) for cell in detections]
     else:
-        conditions = Conditions(blurred_share=quality.blurred_share(working))
+        conditions = Conditions(blurred_share=quality.blurred_share(working, counted))
     cause = withheld(replace(conditions, edge_width=edge, misfit=estimate.misfit))
     bag = bag_of(predictions, np.array([cell.cell_probability for cell in detections]), model.rule, cause)
     conclusion = conclude(bag, model.rule)

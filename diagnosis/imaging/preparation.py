@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 
+from diagnosis.imaging.eyepiece import Eyepiece, find_eyepiece
 from diagnosis.results import Array, Pixels
 
 WORKING_SCALE = 0.5  # µm a pixel
@@ -57,17 +58,29 @@ def whiten(pixels: Pixels, glass: Array, most_cast: float) -> Pixels:
 
 
 def balance(pixels: Pixels, microns_per_pixel: float = 0, small: Pixels | None = None) -> Pixels:
-    """Removes the lamp's colour, and paints the black around an eyepiece's circle as glass.
+    """Removes the lamp's colour and an eyepiece's dim rim, and paints what surrounds the view as glass.
 
     A caller that has the thumbnail already gives it as `small`.
     """
     small = thumbnail(pixels) if small is None else small
-    glass, is_field = glass_colour(small), is_wide(pixels, microns_per_pixel)
+    is_field = is_wide(pixels, microns_per_pixel)
+    if is_field and (eyepiece := find_eyepiece(small)):
+        pixels, small = (without_eyepiece(one, small, eyepiece) for one in (pixels, small))
+    glass = glass_colour(small)
     balanced = whiten(pixels, glass, FIELD_CAST if is_field else CROP_CAST)
     surround = find_surround(small, glass) if is_field else None
     if surround is not None:
         balanced[cv2.resize(surround, pixels.shape[1::-1], interpolation=cv2.INTER_LINEAR) > 0] = GLASS
     return balanced
+
+
+def without_eyepiece(pixels: Pixels, small: Pixels, eyepiece: Eyepiece) -> Pixels:
+    """The picture as a camera would give it: evenly lit, with bare glass in place of the surround."""
+    glass = glass_colour(eyepiece.evenly_lit(small)[eyepiece.inside(small.shape)])
+    painted = np.empty_like(pixels)
+    painted[:] = np.broadcast_to(glass.round().astype(np.uint8), pixels.shape[1:]).copy()
+    cv2.copyTo(eyepiece.evenly_lit(pixels), eyepiece.inside(pixels.shape).view(np.uint8), painted)
+    return painted
 
 
 def is_wide(pixels: Pixels, microns_per_pixel: float = 0) -> bool:

@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 
+from diagnosis.imaging.eyepiece import find_eyepiece
 from diagnosis.imaging.preparation import (
     FIELD_CAST,
     GLASS,
@@ -15,6 +16,7 @@ from diagnosis.imaging.preparation import (
     thumbnail,
     top_share,
     whiten,
+    without_eyepiece,
 )
 from diagnosis.results import Array, Pixels
 
@@ -33,6 +35,7 @@ WIDEST_EDGE = 1.2  # µm
 # A tight crop has few edges to measure, so a softer one is still judged, though never as NILM.
 WIDEST_EDGE_IN_CROP = 1.8
 FOCUS_TILE = 96  # working pixels: about one mature cell
+EDGE_REACH = 12  # working pixels: how far the measure of focus feels an edge
 PALEST_STAIN, LEAST_STAINED = 200, 0.05
 
 NO_CELLS = "No epithelial cells were found."
@@ -41,7 +44,7 @@ NO_CELLS = "No epithelial cells were found."
 def fault_in_pixels(pixels: Pixels, small: Pixels | None = None) -> str | None:
     if min(pixels.shape[:2]) < SMALLEST_SIDE:
         return f"The image is too small to hold a cell: under {SMALLEST_SIDE} pixels a side."
-    small = thumbnail(pixels) if small is None else small
+    small, _ = _view(pixels, small)
     glass = glass_colour(small)
     if glass.max() < DARKEST_GLASS:
         return "The image is too dark. Check the lamp and the exposure."
@@ -71,9 +74,9 @@ def fault_in_scale(pixels: Pixels, microns_per_pixel: float) -> str | None:
 
 
 def fault_in_subject(pixels: Pixels, smear_chance: float, small: Pixels | None = None) -> str | None:
-    small = thumbnail(pixels) if small is None else small
+    small, inside = _view(pixels, small)
     dimmest = np.floor(0.88 * glass_colour(small)) + 1
-    glass = np.mean(cv2.inRange(small, dimmest, np.full_like(dimmest, 255)) > 0)
+    glass = np.mean(cv2.inRange(small, dimmest, np.full_like(dimmest, 255))[inside] > 0)
     lacks_glass = glass < LEAST_GLASS and max(pixels.shape[:2]) > LARGEST_WITHOUT_GLASS
     if smear_chance < (LEAST_CHANCE_WITHOUT_GLASS if lacks_glass else LEAST_SMEAR_CHANCE):
         return "The image does not look like a Pap smear. It may be a document or a photograph."
@@ -84,15 +87,31 @@ def fault_in_focus(edge: float, is_crop: bool) -> str | None:
     return "The image is out of focus." if edge > (WIDEST_EDGE_IN_CROP if is_crop else WIDEST_EDGE) else None
 
 
-def blurred_share(working: Pixels) -> float:
+def judged_for_focus(pixels: Pixels, small: Pixels, working: Pixels) -> Array | None:
+    """The working pixels well inside an eyepiece's circle, whose own edge says nothing of the cells."""
+    eyepiece = find_eyepiece(small) if is_wide(pixels) else None
+    return eyepiece.inside(working.shape, EDGE_REACH) if eyepiece else None
+
+
+def blurred_share(working: Pixels, counted: Array | None = None) -> float:
     """A tilted slide or a thick smear is sharp in one place, and hides its cells in another."""
     rows, columns = (max(1, side // FOCUS_TILE) for side in working.shape[:2])
-    tiles = [tile for row in np.array_split(working, rows) for tile in np.array_split(row, columns, axis=1)]
-    stained = np.array([np.mean(channel_extremes(tile)[0] < PALEST_STAIN) for tile in tiles])
+
+    def split(whole: Array) -> list[Array]:
+        return [tile for row in np.array_split(whole, rows) for tile in np.array_split(row, columns, axis=1)]
+
+    tiles = split(working)
+    masks = split(np.ones(working.shape[:2], bool) if counted is None else counted)
+    stained = np.array(
+        [
+            np.mean((channel_extremes(t)[0] < PALEST_STAIN) & mask)
+            for t, mask in zip(tiles, masks, strict=True)
+        ]
+    )
     blurred = [
         share
-        for tile, share in zip(tiles, stained, strict=True)
-        if share > LEAST_STAINED and edge_width(tile) > WIDEST_EDGE_IN_CROP
+        for tile, mask, share in zip(tiles, masks, stained, strict=True)
+        if share > LEAST_STAINED and edge_width(tile, mask) > WIDEST_EDGE_IN_CROP
     ]
     return float(sum(blurred) / max(stained.sum(), LEAST_STAINED))
 
@@ -106,9 +125,17 @@ def edge_width(working: Pixels, counted: Array | None = None) -> float:
     fine, coarse = 1.0, 3.0
     grey = cv2.transform(working.astype(np.float32), np.full((1, 3), 1 / 3))
     broad = _steepness(grey, coarse)
-    edges = top_share(broad if counted is None else broad * counted, 0.03)
+    edges = top_share(broad, 0.03) if counted is None else top_share(broad * counted, 0.03 * counted.mean())
     ratio = float(np.percentile(_steepness(grey, fine)[edges] / (broad[edges] + 1e-6), 75)) ** 2
     return WORKING_SCALE * float(np.sqrt(max(coarse**2 - ratio * fine**2, 0) / max(ratio - 1, 1e-3)))
+
+
+def _view(pixels: Pixels, small: Pixels | None) -> tuple[Pixels, Array]:
+    """The thumbnail without any eyepiece, and which of its pixels show the specimen."""
+    small = thumbnail(pixels) if small is None else small
+    if is_wide(pixels) and (eyepiece := find_eyepiece(small)):
+        return without_eyepiece(small, small, eyepiece), eyepiece.inside(small.shape)
+    return small, np.ones(small.shape[:2], bool)
 
 
 def _steepness(grey: Array, sigma: float) -> Array:

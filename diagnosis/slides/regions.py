@@ -28,7 +28,6 @@ GLANCE_SCALE = 4.0  # µm a pixel: the smallest nucleus still darkens one
 LEAST_CONTRAST, DIMMEST_GLASS, PALEST_STAIN = 20, 150, 0.9
 FOCUS_PIXELS, DETECTOR_GRID = 240, 16  # working pixels
 CROWDED = 0.5  # an area's cover
-EDGE_REACH = 12  # working pixels: how far the measure of focus feels an edge
 
 BLURRED, OBSCURED, FOREIGN, FAILED, ABSENT = "blurred", "obscured", "foreign", "failed", "absent"
 FAULTS = {
@@ -197,7 +196,7 @@ def _fault_in_picture(working: Pixels, present: Array) -> str:
     spot = np.ascontiguousarray(working[around])
     # The border of an absent tile is sharp, however blurred the smear is.
     if (
-        quality.edge_width(spot, ndimage.minimum_filter(present[around], 2 * EDGE_REACH + 1))
+        quality.edge_width(spot, ndimage.minimum_filter(present[around], 2 * quality.EDGE_REACH + 1))
         > quality.WIDEST_EDGE
     ):
         return BLURRED

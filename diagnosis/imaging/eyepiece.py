@@ -1,0 +1,162 @@
+"""The lit circle in a photo taken through an eyepiece, and how the light falls off towards its rim."""
+
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+from scipy import ndimage
+from scipy.optimize import least_squares, lsq_linear
+
+from diagnosis.results import Array, Pixels
+
+BRIGHTEST_SURROUND = 0.55  # as a share of the glass's brightness
+EDGE_LEVELS = (0.5, 0.25, 0.1)  # where the edge is sought, between the surround and the glass
+SMALLEST_VIEW = 0.02  # as a share of the picture
+LARGEST_RADIUS = 1.5  # as a share of the picture's longer side
+LEAST_ARC = 40  # thumbnail pixels
+ON_THE_CIRCLE = 0.025  # as a share of the radius: a phone held askew sees a slight ellipse
+ROUGHEST_SURROUND = 0.012  # as a share of the glass's brightness
+DIMMEST_RIM = 0.25  # Dimmer pixels hold too little to be brightened.
+LIGHT_BLOCK = 12  # thumbnail pixels
+
+
+@dataclass(frozen=True)
+class Eyepiece:
+    """Lengths are shares of the picture's width, so that they hold at any size of it."""
+
+    x: float
+    y: float
+    radius: float  # up to where the edge begins to fade
+    light: tuple[float, ...] = (0, 0, 0, 0)  # the weights of `_light_terms`
+
+    def inside(self, shape: tuple[int, ...], margin: float = 0) -> Array:
+        across, down = self.places(shape)
+        return across**2 + down**2 < (1 - margin / (self.radius * shape[1])) ** 2
+
+    def evenly_lit(self, pixels: Pixels) -> Pixels:
+        """The picture with its rim as bright as its middle. What lies outside means nothing."""
+        height, width = pixels.shape[:2]
+        coarse = (max(2, round(128 * height / width)), 128)
+        light = np.tensordot(self.light, _light_terms(*self.places(coarse)), 1)
+        gain = np.exp(light[self.inside(coarse)].max() - light).clip(1, 1 / DIMMEST_RIM)
+        gains = cv2.resize(gain.astype(np.float32), (width, height), interpolation=cv2.INTER_LINEAR)
+        channels = [cv2.multiply(channel, gains, dtype=cv2.CV_8U) for channel in cv2.split(pixels)]
+        return cv2.merge(channels).astype(np.uint8, copy=False)
+
+    def places(self, shape: tuple[int, ...]) -> tuple[Array, Array]:
+        """Of the columns and of the rows, in radii from the centre."""
+        down, across = ((np.arange(side, dtype=np.float32) + 0.5) / shape[1] for side in shape[:2])
+        return (across[None] - self.x) / self.radius, (down[:, None] - self.y) / self.radius
+
+
+def find_eyepiece(small: Pixels) -> Eyepiece | None:
+    """In a thumbnail. The circle may lie anywhere, and reach beyond the picture.
+
+    Whatever is outside it goes unjudged. So the edge must be round, and the outside dark and without detail,
+    which a clump of cells is not.
+    """
+    height, width = small.shape[:2]
+    if min(height, width) < LEAST_ARC:
+        return None
+    corners = [small[rows, columns] for rows in np.s_[:5, -5:] for columns in np.s_[:5, -5:]]
+    surround = min(float(np.median(corner.max(axis=2))) for corner in corners)
+    if surround > BRIGHTEST_SURROUND * 255:
+        return None
+    red, green, blue = cv2.split(small)
+    bright = np.maximum(np.maximum(red, green), blue).astype(np.float32)
+    glass = float(np.percentile(bright, 99.5))
+    if surround >= BRIGHTEST_SURROUND * glass:
+        return None
+    for level in EDGE_LEVELS:
+        if not (circle := _circle_around(bright > surround + level * (glass - surround))):
+            continue
+        x, y, radius = circle
+        distance = np.hypot(np.arange(width) - x, np.arange(height)[:, None] - y)
+        inner, outer = _fading_edge(bright, distance, radius)
+        if np.mean(distance < inner) > SMALLEST_VIEW and _is_surround(bright, distance > outer, glass):
+            found = Eyepiece((x + 0.5) / width, (y + 0.5) / width, inner / width)
+            return replace(found, light=_fit_light(bright, found))
+    return None
+
+
+def _circle_around(lit: Array) -> tuple[float, float, float] | None:
+    """The circle that the largest lit patch's outline follows, where that is not the picture's border."""
+    lit = cv2.morphologyEx(lit.astype(np.uint8), cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))
+    outlines, _ = cv2.findContours(lit, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
+    if not outlines:
+        return None
+    largest = max(outlines, key=cv2.contourArea)
+    # Dark cells on the edge bite into the outline, but not into its hull.
+    hull, arc = np.zeros_like(lit), np.zeros_like(lit)
+    cv2.polylines(hull, [cv2.convexHull(largest)], True, 1)
+    cv2.polylines(arc, [largest], True, 1, 3)
+    down, across = (places + 1.0 for places in np.nonzero((hull & arc)[1:-1, 1:-1]))
+    if len(down) < LEAST_ARC:
+        return None
+    terms = np.column_stack([2 * across, 2 * down, np.ones_like(down)])
+    x, y, rest = np.linalg.lstsq(terms, across**2 + down**2)[0]
+
+    def misses(circle: Array) -> Array:
+        return np.hypot(across - circle[0], down - circle[1]) - circle[2]
+
+    circle = least_squares(misses, (x, y, np.sqrt(abs(rest + x * x + y * y))), loss="cauchy", max_nfev=30).x
+    x, y, radius = circle.tolist()
+    is_round = np.mean(np.abs(misses(circle)) < max(1.5, ON_THE_CIRCLE * min(radius, *lit.shape))) > 0.85
+    holds_patch = np.hypot(*(largest[:, 0] - (x, y)).T).max() < radius * (1 + 4 * ON_THE_CIRCLE)
+    return (x, y, radius) if is_round and holds_patch and radius < LARGEST_RADIUS * max(lit.shape) else None
+
+
+def _fading_edge(bright: Array, distance: Array, radius: float) -> tuple[float, float]:
+    """The radii between which the light drops to the surround's. A phone seldom has the edge in focus."""
+    reach = max(6, round(0.15 * radius))
+    first = max(0, round(radius) - reach)
+    rings = np.round(distance).astype(int) - first
+    near = (rings >= 0) & (rings <= 2 * reach)
+    present = np.unique(rings[near])
+    drops = -np.diff(ndimage.mean(bright[near], rings[near], present))
+    if not len(drops):
+        return 0, np.inf
+    steepest = int(drops.argmax())
+    gentle = np.flatnonzero(drops < 0.2 * drops[steepest])
+    start = max(gentle[gentle < steepest], default=0)
+    end = min(gentle[gentle > steepest], default=len(drops))
+    return float(first + present[start] - 1), float(first + present[end] + 1)
+
+
+def _is_surround(bright: Array, outside: Array, glass: float) -> bool:
+    """A phone's date stamp or a reflection may lie on it."""
+    if np.count_nonzero(outside) < LEAST_ARC:
+        return False
+    detail = np.abs(bright - cv2.medianBlur(bright, 5))
+    is_dark = np.percentile(bright[outside], 90) < BRIGHTEST_SURROUND * glass
+    return bool(is_dark and np.percentile(detail[outside], 75) <= ROUGHEST_SURROUND * glass)
+
+
+def _light_terms(across: Array, down: Array) -> Array:
+    """A tilt, and a fall towards the rim, of the light's logarithm."""
+    squared = np.minimum(across**2 + down**2, 1.2)
+    return np.stack(np.broadcast_arrays(across, down, -squared, -(squared**3)))
+
+
+def _fit_light(bright: Array, eyepiece: Eyepiece) -> tuple[float, ...]:
+    """A smooth surface laid on top of the picture, so that it rests on the glass and not on the cells."""
+    height, width = (side // LIGHT_BLOCK * LIGHT_BLOCK for side in bright.shape)
+
+    def blocks(values: Array) -> Array:
+        cut = values[:height, :width].reshape(-1, LIGHT_BLOCK, width // LIGHT_BLOCK, LIGHT_BLOCK)
+        return cut.swapaxes(1, 2).reshape(-1, LIGHT_BLOCK**2)
+
+    lit = blocks(cv2.medianBlur(bright, 3) * eyepiece.inside(bright.shape))
+    used = np.flatnonzero(lit.max(axis=1) > 0)
+    if not len(used):
+        return eyepiece.light
+    peaks = (used, lit[used].argmax(axis=1))
+    places = [blocks(axis)[peaks] for axis in np.broadcast_arrays(*eyepiece.places(bright.shape))]
+    terms, levels = np.column_stack([np.ones(len(used)), *_light_terms(*places)]), np.log(lit[peaks])
+    # The rim is never brighter than the middle, so a clump in the middle is not taken for a shadow.
+    bounds, weights = ((-np.inf, -np.inf, -np.inf, 0, 0), np.inf), np.ones(len(used))
+    for _ in range(12):
+        fit = lsq_linear(terms * weights[:, None], levels * weights, bounds, method="bvls").x
+        above = levels - terms @ fit
+        weights = np.sqrt(np.where(above > 0, 0.9, 0.1) / np.maximum(np.abs(above), 0.005))
+    return tuple(fit[1:].tolist())
