@@ -1,15 +1,11 @@
 """Putting marks into the upright frame. Some tools draw on the pixels as stored, whatever EXIF says."""
 
-import io
 from dataclasses import replace
-
-from PIL import ExifTags
-from PIL import Image as Pillow
 
 from annotations.errors import Refused
 from annotations.exchange.material import Marking
 from annotations.models import Cell
-from diagnosis.imaging.reading import DECODER_ERRORS, FORMATS, RefusedImage, read_image
+from diagnosis.imaging.reading import RefusedImage, orientation_of, read_image
 
 Size = tuple[int, int]
 
@@ -27,7 +23,7 @@ TURNS = {
 
 def from_stored(markings: list[Marking], data: bytes) -> list[Marking]:
     """For marks that were drawn on the pixels as they are stored."""
-    if not (turn := _turn_of(data)):
+    if not (turn := TURNS.get(orientation_of(data))):
         return markings
     height, width, _ = read_image(data).pixels.shape
     return [_turned(marking, (width, height), *turn) for marking in markings]
@@ -38,7 +34,7 @@ def from_stated(markings: list[Marking], data: bytes, stated: Size | None) -> li
     if not markings:
         return markings
     try:
-        turn, (height, width, _) = _turn_of(data), read_image(data).pixels.shape
+        turn, (height, width, _) = TURNS.get(orientation_of(data)), read_image(data).pixels.shape
     except RefusedImage:  # Whoever reads the picture next is told what is wrong with it.
         return markings
     stored = (height, width) if turn and turn[0] else (width, height)
@@ -54,14 +50,6 @@ def from_stated(markings: list[Marking], data: bytes, stated: Size | None) -> li
     if stated == stored:
         return [_turned(marking, (width, height), *turn) for marking in markings]
     return markings
-
-
-def _turn_of(data: bytes) -> tuple[bool, bool, bool] | None:
-    try:
-        with Pillow.open(io.BytesIO(data), formats=FORMATS) as image:
-            return TURNS.get(image.getexif().get(ExifTags.Base.Orientation, 1))
-    except (*DECODER_ERRORS, Pillow.DecompressionBombError, Warning):
-        return None  # Reading its pixels will say what is wrong with it.
 
 
 def _turned(marking: Marking, upright: Size, swap: bool, mirror_x: bool, mirror_y: bool) -> Marking:

@@ -1,64 +1,34 @@
 """From a file's bytes to upright sRGB pixels. A file is judged by its content, never by its name."""
 
 import io
-import struct
-from dataclasses import dataclass
+import math
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import IO
 
 import cv2
 import imagecodecs
 import numpy as np
 import pillow_heif
-import tifffile
-from PIL import ExifTags, Image, ImageCms, ImageOps, TiffImagePlugin
+from PIL import ExifTags, Image, ImageCms, ImageOps
 
+from diagnosis.imaging import refusals, tiff
+from diagnosis.imaging.colour import from_samples, to_srgb
+from diagnosis.imaging.planes import Decoded, best_of
+from diagnosis.imaging.refusals import DECODER_ERRORS, MAX_BYTES, RefusedImage
 from diagnosis.imaging.scale import scale_in_file
+from diagnosis.imaging.tiff_pages import TIFF_STARTS, largest_of, open_tiff, pages_of, size_of
 from diagnosis.results import Pixels
 
-MAX_BYTES = 100_000_000
-MAX_PIXELS = 65_000_000
-MAX_SIDE = 20_000
-MAX_PLANES = 64
-MAX_PIXELS_IN_ALL_PLANES = 400_000_000
-
-FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP", "HEIF")
-SENSOR_DEPTHS = (8, 10, 12, 14, 16)
-DAMAGED = "The file is cut short or damaged. Copy or export it again."
-TOO_MANY_PIXELS = (
-    f"The image is over the limit of {MAX_PIXELS // 10**6} megapixels or {MAX_SIDE:,} pixels a side."
-)
-
-# Decoders report a broken file in all of these ways.
-DECODER_ERRORS = (
-    OSError,
-    ValueError,
-    EOFError,
-    SyntaxError,
-    LookupError,
-    TypeError,
-    RuntimeError,
-    struct.error,
-)
+FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "HEIF", "JPEG2000")  # Pillow's share; tifffile reads TIFF
+HEADER_ERRORS = (*DECODER_ERRORS, Image.DecompressionBombError, Warning)
 
 pillow_heif.register_heif_opener()
-
-
-class RefusedImage(ValueError):
-    """The file cannot be used. The message is a sentence for the person who sent it."""
 
 
 @dataclass(frozen=True)
 class Picture:
     pixels: Pixels
-    microns_per_pixel: float | None = None
-    note: str | None = None
-
-
-@dataclass(frozen=True)
-class Decoded:
-    """A picture as Pillow holds it. Making an array of it takes twice the memory again."""
-
-    image: Image.Image
     microns_per_pixel: float | None = None
     note: str | None = None
 
@@ -70,11 +40,29 @@ def read_image(data: bytes) -> Picture:
 
 def count_pixels(file: IO[bytes]) -> int:
     """Those of the largest plane, from the headers alone. It is 0 for a file that `decode` will refuse."""
-    try:
+    file.seek(0)
+    is_tiff = file.read(4) in TIFF_STARTS
+    file.seek(0)
+    with suppress(*HEADER_ERRORS):
+        if is_tiff:
+            with open_tiff(file) as opened:
+                size = size_of(largest_of(pages_of(opened))[0])
+            refusals.check_sizes([size])
+            return math.prod(size)
         with Image.open(file, formats=FORMATS) as image:
-            return max(width * height for width, height in _page_sizes(image).values())
-    except (*DECODER_ERRORS, OverflowError, Image.DecompressionBombError, Warning):
-        return 0
+            return max(map(math.prod, _page_sizes(image)))
+    return 0
+
+
+def orientation_of(data: bytes) -> int:
+    """EXIF's number for how the stored pixels are turned. It is 1 for a file that `decode` will refuse."""
+    with suppress(*HEADER_ERRORS):
+        if data.startswith(TIFF_STARTS):
+            with open_tiff(io.BytesIO(data)) as opened:
+                return tiff.orientation_of(largest_of(pages_of(opened))[0])
+        with Image.open(io.BytesIO(data), formats=FORMATS) as image:
+            return int(image.getexif().get(ExifTags.Base.Orientation, 1))
+    return 1
 
 
 def decode(data: bytes) -> Decoded:
@@ -83,150 +71,94 @@ def decode(data: bytes) -> Decoded:
     if len(data) > MAX_BYTES:
         raise RefusedImage(f"The file is over the limit of {MAX_BYTES // 10**6} MB.")
     try:
+        if data.startswith(TIFF_STARTS):
+            return tiff.decode_tiff(data)
         with Image.open(io.BytesIO(data), formats=FORMATS) as image:
             return _read(image, data)
     except RefusedImage:
         raise
     except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
-        raise RefusedImage(TOO_MANY_PIXELS) from error
+        raise RefusedImage(refusals.TOO_MANY_PIXELS) from error
     except ImageCms.PyCMSError as error:
         raise RefusedImage("The image's colour profile is damaged. Export it again as sRGB.") from error
-    except (*DECODER_ERRORS, OverflowError, cv2.error, UserWarning) as error:
-        if isinstance(error, Image.UnidentifiedImageError) and data[:4] in TiffImagePlugin.PREFIXES:
-            raise RefusedImage(
-                "The TIFF or slide is cut short or damaged: copy it again. "
-                "If it is of a rare kind, such as 32-bit, export it as plain RGB."
-            ) from error
-        if _starts_like_an_image(data):
-            raise RefusedImage(DAMAGED) from error
-        raise RefusedImage(
-            "The file is not a JPEG, PNG, BMP, TIFF, WebP or HEIC image, nor a slide of a known format."
-        ) from error
+    except (*DECODER_ERRORS, cv2.error, UserWarning) as error:
+        raise RefusedImage(_cause(data, error)) from error
 
 
-def _starts_like_an_image(data: bytes) -> bool:
+def _cause(data: bytes, error: Exception) -> str:
+    if other := refusals.other_format(data[:200]):
+        return refusals.NOT_AN_IMAGE + other
+    if data.startswith(TIFF_STARTS):
+        if isinstance(error, NotImplementedError):
+            return "The TIFF's pixels are laid out in a way that is not read. Export it as plain RGB."
+        return refusals.DAMAGED_TIFF
+    if str(error).startswith("Unsupported BMP"):
+        return "The BMP has a pixel layout or a compression that is not read. Export it as PNG."
+    if (bits := _jpeg_precision(data)) > 8:
+        return f"The file is a {bits}-bit JPEG, which is not read. Export it as TIFF or PNG."
     tests = (Image.OPEN[name][1] for name in FORMATS if name in Image.OPEN)
-    return any(test(data[:16]) for test in tests if test)
+    return refusals.DAMAGED if any(test(data[:16]) for test in tests if test) else refusals.NOT_AN_IMAGE
+
+
+def _jpeg_precision(data: bytes) -> int:
+    at = 2 if data.startswith(b"\xff\xd8") else len(data)
+    while at + 4 < len(data) and data[at] == 0xFF:
+        if data[at + 1] in (0xC0, 0xC1, 0xC2, 0xC3):  # the start of the frame
+            return data[at + 4] if data[at + 4] <= 16 else 0
+        at += 2 + int.from_bytes(data[at + 2 : at + 4])
+    return 0
 
 
 def _read(image: Image.Image, data: bytes) -> Decoded:
-    tags = image.tag_v2 if isinstance(image, TiffImagePlugin.TiffImageFile) else None
-    if tags and str(tags.get(TiffImagePlugin.IMAGEDESCRIPTION)).startswith("Aperio"):
-        raise RefusedImage("The file is a whole-slide scan, or what is left of one, and not a field.")
     sizes = _page_sizes(image)
-    largest = max(sizes.values(), key=lambda size: size[0] * size[1])
-    planes = [page for page, size in sizes.items() if size == largest]
+    pages = [page for page, size in enumerate(sizes) if size == max(sizes, key=math.prod)]
 
-    best: tuple[float, int, Decoded] | None = None
-    for page in planes:
+    def decode_page(page: int) -> Decoded:
         image.seek(page)
         picture = _decode(image, data)
-        if len(sizes) > 1:  # Turning to another page overwrites this one.
-            picture = Decoded(picture.image.copy(), note=picture.note)
-        sharpness = _sharpness(np.asarray(picture.image)) if len(planes) > 1 else 0.0
-        if best is None or sharpness > best[0]:
-            best = (sharpness, page, picture)
-    assert best is not None
-    _, page, picture = best
+        # Turning to another page overwrites this one.
+        return replace(picture, image=picture.image.copy()) if len(sizes) > 1 else picture
 
-    notes = [picture.note]
-    if len(planes) > 1:
-        notes.append(f"The file has {len(sizes)} planes. Only plane {page + 1}, the sharpest, was used.")
-    elif len(sizes) > 1:
-        notes.append(f"The file has {len(sizes)} pages. Only page {page + 1}, the largest, was used.")
-    image.seek(planes[0])  # a stack's calibration is written on its first plane
-    return Decoded(picture.image, scale_in_file(image), " ".join(filter(None, notes)) or None)
+    best = best_of(map(decode_page, pages), len(pages), pages[0], len(sizes))
+    image.seek(pages[0])
+    return replace(best, microns_per_pixel=scale_in_file(image))
 
 
-def _page_sizes(image: Image.Image) -> dict[int, tuple[int, int]]:
+def _page_sizes(image: Image.Image) -> list[tuple[int, int]]:
     """Check every limit from the headers, before anything is decoded."""
     # A phone's JPEG may carry a preview or a gain map, which are not further views of the specimen.
     count = 1 if image.format == "MPO" else getattr(image, "n_frames", 1)
-    if count > MAX_PLANES:
-        raise RefusedImage(f"The file has more than {MAX_PLANES} planes. Export the one in focus.")
     if count > 1 and image.format in ("PNG", "WEBP"):
         raise RefusedImage("The file is an animation. Export one frame of it.")
-    sizes = {}
-    for page in range(count):
+    sizes = []
+    for page in range(min(count, refusals.MAX_PLANES + 1)):
         image.seek(page)
-        if image.width * image.height > MAX_PIXELS or max(image.size) > MAX_SIDE:
-            raise RefusedImage(TOO_MANY_PIXELS)
-        sizes[page] = image.size
-    if sum(width * height for width, height in sizes.values()) > MAX_PIXELS_IN_ALL_PLANES:
-        raise RefusedImage(
-            f"The file's planes are over the limit of {MAX_PIXELS_IN_ALL_PLANES // 10**6} megapixels in all. "
-            "Export the one in focus."
-        )
+        sizes.append(image.size)
+    refusals.check_sizes(sizes)
     return sizes
 
 
 def _decode(image: Image.Image, data: bytes) -> Decoded:
     if image.mode in ("F", "I"):
-        raise RefusedImage("The image has 32-bit or signed samples. Export it with 8 or 16 bits a channel.")
-    if _has_16_bits(image, data):
-        flat, note = _from_16_bits(image, data)
-    else:
-        turned = image.getexif().get(ExifTags.Base.Orientation, 1) != 1
-        flat, note = ImageOps.exif_transpose(image) if turned else image, None
-    flat.load()
-    return Decoded(_to_srgb(flat, image.info.get("icc_profile")), note=note)
-
-
-def _has_16_bits(image: Image.Image, data: bytes) -> bool:
-    if isinstance(image, TiffImagePlugin.TiffImageFile):
-        return image.mode != "CMYK" and max(image.tag_v2.get(TiffImagePlugin.BITSPERSAMPLE, (1,))) > 8
-    return image.format == "PNG" and data[24] == 16  # the bit depth's place in the header
-
-
-def _from_16_bits(image: Image.Image, data: bytes) -> tuple[Image.Image, str | None]:
-    """Pillow keeps only the high byte of 16-bit colour, which leaves a 12-bit camera's image black."""
+        raise RefusedImage(refusals.TOO_DEEP)
     orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
-    if image.format == "PNG":
+    flat, note = _from_all_bits(image, data) or (image, None)
+    if orientation != 1:
+        flat.getexif()[ExifTags.Base.Orientation] = orientation
+        flat = ImageOps.exif_transpose(flat)
+    flat.load()
+    return Decoded(to_srgb(flat, image.info.get("icc_profile")), note=note)
+
+
+def _from_all_bits(image: Image.Image, data: bytes) -> tuple[Image.Image, str | None] | None:
+    """Pillow keeps only the high byte of 16-bit colour, which leaves a 12-bit camera's image black."""
+    if image.format == "PNG" and data[24] == 16:  # the bit depth's place in the header
         image.load()  # refuses a file that is cut short
         samples = np.atleast_3d(imagecodecs.png_decode(data))
+    elif image.format == "JPEG2000":
+        samples = np.atleast_3d(imagecodecs.jpeg2k_decode(data))
     else:
-        with tifffile.TiffFile(io.BytesIO(data)) as file:
-            page = file.pages[image.tell()]
-            samples = np.atleast_3d(page.asarray())
-            if page.axes.startswith("S"):  # stored one colour after another
-                samples = np.moveaxis(samples, 0, 2)
-    colour = samples[..., :3] if samples.shape[2] >= 3 else samples[..., :1]
-    depth = next(bits for bits in SENSOR_DEPTHS if colour.max() < 2**bits)
-    flat = Image.fromarray(cv2.convertScaleAbs(colour, alpha=255 / (2**depth - 1)))
-    if "A" in image.mode:
-        opacity = samples[..., -1]
-        flat.putalpha(Image.fromarray(cv2.convertScaleAbs(opacity, alpha=255 / max(int(opacity.max()), 1))))
-    flat.getexif()[ExifTags.Base.Orientation] = orientation
-    note = f"The 16-bit file holds {depth}-bit values, and was read so." if depth < 16 else None
-    return ImageOps.exif_transpose(flat), note
-
-
-def _to_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
-    opacity = image.convert("RGBA").getchannel("A") if image.has_transparency_data else None
-    if opacity is not None:
-        image = image.convert("RGBA")
-    if image.mode not in ("CMYK", "RGB"):
-        image = image.convert("RGB")
-    if profile:
-        try:
-            source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
-        except OSError as error:
-            raise ImageCms.PyCMSError(error) from error
-        # Editors leave the old profile behind when they change the mode; it then describes nothing.
-        if source.profile.xcolor_space.strip() == image.mode:
-            converted = ImageCms.profileToProfile(
-                image, source, ImageCms.createProfile("sRGB"), outputMode="RGB"
-            )
-            assert converted is not None
-            image = converted
-    if image.mode != "RGB":
-        image = image.convert("RGB")
-    if opacity is not None:  # where there is nothing, there is bare glass
-        image = Image.composite(image, Image.new("RGB", image.size, "white"), opacity)
-    return image
-
-
-def _sharpness(pixels: Pixels) -> float:
-    # Smoothed first, so that a noisy plane does not pass for a sharp one.
-    grey = cv2.GaussianBlur(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY).astype(np.float32), (0, 0), 1)
-    return float(cv2.Laplacian(grey, cv2.CV_32F).var())
+        return None
+    if samples.dtype not in (np.uint8, np.uint16):
+        raise RefusedImage(refusals.TOO_DEEP)
+    return from_samples(samples, 8 * samples.itemsize, "A" in image.mode)

@@ -1,7 +1,10 @@
 """The physical scale that microscope software writes into an image file."""
 
+import html
 import math
 import re
+from collections.abc import Callable, Sequence
+from typing import Any
 
 from PIL import ExifTags, Image
 
@@ -28,10 +31,27 @@ PixelSize = tuple[float, float]
 
 def scale_in_file(image: Image.Image) -> float | None:
     """Microns per pixel, or None. A screen's or printer's dpi is far coarser than any objective's."""
-    for source in (_from_ome, _from_resolution_tags, _from_density):
+    tags = image.getexif()
+    # Pillow reads the text as Latin-1, while OME writes UTF-8.
+    text = str(tags.get(ExifTags.Base.ImageDescription, "")).encode("latin-1", "replace")
+    ratios = [(tags.get(tag), 1) for tag in (ExifTags.Base.XResolution, ExifTags.Base.YResolution)]
+    unit = tags.get(ExifTags.Base.ResolutionUnit, 2)
+    in_tags = scale_in_tiff(text.decode(errors="replace"), image.size, ratios, unit)
+    return in_tags or first_plausible(lambda: _from_density(image))
+
+
+def scale_in_tiff(text: str, size: tuple[int, int], resolution: Sequence[Any], unit: int) -> float | None:
+    """From the description of an image of this size, or else from its two ratios of pixels to the unit."""
+    return first_plausible(
+        lambda: _from_ome(text, size), lambda: _from_aperio(text), lambda: _from_tags(text, resolution, unit)
+    )
+
+
+def first_plausible(*sources: Callable[[], PixelSize | None]) -> float | None:
+    for source in sources:
         try:
-            size = source(image)
-        except (ValueError, TypeError, KeyError, ZeroDivisionError):
+            size = source()
+        except (ValueError, TypeError, LookupError, AttributeError, ZeroDivisionError):
             continue  # a garbled calibration is no calibration; the scale will be estimated
         if size is None or not math.isclose(*size, rel_tol=0.02):
             continue
@@ -40,20 +60,17 @@ def scale_in_file(image: Image.Image) -> float | None:
     return None
 
 
-def _description(image: Image.Image) -> str:
-    # Pillow reads TIFF text as Latin-1, while OME writes UTF-8.
-    return (
-        str(image.getexif().get(ExifTags.Base.ImageDescription, ""))
-        .encode("latin-1")
-        .decode(errors="replace")
-    )
+def ome_elements(text: str, name: str) -> list[dict[str, str]]:
+    """The attributes of each such element. Cameras write OME text that an XML parser would refuse."""
+    elements = re.findall(rf"<(?:\w+:)?{name}\s([^<>]{{1,2000}})>", text)
+    pairs = (re.findall(r"""(\w+)=(["'])(.*?)\2""", element) for element in elements)
+    return [{key: html.unescape(value) for key, _, value in element} for element in pairs]
 
 
-def _from_ome(image: Image.Image) -> PixelSize | None:
-    pixels = re.search(r"<(?:\w+:)?Pixels\s([^<>]{1,2000})>", _description(image))
-    if not pixels:
-        return None
-    found = dict(re.findall(r"""(\w+)=["']([^"']*)""", pixels[1]))
+def _from_ome(text: str, size: tuple[int, int]) -> PixelSize:
+    """A file's overview or label is an image too, with a scale of its own."""
+    images = ome_elements(text, "Pixels")
+    found = next((one for one in images if one.get("SizeX") == str(size[0])), images[0])
     across, down = (
         float(found[f"PhysicalSize{axis}"]) * MICRONS_IN[found.get(f"PhysicalSize{axis}Unit", "µm")]
         for axis in "XY"
@@ -61,11 +78,16 @@ def _from_ome(image: Image.Image) -> PixelSize | None:
     return across, down
 
 
-def _from_resolution_tags(image: Image.Image) -> PixelSize | None:
-    tags = image.getexif()
-    imagej = re.search(r"^unit=(\S+)", _description(image), re.MULTILINE)
-    unit = MICRONS_IN[imagej[1] if imagej else RESOLUTION_UNITS[tags.get(ExifTags.Base.ResolutionUnit, 2)]]
-    return unit / float(tags[ExifTags.Base.XResolution]), unit / float(tags[ExifTags.Base.YResolution])
+def _from_aperio(text: str) -> PixelSize | None:
+    stated = re.search(r"\|MPP = ([\d.]+)", text) if text.startswith("Aperio") else None
+    return (float(stated[1]), float(stated[1])) if stated else None
+
+
+def _from_tags(text: str, resolution: Sequence[Any], unit: int) -> PixelSize:
+    imagej = re.search(r"^unit=(\S+)", text, re.MULTILINE)
+    microns = MICRONS_IN[imagej[1] if imagej else RESOLUTION_UNITS[unit]]
+    across, down = (microns * float(units) / float(pixels) for pixels, units in resolution)
+    return across, down
 
 
 def _from_density(image: Image.Image) -> PixelSize | None:

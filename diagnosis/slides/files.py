@@ -11,7 +11,8 @@ from pathlib import Path
 
 from openslide import OpenSlide, OpenSlideError
 
-from diagnosis.imaging.reading import MAX_BYTES, MAX_PIXELS, MAX_SIDE, RefusedImage
+from diagnosis.imaging.refusals import DECODER_ERRORS, MAX_BYTES, MAX_PIXELS, MAX_SIDE, RefusedImage
+from diagnosis.imaging.tiff_pages import TIFF_STARTS, largest_of, open_tiff, pages_of, scale_of, size_of
 
 MAX_SLIDE_BYTES = 20 * 10**9
 MAX_FILES_IN_ZIP = 5_000
@@ -21,9 +22,12 @@ TOO_LARGE = f"The slide is over the limit of {MAX_SLIDE_BYTES // 10**9} GB."
 
 # OpenSlide knows more, but some of those are lists of other files, which could name any on this machine.
 TIFFS = ("aperio", "hamamatsu", "generic-tiff", "leica", "philips", "ventana")
-TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 ZIP_START = b"PK\x03\x04"
 HEAD_BYTES = 132
+
+# What a microscope's camera sees at once. Some cameras' software saves even that as a pyramid.
+CAMERA_PIXELS, CAMERA_ASPECT = 25_000_000, 2
+CAMERA_AREA = 2.0  # mm²
 
 
 def may_be_slide(head: bytes) -> bool:
@@ -53,10 +57,21 @@ def is_slide(path: Path, kind: str = "") -> bool:
 
 
 def _is_more_than_a_field(path: Path) -> bool:
-    with suppress(OpenSlideError), OpenSlide(path) as slide:
-        width, height = slide.dimensions
-        too_large = width * height > MAX_PIXELS or max(width, height) > MAX_SIDE
-        return slide.level_count > 1 or too_large or path.stat().st_size > MAX_BYTES
+    if path.stat().st_size > MAX_BYTES:
+        return True
+    with suppress(*DECODER_ERRORS), open_tiff(path) as file:  # The reader of fields names any fault.
+        pages = pages_of(file)
+        first = largest_of(pages)[0]
+        short, long = sorted(size_of(first))
+        if short * long > MAX_PIXELS or long > MAX_SIDE:
+            return True
+        is_pyramid = bool(first.subifds) or any(p.is_tiled and size_of(p) != size_of(first) for p in pages)
+        is_a_view = (
+            short * long <= CAMERA_PIXELS
+            and long <= CAMERA_ASPECT * short
+            and short * long * (scale_of(first) or 0) ** 2 / 1e6 <= CAMERA_AREA
+        )
+        return (is_pyramid and not is_a_view) or not all(first.databytecounts)
     return False
 
 

@@ -10,7 +10,8 @@ from PIL import Image as Pillow
 from annotations.analysis.scans import scan_of
 from annotations.models import Cell, Image
 from annotations.review.matching import USUAL_MICRONS_PER_PIXEL
-from diagnosis.imaging.reading import MAX_PIXELS, decode
+from diagnosis.imaging.reading import decode
+from diagnosis.imaging.refusals import MAX_PIXELS
 from diagnosis.slides.scan import Box, DamagedSlide
 from portal.server.decoding import turn_to_decode
 from portal.server.seats import seat_released
