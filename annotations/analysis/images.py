@@ -58,6 +58,7 @@ def keep_whole_slide(path: Path) -> Original:
     with path.open("rb") as file:
         sha256 = hashlib.file_digest(file, "sha256").hexdigest()
     with scan_at(path, sha256) as scan:
+        scan.check_is_one_scan()
         read = (scan.whole.width, scan.whole.height, scan.microns_per_pixel, scan.note, is_packed(path))
     kept = storage.keep(storage.read_path(path))
     if kept.sha256 != sha256:

@@ -90,7 +90,7 @@ def _circle_around(lit: Array) -> tuple[float, float, float] | None:
     hull, arc = np.zeros_like(lit), np.zeros_like(lit)
     cv2.polylines(hull, [cv2.convexHull(largest)], True, 1)
     cv2.polylines(arc, [largest], True, 1, 3)
-    down, across = (places + 1.0 for places in np.nonzero((hull & arc)[1:-1, 1:-1]))
+    down, across = (places + 1.0 for places in np.nonzero(np.logical_and(hull, arc)[1:-1, 1:-1]))
     if len(down) < LEAST_ARC:
         return None
     terms = np.column_stack([2 * across, 2 * down, np.ones_like(down)])

@@ -9,19 +9,30 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from openslide import OpenSlide, OpenSlideError
+from openslide import OpenSlide
+from pydicom.uid import VLWholeSlideMicroscopyImageStorage
 
-from diagnosis.imaging.refusals import DECODER_ERRORS, MAX_BYTES, MAX_PIXELS, MAX_SIDE, RefusedImage
+from diagnosis.imaging.refusals import (
+    DECODER_ERRORS,
+    MAX_BYTES,
+    MAX_PIXELS,
+    MAX_SIDE,
+    RefusedImage,
+    other_format,
+)
 from diagnosis.imaging.tiff_pages import TIFF_STARTS, largest_of, open_tiff, pages_of, scale_of, size_of
+from diagnosis.slides.dicom import kind_of, series_of
+from diagnosis.slides.pyramid import CUT_SHORT
 
 MAX_SLIDE_BYTES = 20 * 10**9
 MAX_FILES_IN_ZIP = 5_000
 MAX_SWELLING = 50  # a slide's tiles are compressed already, so a zip that grows more is something else
-FORMATS = "SVS, NDPI, tiled TIFF or DICOM, or a zip of one MRXS or DICOM slide with all its files"
+FORMATS = "SVS, NDPI, OME-TIFF, tiled TIFF or DICOM, or a zip of one MRXS or DICOM slide with all its files"
 TOO_LARGE = f"The slide is over the limit of {MAX_SLIDE_BYTES // 10**9} GB."
+ONLY_A_PREVIEW = "An .mrxs file is only a preview. Send it in a zip, with its folder."
 
 # OpenSlide knows more, but some of those are lists of other files, which could name any on this machine.
-TIFFS = ("aperio", "hamamatsu", "generic-tiff", "leica", "philips", "ventana")
+TIFFS = ("aperio", "argos", "hamamatsu", "huron", "generic-tiff", "leica", "philips", "ventana")
 ZIP_START = b"PK\x03\x04"
 HEAD_BYTES = 132
 
@@ -39,9 +50,32 @@ def is_packed(path: Path) -> bool:
 
 
 def format_of(path: Path) -> str | None:
+    head = _head(path)
+    if head[128:] == b"DICM":
+        return "dicom" if kind_of(path) == VLWholeSlideMicroscopyImageStorage else None
     found = OpenSlide.detect_format(path)
-    is_tiff = found in TIFFS and _head(path).startswith(TIFF_STARTS)
-    return found if is_tiff or found in ("dicom", "mirax") else None
+    return found if found == "mirax" or (found in TIFFS and head.startswith(TIFF_STARTS)) else None
+
+
+def why_no_slide(path: Path) -> str:
+    head = _head(path)
+    if _is_preview(path):
+        return ONLY_A_PREVIEW
+    if head[128:] == b"DICM":
+        if not (kind := kind_of(path)):
+            return CUT_SHORT
+        name = kind.name if kind.keyword else "of a private kind"
+        return f"The DICOM file is not a whole slide, but {name}. Export its picture as TIFF."
+    if head.startswith(TIFF_STARTS):
+        with suppress(*DECODER_ERRORS), open_tiff(path) as file:
+            pages_of(file)
+            return f"The TIFF is not a whole slide: it has no tiles, or an unknown layout. Send {FORMATS}."
+        return CUT_SHORT
+    return f"The file is not a whole slide of a known format. Send {FORMATS}.{other_format(head)}"
+
+
+def _is_preview(path: Path) -> bool:
+    return path.suffix.casefold() == ".mrxs"
 
 
 def is_slide(path: Path, kind: str = "") -> bool:
@@ -49,6 +83,8 @@ def is_slide(path: Path, kind: str = "") -> bool:
     found = format_of(path)
     if kind == "slide":
         return True
+    if not found and _is_preview(path) and not is_packed(path):
+        raise RefusedImage(ONLY_A_PREVIEW)
     if found == "generic-tiff":
         return not kind and _is_more_than_a_field(path)
     if found and kind:
@@ -90,7 +126,7 @@ def slides_in(folder: Path) -> list[list[Path]]:
             slides[path] = [path, *_files(path.with_suffix(""))]
             parts.update(slides[path])
         elif found:
-            series = _series(path) if found == "dicom" else None
+            series = series_of(path) if found == "dicom" else None
             slides.setdefault((path.parent, series) if series else path, []).append(path)
     return sorted(slides.values())
 
@@ -100,19 +136,17 @@ def _files(folder: Path) -> list[Path]:
     return sorted(path for path in folder.rglob("[!.]*") if path.is_file())
 
 
-def _series(path: Path) -> str | None:
-    with suppress(OpenSlideError), OpenSlide(path) as slide:
-        return slide.properties.get("dicom.SeriesInstanceUID")
-    return None
-
-
-def slide_in(folder: Path) -> Path:
+def slide_in(folder: Path) -> list[Path]:
+    """The files of a zip's one slide."""
     slides = slides_in(folder)
     if not slides:
-        raise RefusedImage(f"The zip holds no whole slide. Send {FORMATS}.")
+        hint = f" {ONLY_A_PREVIEW}" if any(map(_is_preview, _files(folder))) else f" Send {FORMATS}."
+        raise RefusedImage(f"The zip holds no whole slide.{hint}")
+    if any(format_of(first) == "dicom" and not series_of(first) for first, *_ in slides):
+        raise RefusedImage(CUT_SHORT)
     if len(slides) > 1:
-        raise RefusedImage(f"The zip holds {len(slides)} slides, or a damaged one. Send one slide a zip.")
-    return slides[0][0]
+        raise RefusedImage(f"The zip holds {len(slides)} slides. Send one slide a zip.")
+    return slides[0]
 
 
 def pack(files: Mapping[str, Path], target: Path) -> None:

@@ -1,30 +1,25 @@
-"""A scanner's pyramid, through OpenSlide. Only the specimen is ever read, not the label or macro photo."""
+"""A scanned slide, in any format. Only the specimen is ever read, not the label or macro photo."""
 
 import threading
-from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import cv2
 import numpy as np
-from openslide import OpenSlide, OpenSlideError
 from PIL import Image, ImageCms
 
 from diagnosis.imaging.preparation import glass_colour, thumbnail
-from diagnosis.imaging.reading import RefusedImage
-from diagnosis.results import MAX_MICRONS_PER_PIXEL, MIN_MICRONS_PER_PIXEL, Array, Pixels
-from diagnosis.slides.files import FORMATS, format_of, slide_in
+from diagnosis.imaging.refusals import RefusedImage
+from diagnosis.results import Array, Pixels
+from diagnosis.slides.files import slide_in
+from diagnosis.slides.opening import open_slide
+from diagnosis.slides.pyramid import DamagedSlide
 
 MAX_PIXELS = 100 * 10**9
 MAX_PIXELS_IN_SMALLEST_LEVEL = 256 * 10**6
 MOST_PIXELS_AT_ONCE = 4400**2
 NEAR_ENOUGH = 1.05  # a level this much coarser than was asked for still serves
-
-
-class DamagedSlide(RefusedImage):
-    """OpenSlide cannot decode the file, or this part of it."""
 
 
 class Box(NamedTuple):
@@ -70,21 +65,12 @@ class Scan:
     """A slide's file, or a folder with its files. Positions count from the corner of what was scanned."""
 
     def __init__(self, path: Path) -> None:
-        if path.is_dir():
-            path = slide_in(path)
-        elif format_of(path) == "dicom":
-            # OpenSlide would add the levels of any file beside it that claims the same series.
-            self._alone = TemporaryDirectory(prefix="cytodesk-slide-")
-            (link := Path(self._alone.name, "slide.dcm")).symlink_to(path.resolve())
-            path = link
-        if format_of(path) is None:
-            raise RefusedImage(f"The file is not a whole slide, or is cut short. Send {FORMATS}.")
-        self.path, self._colours = path, threading.Lock()
-        self._slide = self._open()
-        self.downsamples = self._slide.level_downsamples
-        self.properties = dict(self._slide.properties)
-        scanned = zip(("x", "y", "width", "height"), (0, 0, *self._slide.dimensions), strict=True)
-        self._bounds = Box(*(int(self.properties.get(f"openslide.bounds-{k}", all_)) for k, all_ in scanned))
+        files = slide_in(path) if path.is_dir() else [path]
+        self.path, self._colours = files[0], threading.Lock()
+        self._opened = open_slide(files)
+        self._pyramid = self._opened.pyramid
+        self.downsamples, self.microns_per_pixel = self._pyramid.downsamples, self._pyramid.microns_per_pixel
+        self._bounds = Box(*self._pyramid.bounds)
         self.whole = Box(0, 0, self._bounds.width, self._bounds.height)
         pixels = self.whole.width * self.whole.height
         if not 0 < pixels <= MAX_PIXELS:
@@ -93,16 +79,15 @@ class Scan:
             raise RefusedImage("The slide has no reduced levels to zoom out on. Export it as a pyramid.")
 
     @property
-    def microns_per_pixel(self) -> float | None:
-        with suppress(KeyError, ValueError):
-            across, down = (float(self.properties[f"openslide.mpp-{axis}"]) for axis in "xy")
-            if MIN_MICRONS_PER_PIXEL <= across <= MAX_MICRONS_PER_PIXEL and abs(down / across - 1) < 0.02:
-                return round(across, 5)
-        return None
-
-    @property
     def note(self) -> str:
+        if self._pyramid.planes > 1:
+            return f"The slide has {self._pyramid.planes} focal planes. Each region is read in its sharpest."
         return "A whole slide is read in one focal plane, the scanner's default."
+
+    def check_is_one_scan(self) -> None:
+        """Before a slide is taken in. A lesion could lie in an area that is not read."""
+        if (count := self._opened.scans) > 1:
+            raise RefusedImage(f"The slide holds {count} scanned areas. Export each as a slide of its own.")
 
     def read(self, box: Box, downsample: float = 1) -> Pixels:
         """The box in sRGB, this many times smaller, for viewing. What was not scanned is white."""
@@ -144,17 +129,7 @@ class Scan:
         return pixels.astype(np.uint8, copy=False)
 
     def _decode(self, corner: tuple[int, int], level: int, size: tuple[int, int]) -> Image.Image:
-        try:
-            layer = self._slide.read_region(corner, level, size)
-        except OpenSlideError:
-            # After one bad tile a handle refuses everything, to every thread that shares it.
-            fresh = self._open()
-            try:
-                layer = fresh.read_region(corner, level, size)
-            except OpenSlideError as error:
-                self._slide = self._open()
-                raise DamagedSlide("This part of the slide's file is damaged.") from error
-            self._slide = fresh
+        layer = self._pyramid.read(corner, level, size)
         if self._to_srgb:
             with self._colours:
                 layer = self._to_srgb.apply(layer)
@@ -166,27 +141,14 @@ class Scan:
     @cached_property
     def _to_srgb(self) -> ImageCms.ImageCmsTransform | None:
         try:
-            profile = self._slide.color_profile
+            profile = self._pyramid.profile()
             return (
                 None
-                if profile is None
+                if profile is None or profile.profile.xcolor_space.strip() != "RGB"
                 else ImageCms.buildTransform(profile, ImageCms.createProfile("sRGB"), "RGBA", "RGBA")
             )
         except ImageCms.PyCMSError as error:
             raise DamagedSlide("The slide's colour profile is damaged. Export it again as sRGB.") from error
-
-    def _open(self) -> OpenSlide:
-        try:
-            return OpenSlide(self.path)
-        except OpenSlideError as error:
-            # OpenSlide's own words may quote a file's name, which may be a patient's.
-            if "nsupported transfer syntax" in str(error) or "nsupported TIFF compression" in str(error):
-                raise DamagedSlide(
-                    "The slide's compression cannot be read. Export it as JPEG, JPEG 2000 or uncompressed."
-                ) from None
-            raise DamagedSlide(
-                "The slide is cut short, damaged, or lacks some of its files. Copy or export it again."
-            ) from None
 
 
 def _resampling(factor: float) -> int:

@@ -57,6 +57,7 @@ def fault_in_scale(whole: Box, microns_per_pixel: float) -> str | None:
 def assess_slide(
     model: Model, scan: Scan, scale: Scale | None = None, progress: Progress = quietly
 ) -> SlideAssessment:
+    scan.check_is_one_scan()
     scale = scale or estimate_slide_scale(model, scan)
     microns_per_pixel = scale.microns_per_pixel
     if fault := fault_in_scale(scan.whole, microns_per_pixel):

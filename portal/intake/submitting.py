@@ -18,7 +18,7 @@ from annotations.models import Image
 from annotations.storage.disk import draft_of
 from diagnosis.imaging.reading import MAX_BYTES, RefusedImage, count_pixels
 from diagnosis.results import Scale
-from diagnosis.slides.files import HEAD_BYTES, is_slide, may_be_slide
+from diagnosis.slides.files import HEAD_BYTES, ONLY_A_PREVIEW, is_slide, may_be_slide
 from portal.accessioning.moving import slide_of, twins
 from portal.accessioning.orders import case_numbered, open_case
 from portal.accessioning.patients import find_or_add_patient
@@ -116,9 +116,7 @@ def check_case(actor: Actor, details: dict[str, Any]) -> None:
 
 def _submit_picture(actor: Actor, file: IO[bytes], kind: str, details: dict[str, Any]) -> Submitted:
     if details["name"].lower().endswith(".mrxs"):  # a JPEG, which may show the slide's label
-        raise Refused(
-            "An .mrxs file is only a preview. Send it in a zip, with its folder.", code="unreadable_image"
-        )
+        raise Refused(ONLY_A_PREVIEW, code="unreadable_image")
     with _refusing_unreadable(), turn_to_decode(max(file.seek(0, io.SEEK_END), count_pixels(file))):
         file.seek(0)
         checked = check_picture(file.read(MAX_BYTES + 1))

@@ -35,8 +35,8 @@ def test_real_scanners_files(real_data, tmp_path):
     svs, dicom = (Scan(real_data / "slides" / name) for name in ("cmu-1-small-region.svs", "sm_image.dcm"))
     assert (svs.whole, svs.microns_per_pixel) == ((0, 0, 2220, 2967), 0.499)
     assert (dicom.read(dicom.whole).shape, dicom.microns_per_pixel) == ((50, 50, 3), 0.499)
-    with pytest.raises(RefusedImage, match="compression cannot be read"):
-        Scan(real_data / "slides" / "sm_image_jpegls.dcm")
+    lossless = Scan(real_data / "slides" / "sm_image_jpegls.dcm")
+    assert (lossless.read(lossless.whole) == dicom.read(dicom.whole)).all()
     (cut := tmp_path / "cut.svs").write_bytes(svs.path.read_bytes()[:500_000])
     with pytest.raises(RefusedImage, match="cut short"):
         Scan(cut)
