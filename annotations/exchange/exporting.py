@@ -1,6 +1,7 @@
 """Writing labelled images as a zip. Pictures are encoded afresh, so no metadata of a camera goes out."""
 
 import csv
+import hashlib
 import io
 import json
 import zipfile
@@ -8,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 from uuid import NAMESPACE_OID, uuid5
 
+import cv2
 import numpy as np
 from PIL import Image as Pillow
 
@@ -15,12 +17,24 @@ from annotations.exchange.material import Labelled, Marking, digest, named
 from annotations.models import Cell, LabLabel
 from annotations.review.matching import USUAL_MICRONS_PER_PIXEL
 from diagnosis.labels import ABNORMAL, BETHESDA, NOT_A_CELL, UNGRADED
-from diagnosis.results import Pixels
+from diagnosis.results import Array, Pixels
 
 CROP_MICRONS = 96
 NUCLEUS_BOX_MICRONS = 16
 FIRST_LAB_CATEGORY = 100
 WHOLE_IMAGE = "whole image"
+OWN_COCO, CVAT_COCO = "coco.json", "annotations/instances_default.json"
+COLOURS = {
+    "NILM": (27, 160, 90),
+    "ASC-US": (230, 200, 0),
+    "LSIL": (240, 130, 0),
+    "ASC-H": (230, 80, 160),
+    "HSIL": (220, 30, 40),
+    "SCC": (120, 0, 30),
+    UNGRADED: (130, 80, 220),
+    NOT_A_CELL: (128, 128, 128),
+}
+LAB_COLOUR = (0, 120, 230)
 ABOUT = ("file", "subject", "split", "microns_per_pixel")
 IMAGE_COLUMNS = (*ABOUT, "revision")
 CELL_COLUMNS = (*ABOUT, "label", "shape", "x", "y", "width", "height", "revision")
@@ -68,6 +82,7 @@ def coco(material: list[Labelled]) -> Files:
         images.append(
             {"id": number, "width": width, "height": height, **about, "revision": labelled.revision}
         )
+        outlines = labelled.outlines()
         for marking in labelled.markings:
             box = _box(marking, labelled.microns_per_pixel, width, height)
             notes.append(
@@ -76,16 +91,44 @@ def coco(material: list[Labelled]) -> Files:
                     "image_id": number,
                     "category_id": ids[marking.label],
                     "bbox": box,
-                    "area": box[2] * box[3],
+                    **_mask(outlines.get(marking), box, width, height),
                     "iscrowd": 0,
                     "marking": [marking.shape, marking.x, marking.y, marking.width, marking.height],
                 }
             )
-    info = {"description": "Cells labelled in Cytodesk"}
-    yield (
-        "coco.json",
-        _json({"info": info, "images": images, "annotations": notes, "categories": categories()}),
-    )
+    content: dict[str, Any] = {
+        "licenses": [],
+        "images": images,
+        "annotations": notes,
+        "categories": categories(),
+    }
+    content["info"] = {"description": "Cells labelled in Cytodesk", "checksum": checksum_of(content)}
+    yield OWN_COCO, _json(content)
+    # Datumaro, and so CVAT, looks only here, and takes each name from within `images`.
+    bare = [{**image, "file_name": image["file_name"].removeprefix("images/")} for image in images]
+    yield CVAT_COCO, _json({**content, "images": bare})
+
+
+def checksum_of(content: dict[str, Any]) -> str:
+    """Of what a COCO file says, so that an import can tell which of an export's two has been edited."""
+    images = [
+        {**image, "file_name": image["file_name"].removeprefix("images/")} for image in content["images"]
+    ]
+    said = json.dumps([images, content["annotations"], content["categories"]], sort_keys=True)
+    return hashlib.sha256(said.encode()).hexdigest()[:16]
+
+
+def _mask(outline: Array | None, box: list[float], width: int, height: int) -> dict[str, Any]:
+    """The nucleus's outline, or else the box, since readers of masks fail on a mark that has none."""
+    left, top, right, bottom = box[0], box[1], box[0] + box[2], box[1] + box[3]
+    points = np.array([[left, top], [right, top], [right, bottom], [left, bottom]], dtype=float)
+    if outline is not None:  # It runs through pixels' centres, and COCO counts from their edges.
+        points = np.clip(outline + 0.5, 0, [width, height]).round(1)
+    return {
+        "segmentation": [points.ravel().tolist()],
+        "area": round(cv2.contourArea(points.astype(np.float32)), 2),
+        "attributes": {"outlined": outline is not None},
+    }
 
 
 FORMATS: dict[str, Callable[[list[Labelled]], Files]] = {
@@ -156,7 +199,9 @@ def _box(marking: Marking, scale: float | None, width: int, height: int) -> list
 
 
 def _feature(key: str, marking: Marking) -> dict[str, Any]:
-    properties: dict[str, Any] = {"objectType": "annotation", "classification": {"name": marking.label}}
+    # QuPath refuses the whole file if a class has no colour.
+    classification = {"name": marking.label, "color": COLOURS.get(marking.label, LAB_COLOUR)}
+    properties: dict[str, Any] = {"objectType": "annotation", "classification": classification}
     geometry: dict[str, Any] = {"type": "Point", "coordinates": [marking.x, marking.y]}
     if marking.shape != Cell.Shape.NUCLEUS:
         left, top = marking.corner

@@ -4,16 +4,18 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import groupby
 from uuid import UUID
 
+import numpy as np
 from django.db.models import QuerySet
 
 from annotations.analysis.parts import Part, parts_of
 from annotations.exchange.revisions import reviews_by_image, revision_of
 from annotations.learning.snapshots import confirmed_cells, entries_of
 from annotations.models import Cell, Image, Review, Snapshot, Subject
-from diagnosis.results import Pixels
+from diagnosis.results import Array, Pixels
 
 
 @dataclass(frozen=True, order=True)
@@ -41,6 +43,7 @@ class Labelled:
     microns_per_pixel: float | None
     markings: list[Marking]
     revision: str  # Of the whole image.
+    outlines: Callable[[], dict[Marking, Array]] = dict  # Of the nuclei that the model has outlined.
 
 
 def of_snapshot(snapshot: Snapshot) -> list[Labelled]:
@@ -105,12 +108,28 @@ def _labelled(
         if marking.shape != Cell.Shape.IMAGE or not image.is_slide
     )
     revision = revision_of(seen)
+    cells = {marking: cell for cell, marking in markings.items()}
     return [
         Labelled(
-            part.pixels, subject, split, microns_per_pixel, [within(part, one) for one in inside], revision
+            part.pixels,
+            subject,
+            split,
+            microns_per_pixel,
+            [within(part, one) for one in inside],
+            revision,
+            partial(_outlines, part, {cells[one]: one for one in inside}),
         )
         for part, inside in parts_of(image, placed)
     ]
+
+
+def _outlines(part: Part, markings: Mapping[int, Marking]) -> dict[Marking, Array]:
+    nuclei = Cell.objects.filter(pk__in=markings, shape=Cell.Shape.NUCLEUS)
+    return {
+        within(part, markings[cell]): np.array(outline, dtype=float) - part.box[:2]
+        for cell, outline in nuclei.values_list("pk", "prediction__nucleus")
+        if outline and len(outline) >= 3
+    }
 
 
 def within(part: Part, marking: Marking) -> Marking:

@@ -14,7 +14,8 @@ from django.utils.crypto import salted_hmac
 from annotations.analysis.analysing import check_scale
 from annotations.errors import Refused
 from annotations.exchange.exporting import crop_around
-from annotations.exchange.layouts import Incoming, Layout, naming, read_layout, scale_of
+from annotations.exchange.incoming import Incoming, naming
+from annotations.exchange.layouts import Layout, read_layout, scale_of
 from annotations.exchange.material import Marking, marking_of
 from annotations.exchange.plans import Line, NewImage, Outcome, Plan
 from annotations.exchange.recognising import KnownPictures, Site, pixel_hash

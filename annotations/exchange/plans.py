@@ -76,7 +76,7 @@ class Plan:
     new_labels: dict[str, bool] = field(default_factory=dict)  # Whether each is abnormal.
     unknown_columns: list[str] = field(default_factory=list)
     unused_files: list[str] = field(default_factory=list)
-    unlabelled: int = 0  # Outlines that had no class, and were passed over.
+    unlabelled: int = 0  # Lines, and outlines that had no class. They were passed over.
     applied: bool = False
 
     def __str__(self) -> str:
@@ -86,7 +86,7 @@ class Plan:
             "Changed": counts["changed"],
             "Stale, and left as they are": counts["stale"],
             "Skipped": counts["skipped"],
-            "Passed over for lack of a class": self.unlabelled,
+            "Passed over, as lines or for lack of a class": self.unlabelled,
         }
         return " ".join([text, *(f"{name}: {count}." for name, count in rarer.items() if count)])
 

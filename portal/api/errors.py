@@ -1,17 +1,35 @@
-"""Every error is {"detail": a sentence, "code": a word}. Bad input adds "fields"."""
+"""Every error is {"detail": a sentence, "code": a word}. Bad input adds "fields". A person gets a page."""
 
 from collections.abc import Iterator
 from typing import Any
 
 from django.core.exceptions import ValidationError as ModelValidationError
+from django.http import HttpResponse
+from django.shortcuts import render
 from rest_framework import exceptions, serializers
+from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import exception_handler
 
 from portal.refusals import as_refusal
 
 
-def handle(error: Exception, context: dict[str, Any]) -> Response | None:
+def handle(error: Exception, context: dict[str, Any]) -> HttpResponse | None:
+    response, request = _as_json(error, context), context["request"]
+    if response is None or not _is_a_followed_link(request):
+        return response
+    return render(
+        request, "server/refused.html", {"refusal": response.data["detail"]}, status=response.status_code
+    )
+
+
+def _is_a_followed_link(request: Request) -> bool:
+    """Pages link to the API's downloads. A program sends a token, or does not ask for a page."""
+    wants_page = request.headers.get("Accept", "").startswith("text/html")
+    return request.method == "GET" and wants_page and "Authorization" not in request.headers
+
+
+def _as_json(error: Exception, context: dict[str, Any]) -> Response | None:
     if refusal := as_refusal(error):
         return Response(
             {"detail": str(refusal), "code": refusal.code, **refusal.extra}, status=refusal.status

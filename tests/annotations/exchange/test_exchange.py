@@ -10,7 +10,7 @@ from PIL import Image as Pillow
 
 from annotations.errors import Refused
 from annotations.exchange import sources
-from annotations.exchange.exporting import FORMATS, categories, export
+from annotations.exchange.exporting import CVAT_COCO, FORMATS, OWN_COCO, categories, export
 from annotations.exchange.importing import import_labelled
 from annotations.exchange.material import of_images, of_snapshot
 from annotations.learning.snapshots import take_snapshot
@@ -75,15 +75,27 @@ def test_an_export_imports_into_another_lab_and_comes_out_unchanged(layout):
         first = {
             name: _renumbered(name, data, first_id, categories()[-1]["id"]) for name, data in first.items()
         }
-    assert again == first
+    assert _without_outlines(again) == _without_outlines(first)
     repeated = bring_in(first)
     assert (repeated.images, repeated.labels, repeated.already_here) == (0, 0, 11)
+
+
+def _without_outlines(files):
+    """An outline is the exporting lab's model's, and is not imported. The checksum covers it."""
+    kept = dict(files)
+    for name in {OWN_COCO, CVAT_COCO} & set(files):
+        kept[name] = coco = json.loads(files[name])
+        del coco["info"]["checksum"]
+        for note in coco["annotations"]:
+            if note["marking"][0] == "nucleus":
+                del note["segmentation"], note["area"], note["attributes"]
+    return kept
 
 
 def _renumbered(name, data, old, new):
     if name == "classes.csv":
         return data.replace(b"%d," % old, b"%d," % new)
-    return data.replace(b'id": %d,' % old, b'id": %d,' % new) if name == "coco.json" else data
+    return data.replace(b'id": %d,' % old, b'id": %d,' % new) if name in (OWN_COCO, CVAT_COCO) else data
 
 
 @pytest.mark.parametrize("layout", FORMATS)
@@ -116,7 +128,10 @@ def test_exports_use_the_upright_frame_and_each_formats_conventions():
     (collection,) = (json.loads(file) for name, file in files.items() if name.endswith(".geojson"))
     feature = collection["features"][0]
     assert len({UUID(feature["id"]) for feature in collection["features"]}) == 3
-    assert feature["properties"] == {"objectType": "annotation", "classification": {"name": "HSIL"}}
+    assert feature["properties"] == {
+        "objectType": "annotation",
+        "classification": {"name": "HSIL", "color": [220, 30, 40]},
+    }
     assert feature["geometry"] == {"type": "Point", "coordinates": [3, 100]}
 
 
@@ -215,7 +230,7 @@ GOOD = {"HSIL/a.png": png(40, 30)}
         ({**GOOD, "labels.csv": "file,split\nHSIL/a.png,test"}, "split must be"),
         ({**GOOD, "HSIL/a.geojson": "{"}, "not valid JSON"),
         ({**GOOD, "HSIL/a.geojson": "[3]"}, "cannot be understood"),
-        ({**GOOD, "HSIL/a.geojson": json.dumps(feature("LineString", [[0, 0], [5, 5]]))}, "LineString"),
+        ({**GOOD, "HSIL/a.geojson": json.dumps(feature("Spiral", [[0, 0], [5, 5]]))}, "Spiral is not a kind"),
         ({**GOOD, "other.geojson": "[]"}, "image of the same name"),
         ({**GOOD, "coco.json": "{}"}, "cannot be understood"),
         ({"=x/a.png": png(9, 9), "classes.csv": "name,abnormal\n=x,no"}, "starts with a letter"),
