@@ -14,6 +14,14 @@ x-cytodesk: &cytodesk
     CYTODESK_S3_URL: http://s3:8333/cytodesk
     CYTODESK_S3_ACCESS_KEY: cytodesk
     CYTODESK_S3_SECRET_KEY: ${S3_SECRET_KEY:?Set it in .env}
+    # These are passed on only if .env sets them.
+    CYTODESK_IDLE_MINUTES:
+    CYTODESK_CACHE_GB:
+    CYTODESK_LEASE_SECONDS:
+    CYTODESK_SWEEP_SECONDS:
+    CYTODESK_PROXIES:
+    CYTODESK_PUBLIC_SETS:
+    OMP_NUM_THREADS:
   depends_on:
     postgres: {condition: service_healthy}
     redis: {condition: service_healthy}

@@ -196,6 +196,7 @@ AXES_DISABLE_ACCESS_LOG = True
 # The network. Without a public address, the site answers only to this machine's own names.
 
 PUBLIC_URL = env("CYTODESK_URL", default="").rstrip("/")
+PROXIES = env.int("CYTODESK_PROXIES", default=int(PUBLIC_URL.startswith("https://")))
 ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]"]
 if PUBLIC_URL:
     ALLOWED_HOSTS.append(urlsplit(PUBLIC_URL).hostname)

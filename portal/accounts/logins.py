@@ -11,6 +11,7 @@ from django.shortcuts import redirect, render
 from django.utils.decorators import method_decorator
 from django.views.decorators.http import require_http_methods
 
+from portal.accounts.addresses import client_address
 from portal.accounts.forms import FirstAccountForm
 from portal.accounts.links import (
     create_first_account,
@@ -43,7 +44,7 @@ class LogIn(views.LoginView):
     def form_invalid(self, form: Any) -> HttpResponse:
         # Only an account is named, never what was typed: people type their password there by mistake.
         account = account_named(form.cleaned_data.get("username", ""))
-        details = {"username": account and account.username, "address": self.request.META.get("REMOTE_ADDR")}
+        details = {"username": account and account.username, "address": client_address(self.request)}
         locked = getattr(self.request, "axes_locked_out", False)
         counted = getattr(self.request, "axes_failures_since_start", None)  # Axes counts none while locked.
         why = "locked out" if locked and not counted else _why_refused(account)

@@ -13,7 +13,7 @@ import hashlib
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -98,5 +98,7 @@ class Backup:
 
 def _packed(rows: Iterator[Sequence[Any]]) -> Iterator[bytes]:
     encode = json.JSONEncoder(default=as_text, separators=(",", ":")).encode
-    while lines := [f"{encode(row)}\n" for row in islice(rows, ROWS_AT_ONCE)]:
-        yield gzip.compress("".join(lines).encode(), compresslevel=1)
+    batches = iter(lambda: "".join(f"{encode(row)}\n" for row in islice(rows, ROWS_AT_ONCE)), "")
+    # The first is written even if it is empty, since no bytes at all are not a gzip file.
+    for text in chain([next(batches, "")], batches):
+        yield gzip.compress(text.encode(), compresslevel=1)

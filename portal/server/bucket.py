@@ -28,6 +28,9 @@ def bucket_at(url: str, env: environ.Env) -> dict[str, Any]:
         "client_config": Config(
             s3={"addressing_style": "path"},
             connect_timeout=5,
+            # Over HTTPS, boto3 would add trailing checksums, which many stores other than Amazon's reject.
+            request_checksum_calculation="when_required",
+            response_checksum_validation="when_required",
             retries={"mode": "standard", "total_max_attempts": 3},
         ),
     }

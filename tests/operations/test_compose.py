@@ -1,6 +1,7 @@
 """What can be checked without a Docker engine."""
 
 import json
+import re
 import shutil
 import subprocess
 import tomllib
@@ -28,6 +29,25 @@ def test_the_compose_file_serves_every_queue_and_opens_only_the_site_on_loopback
         (name, port["host_ip"]) for name, service in services.items() for port in service.get("ports", ())
     ]
     assert ports == [("web", "127.0.0.1")]
+
+
+def test_every_documented_setting_reaches_the_containers_and_is_unset_by_default():
+    manual = (CHECKOUT / "docs/integration/install.md").read_text()
+    names = set(re.findall(r"^\| `((?:CYTODESK|OMP)_(?!S3|DATA)\w+)`", manual, re.MULTILINE))
+    assert {"CYTODESK_IDLE_MINUTES", "CYTODESK_CACHE_GB", "OMP_NUM_THREADS"} <= names
+
+    def environments(**variables):
+        services = json.loads(config(DATABASE_PASSWORD="a", S3_SECRET_KEY="b", **variables).stdout)[
+            "services"
+        ]
+        return [service["environment"] for service in services.values() if "build" in service]
+
+    for given, bare in zip(environments(**dict.fromkeys(names, "7")), environments(), strict=True):
+        assert {name: given.get(name) for name in names} == dict.fromkeys(names, "7")
+        assert {name for name in names if bare.get(name) is not None} == {
+            "CYTODESK_URL",
+            "CYTODESK_TIME_ZONE",
+        }
 
 
 def test_there_is_no_default_password():

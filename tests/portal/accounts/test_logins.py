@@ -129,3 +129,31 @@ def test_a_login_cannot_write_without_its_csrf_token(admin):
     client.force_login(admin)
     assert client.post("/api/v1/patients/", {"patient_id": "1"}).status_code == 403
     assert client.post("/lab/", {"name": "Forged"}).status_code == 403
+
+
+@pytest.mark.parametrize(
+    ("proxies", "forwarded", "audited"),
+    [
+        (0, "192.0.2.7", "127.0.0.1"),
+        (1, "192.0.2.7", "192.0.2.7"),
+        (1, "198.51.100.1, 2001:db8::7", "2001:db8::7"),
+        (2, "198.51.100.1, 192.0.2.7, 192.0.2.200", "192.0.2.7"),
+        (2, "192.0.2.7", "127.0.0.1"),
+        (1, "", "127.0.0.1"),
+        (1, "not an address", "127.0.0.1"),
+    ],
+)
+def test_a_failed_login_is_audited_with_the_address_that_the_proxy_saw(
+    db, settings, proxies, forwarded, audited
+):
+    settings.PROXIES = proxies
+    Client().post("/login/", {"username": "a", "password": "b"}, headers={"X-Forwarded-For": forwarded})
+    assert Event.objects.get(action="user.login_failed").details["address"] == audited
+
+
+def test_a_forwarded_address_does_not_escape_the_lockout(pathologist, settings):
+    settings.PROXIES = 1
+    for number, password in enumerate(["wrong"] * 5 + [PASSWORD]):
+        fields = {"username": pathologist.username, "password": password}
+        answer = Client().post("/login/", fields, headers={"X-Forwarded-For": f"192.0.2.{number}"})
+    assert answer.status_code == 429

@@ -1,6 +1,7 @@
 import hashlib
 import json
 import stat
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -125,3 +126,11 @@ def test_a_backup_from_a_later_release_is_refused(transactional_db, folder, chan
     )
 
     assert "newer Cytodesk" in command("restore", folder)[1]
+
+
+def test_every_table_of_a_backup_is_a_gzip_file_even_an_empty_one(image, folder):
+    command("backup", folder)
+    backup = Backup.at(folder)
+    tables = sorted(backup.path.glob("*.jsonl.gz"))
+    assert {any(backup.rows(path.name.removesuffix(".jsonl.gz"))) for path in tables} == {True, False}
+    assert subprocess.run(["gzip", "--test", *tables]).returncode == 0
