@@ -18,6 +18,7 @@ from diagnosis.imaging.preparation import (
     OUTLINE_WINDOW,
     WORKING_SCALE,
     balance,
+    cut_to_view,
     is_wide,
     resize,
     thumbnail,
@@ -34,9 +35,8 @@ def first_look(model: Model, pixels: Pixels, scale: Scale | None = None) -> Firs
     small = thumbnail(pixels)
     if quality.fault_in_pixels(pixels, small):
         return None
-    estimate = estimate_scale(
-        model.networks, balance(pixels, small=small), scale.microns_per_pixel if scale else None
-    )
+    view = cut_to_view(balance(pixels, small=small), small)
+    estimate = estimate_scale(model.networks, view, scale.microns_per_pixel if scale else None)
     return FirstLook(estimate.microns_per_pixel, estimate.smear_chance)
 
 
@@ -53,7 +53,8 @@ def assess(
     balanced = balance(pixels, small=small)
     if not scale and (shared := company()):
         scale = Scale(shared.microns_per_pixel, "estimate")
-    estimate = estimate_scale(model.networks, balanced, scale.microns_per_pixel if scale else None)
+    view = cut_to_view(balanced, small)
+    estimate = estimate_scale(model.networks, view, scale.microns_per_pixel if scale else None)
     if quality.LEAST_SMEAR_CHANCE_IN_COMPANY <= estimate.smear_chance < quality.LEAST_SMEAR_CHANCE:
         estimate = replace(estimate, smear_chance=(company() or estimate).smear_chance)
     used = scale or Scale(round(estimate.microns_per_pixel, 4), "estimate")

@@ -1,5 +1,6 @@
 """The lit circle in a photo taken through an eyepiece, and how the light falls off towards its rim."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import cv2
@@ -10,11 +11,17 @@ from scipy.optimize import least_squares, lsq_linear
 from diagnosis.results import Array, Pixels
 
 BRIGHTEST_SURROUND = 0.55  # as a share of the glass's brightness
-EDGE_LEVELS = (0.5, 0.25, 0.1)  # where the edge is sought, between the surround and the glass
+EDGE_LEVELS = (
+    0.5,
+    0.25,
+    0.1,
+    0.05,
+)  # how far from the surround's colour the edge is sought, towards the glass
 SMALLEST_VIEW = 0.02  # as a share of the picture
 LARGEST_RADIUS = 1.5  # as a share of the picture's longer side
 LEAST_ARC = 40  # thumbnail pixels
-ON_THE_CIRCLE = 0.025  # as a share of the radius: a phone held askew sees a slight ellipse
+ON_THE_CIRCLE = 0.025  # as a share of the radius
+MOST_SKEW = 0.25  # A phone held askew sees an ellipse, with axes that differ by about this share.
 ROUGHEST_SURROUND = 0.012  # as a share of the glass's brightness
 DIMMEST_RIM = 0.25  # Dimmer pixels hold too little to be brightened.
 LIGHT_BLOCK = 12  # thumbnail pixels
@@ -27,17 +34,19 @@ class Eyepiece:
     x: float
     y: float
     radius: float  # up to where the edge begins to fade
+    skew: tuple[float, float] = (0, 0)  # as `_squared_distance` takes it
     light: tuple[float, ...] = (0, 0, 0, 0)  # the weights of `_light_terms`
 
     def inside(self, shape: tuple[int, ...], margin: float = 0) -> Array:
-        across, down = self.places(shape)
-        return across**2 + down**2 < (1 - margin / (self.radius * shape[1])) ** 2
+        return (
+            _squared_distance(*self.places(shape), self.skew) < (1 - margin / (self.radius * shape[1])) ** 2
+        )
 
     def evenly_lit(self, pixels: Pixels) -> Pixels:
         """The picture with its rim as bright as its middle. What lies outside means nothing."""
         height, width = pixels.shape[:2]
         coarse = (max(2, round(128 * height / width)), 128)
-        light = np.tensordot(self.light, _light_terms(*self.places(coarse)), 1)
+        light = np.tensordot(self.light, _light_terms(*self.places(coarse), self.skew), 1)
         gain = np.exp(light[self.inside(coarse)].max() - light).clip(1, 1 / DIMMEST_RIM)
         gains = cv2.resize(gain.astype(np.float32), (width, height), interpolation=cv2.INTER_LINEAR)
         channels = [cv2.multiply(channel, gains, dtype=cv2.CV_8U) for channel in cv2.split(pixels)]
@@ -55,32 +64,42 @@ def find_eyepiece(small: Pixels) -> Eyepiece | None:
     Whatever is outside it goes unjudged. So the edge must be round, and the outside dark and without detail,
     which a clump of cells is not.
     """
+    if min(small.shape[:2]) < LEAST_ARC:
+        return None
+    corners = [np.median(small[y, x], axis=(0, 1)) for y in np.s_[:5, -5:] for x in np.s_[:5, -5:]]
+    # The darkest corner is the surround's, unless a cell lies in one that the circle reaches.
+    dark = sorted((corner for corner in corners if corner.max() < BRIGHTEST_SURROUND * 255), key=np.sum)
+    tries = (_find_within(small, surround.astype(np.float32)) for surround in dark[:2])
+    return next(filter(None, tries), None)
+
+
+def _find_within(small: Pixels, surround: Array) -> Eyepiece | None:
     height, width = small.shape[:2]
-    if min(height, width) < LEAST_ARC:
-        return None
-    corners = [small[rows, columns] for rows in np.s_[:5, -5:] for columns in np.s_[:5, -5:]]
-    surround = min(float(np.median(corner.max(axis=2))) for corner in corners)
-    if surround > BRIGHTEST_SURROUND * 255:
-        return None
-    red, green, blue = cv2.split(small)
-    bright = np.maximum(np.maximum(red, green), blue).astype(np.float32)
+    bright = np.maximum.reduce(cv2.split(small)).astype(np.float32)
     glass = float(np.percentile(bright, 99.5))
-    if surround >= BRIGHTEST_SURROUND * glass:
+    if surround.max() >= BRIGHTEST_SURROUND * glass:
         return None
+    # Cells on a dim rim can be darker than a grey surround, but they have another colour.
+    unlike = np.maximum.reduce(cv2.split(np.abs(small - surround)))
     for level in EDGE_LEVELS:
-        if not (circle := _circle_around(bright > surround + level * (glass - surround))):
+        if not (circle := _circle_around(unlike > level * (glass - surround.max()))):
             continue
-        x, y, radius = circle
-        distance = np.hypot(np.arange(width) - x, np.arange(height)[:, None] - y)
+        x, y, radius, *skew = circle
+        distance = np.sqrt(_squared_distance(np.arange(width) - x, np.arange(height)[:, None] - y, skew))
         inner, outer = _fading_edge(bright, distance, radius)
         if np.mean(distance < inner) > SMALLEST_VIEW and _is_surround(bright, distance > outer, glass):
-            found = Eyepiece((x + 0.5) / width, (y + 0.5) / width, inner / width)
+            found = Eyepiece((x + 0.5) / width, (y + 0.5) / width, inner / width, (skew[0], skew[1]))
             return replace(found, light=_fit_light(bright, found))
     return None
 
 
-def _circle_around(lit: Array) -> tuple[float, float, float] | None:
-    """The circle that the largest lit patch's outline follows, where that is not the picture's border."""
+def _squared_distance(across: Array, down: Array, skew: Sequence[float]) -> Array:
+    """From the centre, such that it is the same all along the ellipse."""
+    return (1 + skew[0]) * across**2 + (1 - skew[0]) * down**2 + 2 * skew[1] * across * down
+
+
+def _circle_around(lit: Array) -> list[float] | None:
+    """The centre, radius and skew that the largest lit patch's outline follows, off the picture's border."""
     lit = cv2.morphologyEx(lit.astype(np.uint8), cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))
     outlines, _ = cv2.findContours(lit, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
     if not outlines:
@@ -96,14 +115,21 @@ def _circle_around(lit: Array) -> tuple[float, float, float] | None:
     terms = np.column_stack([2 * across, 2 * down, np.ones_like(down)])
     x, y, rest = np.linalg.lstsq(terms, across**2 + down**2)[0]
 
-    def misses(circle: Array) -> Array:
-        return np.hypot(across - circle[0], down - circle[1]) - circle[2]
+    def misses(circle: Sequence[float], across: Array = across, down: Array = down) -> Array:
+        return (
+            np.sqrt(np.abs(_squared_distance(across - circle[0], down - circle[1], circle[3:]))) - circle[2]
+        )
 
-    circle = least_squares(misses, (x, y, np.sqrt(abs(rest + x * x + y * y))), loss="cauchy", max_nfev=30).x
-    x, y, radius = circle.tolist()
+    # A short arc fits many ellipses, so the rounder one is preferred.
+    start = (x, y, np.sqrt(abs(rest + x * x + y * y)), 0, 0)
+    fit = least_squares(
+        lambda c: np.append(misses(c), 10 * c[3:]), start, loss="soft_l1", x_scale="jac", max_nfev=40
+    )
+    circle, radius = fit.x.tolist(), fit.x[2]
     is_round = np.mean(np.abs(misses(circle)) < max(1.5, ON_THE_CIRCLE * min(radius, *lit.shape))) > 0.85
-    holds_patch = np.hypot(*(largest[:, 0] - (x, y)).T).max() < radius * (1 + 4 * ON_THE_CIRCLE)
-    return (x, y, radius) if is_round and holds_patch and radius < LARGEST_RADIUS * max(lit.shape) else None
+    holds_patch = misses(circle, *largest[:, 0].T).max() < 4 * ON_THE_CIRCLE * radius
+    is_eyepiece = radius < LARGEST_RADIUS * max(lit.shape) and np.hypot(*circle[3:]) < MOST_SKEW
+    return circle if is_round and holds_patch and is_eyepiece else None
 
 
 def _fading_edge(bright: Array, distance: Array, radius: float) -> tuple[float, float]:
@@ -132,9 +158,9 @@ def _is_surround(bright: Array, outside: Array, glass: float) -> bool:
     return bool(is_dark and np.percentile(detail[outside], 75) <= ROUGHEST_SURROUND * glass)
 
 
-def _light_terms(across: Array, down: Array) -> Array:
+def _light_terms(across: Array, down: Array, skew: Sequence[float]) -> Array:
     """A tilt, and a fall towards the rim, of the light's logarithm."""
-    squared = np.minimum(across**2 + down**2, 1.2)
+    squared = np.minimum(_squared_distance(across, down, skew), 1.2)
     return np.stack(np.broadcast_arrays(across, down, -squared, -(squared**3)))
 
 
@@ -152,7 +178,10 @@ def _fit_light(bright: Array, eyepiece: Eyepiece) -> tuple[float, ...]:
         return eyepiece.light
     peaks = (used, lit[used].argmax(axis=1))
     places = [blocks(axis)[peaks] for axis in np.broadcast_arrays(*eyepiece.places(bright.shape))]
-    terms, levels = np.column_stack([np.ones(len(used)), *_light_terms(*places)]), np.log(lit[peaks])
+    terms, levels = (
+        np.column_stack([np.ones(len(used)), *_light_terms(places[0], places[1], eyepiece.skew)]),
+        np.log(lit[peaks]),
+    )
     # The rim is never brighter than the middle, so a clump in the middle is not taken for a shadow.
     bounds, weights = ((-np.inf, -np.inf, -np.inf, 0, 0), np.inf), np.ones(len(used))
     for _ in range(12):

@@ -83,6 +83,17 @@ def without_eyepiece(pixels: Pixels, small: Pixels, eyepiece: Eyepiece) -> Pixel
     return painted
 
 
+def cut_to_view(balanced: Pixels, small: Pixels) -> Pixels:
+    """Without the margins beyond an eyepiece's circle, so that samples of the picture fall on the smear."""
+    if not (is_wide(balanced) and (eyepiece := find_eyepiece(small))):
+        return balanced
+    inside = eyepiece.inside(small.shape).view(np.uint8)
+    left, top, width, height = (
+        round(n * balanced.shape[1] / small.shape[1]) for n in cv2.boundingRect(inside)
+    )
+    return balanced[top : top + height, left : left + width]
+
+
 def is_wide(pixels: Pixels, microns_per_pixel: float = 0) -> bool:
     side = max(pixels.shape[:2])
     return side >= SMALLEST_FIELD or side * microns_per_pixel > LARGEST_CROP

@@ -88,9 +88,15 @@ def fault_in_focus(edge: float, is_crop: bool) -> str | None:
 
 
 def judged_for_focus(pixels: Pixels, small: Pixels, working: Pixels) -> Array | None:
-    """The working pixels well inside an eyepiece's circle, whose own edge says nothing of the cells."""
-    eyepiece = find_eyepiece(small) if is_wide(pixels) else None
-    return eyepiece.inside(working.shape, EDGE_REACH) if eyepiece else None
+    """The working pixels that lie well away from a surround, whose own edge says nothing of the cells."""
+    if not is_wide(pixels):
+        return None
+    if eyepiece := find_eyepiece(small):
+        return eyepiece.inside(working.shape, EDGE_REACH)
+    if (surround := find_surround(small, glass_colour(small))) is None:
+        return None
+    reach = np.ones((2 * EDGE_REACH + 1,) * 2, np.uint8)
+    return cv2.dilate(cv2.resize(surround, working.shape[1::-1]), reach) == 0
 
 
 def blurred_share(working: Pixels, counted: Array | None = None) -> float:

@@ -7,7 +7,7 @@ from diagnosis.cells.matching import match
 from diagnosis.datasets.drawn import draw_field
 from diagnosis.imaging import quality
 from diagnosis.imaging.eyepiece import find_eyepiece
-from diagnosis.imaging.preparation import balance, thumbnail
+from diagnosis.imaging.preparation import balance, cut_to_view, thumbnail
 from diagnosis.labels import ABNORMAL
 from diagnosis.pipeline import assess
 from diagnosis.results import Scale
@@ -20,6 +20,7 @@ PHOTOS = {
     "grey": {**CENTRED, "surround": 45},
     "lit by the room": {**CENTRED, "surround": (90, 80, 70)},
     "dim rim, through a messenger": {**CENTRED, "dimming": 0.4, "surround": 20, "quality": 70},
+    "a rim as dark as the surround": {**CENTRED, "dimming": 0.6, "surround": 70},
     "cut by two edges": {"centre": (400, 300), "radius": 600, "surround": 40, "dimming": 0.3},
     "only corners are dark": {"centre": (640, 480), "radius": 720, "surround": 25, "dimming": 0.3},
     "small and far off centre": {"centre": (500, 450), "radius": 380, "size": (1800, 1400), "surround": 35},
@@ -40,6 +41,29 @@ def test_inside_the_circle_is_the_plain_field_and_outside_is_glass(drawn, name):
     balanced, inside = balance(photo), found.inside(photo.shape)
     assert np.abs(balanced[:960, :1280].astype(int) - balance(drawn))[inside[:960, :1280]].mean() < 5
     assert balanced[~inside].min() > 245
+
+
+@pytest.mark.parametrize("shear", [(1.12, 0), (1, 0.15)])
+def test_a_phone_held_askew_sees_an_ellipse(drawn, shear):
+    def askew(pixels, border):
+        return cv2.warpAffine(pixels, np.array([[*shear, -70], [0, 1, 0]]), (1280, 960), borderValue=border)
+
+    photo = askew(through_eyepiece(drawn, surround=40, dimming=0.3), (40, 40, 40))
+    lit = askew(through_eyepiece(np.full_like(drawn, 255), surround=0), (0, 0, 0))[..., 0] > 250
+    inside = find_eyepiece(thumbnail(photo)).inside(photo.shape)
+    assert (np.count_nonzero(inside & ~lit), inside.sum() / lit.sum() > 0.9) == (0, True)
+
+
+def test_the_scale_is_sought_where_the_circle_is(drawn):
+    photo = through_eyepiece(drawn, **PHOTOS["small and far off centre"])
+    assert cut_to_view(photo, thumbnail(photo)).shape[:2] == pytest.approx((730, 730), abs=30)
+    assert cut_to_view(drawn, thumbnail(drawn)) is drawn
+
+
+def test_black_bars_do_not_make_a_blurred_field_look_sharp(starter, lesion_field):
+    pixels = cv2.GaussianBlur(lesion_field.load(), (0, 0), 7)
+    pixels[:200] = pixels[-200:] = 0
+    assert "out of focus" in assess(starter, pixels, SCALE).reason
 
 
 def test_a_date_stamp_on_the_surround_does_not_hide_the_circle(drawn):
