@@ -70,9 +70,9 @@ def _check(page: TiffPage) -> None:
 
 
 def _needs_libtiff(page: TiffPage) -> bool:
-    """Older cameras' layouts, which tifffile does not decode."""
-    is_subsampled = page.photometric == PHOTOMETRIC.YCBCR and page.subsampling != (1, 1)
-    return page.compression == COMPRESSION.OJPEG or (is_subsampled and page.compression in BYTE_CODECS)
+    """Older cameras' layouts. tifffile neither expands subsampled colours nor applies their tags."""
+    is_ycbcr = page.photometric == PHOTOMETRIC.YCBCR and not page.parent.is_bigtiff
+    return page.compression == COMPRESSION.OJPEG or (is_ycbcr and page.compression in BYTE_CODECS)
 
 
 def _samples(page: TiffPage) -> Array:
@@ -113,7 +113,7 @@ def _to_image(page: TiffPage, samples: Array) -> tuple[Image.Image, str | None]:
     if model == PHOTOMETRIC.YCBCR and page.compression in GIVE_RGB:
         model = PHOTOMETRIC.RGB
     if model == PHOTOMETRIC.PALETTE and page.colormap is not None:
-        table = to_8_bits(page.colormap.T, 16 if page.colormap.max() > 255 else 8)
+        table = (page.colormap.T >> (8 if page.colormap.max() > 255 else 0)).astype(np.uint8)
         return Image.fromarray(table[samples[..., 0].astype(np.uint16)]), None
     if mode := OTHER_MODES.get(model):
         channels = to_8_bits(samples[..., : Image.getmodebands(mode)], bits)

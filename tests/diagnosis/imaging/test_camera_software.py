@@ -91,7 +91,7 @@ def test_any_byte_order_and_compression(compression, layout):
 @pytest.mark.parametrize("compression", ["raw", "tiff_lzw"])
 def test_each_colour_model_of_tiff(mode, compression):
     expected = np.array(Image.fromarray(PLAIN).convert(mode).convert("RGB"))
-    assert difference(pillow("TIFF", mode, compression=compression), expected) < 1
+    assert difference(pillow("TIFF", mode, compression=compression), expected) <= (mode == "YCbCr")
 
 
 @pytest.mark.parametrize(("mode", "compression"), [("RGB", "jpeg"), ("CMYK", "jpeg"), ("1", "group4")])

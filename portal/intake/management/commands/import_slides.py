@@ -16,7 +16,7 @@ from portal.cases.models import Case
 from portal.intake.submitting import Submitted, digest_of, submit_file, tracing_refusal
 from portal.server.command import LabCommand
 
-SLIDE_SUFFIXES = (".svs", ".ndpi", ".tif", ".tiff", ".dcm", ".mrxs", ".zip", ".scn", ".bif")
+SLIDE_SUFFIXES = (".svs", ".ndpi", ".tif", ".tiff", ".dcm", ".mrxs", ".zip", ".scn", ".bif", ".btf", ".avs")
 UNREAD_SUFFIXES = (".czi", ".isyntax", ".vsi", ".vms", ".vmu", ".svslide", ".kfb", ".sdpc")
 
 
