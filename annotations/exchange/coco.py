@@ -26,7 +26,7 @@ from annotations.exchange.sources import Files, path_in, read_json
 
 def without_stale_twin(files: Files) -> list[PurePosixPath]:
     """An export says the same in two files. One that has not been edited must not contradict the other."""
-    unedited = set()
+    unedited: set[PurePosixPath] = set()
     for own in (path for path in files if path.name == OWN_COCO and path.parent / CVAT_COCO in files):
         twins = {path: read_json(files, path) for path in (own.parent / CVAT_COCO, own)}
         with suppress(LookupError, TypeError, AttributeError):  # Reading it will say what is wrong.
