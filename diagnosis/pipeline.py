@@ -18,6 +18,7 @@ from diagnosis.imaging.preparation import (
     OUTLINE_WINDOW,
     WORKING_SCALE,
     balance,
+    cut_to_view,
     is_wide,
     resize,
     thumbnail,
@@ -34,9 +35,8 @@ def first_look(model: Model, pixels: Pixels, scale: Scale | None = None) -> Firs
     small = thumbnail(pixels)
     if quality.fault_in_pixels(pixels, small):
         return None
-    estimate = estimate_scale(
-        model.networks, balance(pixels, small=small), scale.microns_per_pixel if scale else None
-    )
+    view = cut_to_view(balance(pixels, small=small), small)
+    estimate = estimate_scale(model.networks, view, scale.microns_per_pixel if scale else None)
     return FirstLook(estimate.microns_per_pixel, estimate.smear_chance)
 
 
@@ -53,7 +53,8 @@ def assess(
     balanced = balance(pixels, small=small)
     if not scale and (shared := company()):
         scale = Scale(shared.microns_per_pixel, "estimate")
-    estimate = estimate_scale(model.networks, balanced, scale.microns_per_pixel if scale else None)
+    view = cut_to_view(balanced, small)
+    estimate = estimate_scale(model.networks, view, scale.microns_per_pixel if scale else None)
     if quality.LEAST_SMEAR_CHANCE_IN_COMPANY <= estimate.smear_chance < quality.LEAST_SMEAR_CHANCE:
         estimate = replace(estimate, smear_chance=(company() or estimate).smear_chance)
     used = scale or Scale(round(estimate.microns_per_pixel, 4), "estimate")
@@ -81,7 +82,8 @@ def _assess_at(
         balanced = balance(pixels, scale.microns_per_pixel, small)
     working = resize(balanced, scale.microns_per_pixel / WORKING_SCALE)
     cropped = kind == "cell" or (kind is None and is_crop(working))
-    edge = quality.edge_width(working)
+    counted = quality.judged_for_focus(pixels, small, working)
+    edge = quality.edge_width(working, counted)
     if fault := quality.fault_in_focus(edge, is_crop(working)):
         return turned_away(fault)
     if fault := quality.fault_in_subject(pixels, estimate.smear_chance, small):
@@ -104,7 +106,7 @@ def _assess_at(
         # Someone chose these cells, so they are not discounted as debris.
         detections = [replace(cell, cell_probability=1.0) for cell in detections]
     else:
-        conditions = Conditions(blurred_share=quality.blurred_share(working))
+        conditions = Conditions(blurred_share=quality.blurred_share(working, counted))
     cause = withheld(replace(conditions, edge_width=edge, misfit=estimate.misfit))
     bag = bag_of(predictions, np.array([cell.cell_probability for cell in detections]), model.rule, cause)
     conclusion = conclude(bag, model.rule)
