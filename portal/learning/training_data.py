@@ -26,7 +26,7 @@ from portal.learning.known_results import known_results
 from portal.learning.retraining import reader_number
 from portal.reports.blinding import blind_case_ids, is_blind
 
-MAX_UPLOAD_BYTES = 100_000_000
+MAX_UPLOAD_BYTES = 1_000_000_000
 LAYOUTS = {"folders": "Class folders", "coco": "COCO", "qupath": "QuPath"}
 
 

@@ -352,3 +352,10 @@ def test_the_page_shows_the_plan_and_shows_it_again_after_a_late_correction(
     page.get_by_role("button", name="Import").click()
     expect(page.get_by_text("Changed: 1. Stale, and left as they are: 1.")).to_be_visible()
     assert (now(cell), now(other)) == ("HSIL", "SCC")
+
+
+def test_the_page_takes_back_a_class_folder_export_of_400_cells(client_for, pathologist):
+    crops = zipped({f"LSIL/{seed}.png": noise(seed, 300, 300) for seed in range(400)}).getvalue()
+    assert len(crops) > 100_000_000
+    given = {"file": SimpleUploadedFile("cells.zip", crops), "preview": True}
+    assert client_for(pathologist).post("/api/v1/label-imports/", given).json()["labels"] == 400
