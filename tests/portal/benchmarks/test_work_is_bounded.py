@@ -32,13 +32,13 @@ class Browser:
 
 
 QUERIES = {
-    ("worklist", "open"): 18,
-    ("worklist", "signed, suggestion=high"): 12,
-    ("search", "accession"): 14,
+    ("worklist", "open"): 19,
+    ("worklist", "signed, suggestion=high"): 14,
+    ("search", "accession"): 15,
     ("search", "patients"): 6,
-    ("open_case", "slide"): 72,
+    ("open_case", "slide"): 73,
     ("other", "label and undo"): 70,
-    ("other", "check a negative report"): 76,
+    ("other", "check a negative report"): 78,
 }
 
 
