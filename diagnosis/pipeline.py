@@ -106,7 +106,10 @@ def _assess_at(
         # Someone chose these cells, so they are not discounted as debris.
         detections = [replace(cell, cell_probability=1.0) for cell in detections]
     else:
-        conditions = Conditions(blurred_share=quality.blurred_share(working, counted))
+        conditions = Conditions(
+            blurred_share=quality.blurred_share(working, counted),
+            unjudged_share=quality.unjudged_share(pixels, small),
+        )
     cause = withheld(replace(conditions, edge_width=edge, misfit=estimate.misfit))
     bag = bag_of(predictions, np.array([cell.cell_probability for cell in detections]), model.rule, cause)
     conclusion = conclude(bag, model.rule)

@@ -267,6 +267,7 @@ LOGGING = {
         "portal": {"level": "INFO"},
         "annotations": {"level": "INFO"},
         "django": {"handlers": [], "level": "ERROR"},
+        "tifffile": {"level": "CRITICAL"},  # A damaged file gets a refusal of our own.
         # The web server's own handler would quote the URL of a request that it cannot serve.
         "gunicorn.error": {"handlers": [], "level": "WARNING", "propagate": True},
     },

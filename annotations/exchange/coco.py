@@ -4,6 +4,7 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import PurePosixPath
 from typing import Any
+from urllib.parse import unquote
 
 import cv2
 import numpy as np
@@ -67,9 +68,10 @@ def _image_named(name: str, table: PurePosixPath, images: Images) -> PurePosixPa
     try:
         return images.listed(table, name)
     except Refused:
-        # Label Studio gives the path on its own server, and exports the file into images/.
-        if (exported := table.parent / "images" / path_in(name).name) in images.paths:
-            return exported
+        # Label Studio gives the address on its own server, and exports the file into images/.
+        for spelling in (name, unquote(name)):
+            if (exported := table.parent / "images" / path_in(spelling).name) in images.paths:
+                return exported
         raise
 
 
@@ -81,6 +83,8 @@ def _marking(note: dict[str, Any], label: str) -> Marking:
             raise ValueError(f"annotation {note.get('id')} has neither a bbox nor a polygon")
         return box_around(label, np.hstack(polygons).astype(float).reshape(-1, 2))
     left, top, width, height = map(float, note["bbox"])
+    if not (round(width) and round(height)):
+        raise ValueError(f"the box of annotation {note.get('id')} needs a width and a height")
     centre = (left + width / 2, top + height / 2)
     attributes = note.get("attributes")
     if isinstance(attributes, dict) and (angle := attributes.get("rotation")):  # CVAT's turned box

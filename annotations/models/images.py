@@ -78,7 +78,7 @@ class Image(Numbered):
 
     def pixels(self) -> Pixels:
         """The upright pixels that the viewer, the model and the exports share."""
-        return read_image(self.read()).pixels
+        return read_image(self.read(), accepted=True).pixels
 
     @property
     def is_slide(self) -> bool:

@@ -11,12 +11,10 @@ from scipy.optimize import least_squares, lsq_linear
 from diagnosis.results import Array, Pixels
 
 BRIGHTEST_SURROUND = 0.55  # as a share of the glass's brightness
-EDGE_LEVELS = (
-    0.5,
-    0.25,
-    0.1,
-    0.05,
-)  # how far from the surround's colour the edge is sought, towards the glass
+# How far from the surround's colour the edge is sought, towards the glass. The widest circle comes first,
+# since a dim rim has circles of equal light inside the true one.
+EDGE_LEVELS = (0.05, 0.1, 0.25, 0.5)
+LIT_OUTSIDE = 0.15  # on the same scale
 SMALLEST_VIEW = 0.02  # as a share of the picture
 LARGEST_RADIUS = 1.5  # as a share of the picture's longer side
 LEAST_ARC = 40  # thumbnail pixels
@@ -41,6 +39,17 @@ class Eyepiece:
         return (
             _squared_distance(*self.places(shape), self.skew) < (1 - margin / (self.radius * shape[1])) ** 2
         )
+
+    def lit_outside(self, small: Pixels) -> float:
+        """How much is lit beyond the circle, against the circle's own area. Lettering does not count."""
+        bright = np.maximum.reduce(cv2.split(small))
+        outside = ~self.inside(small.shape, -0.15 * self.radius * small.shape[1])
+        if not outside.any():
+            return 0.0
+        dark = np.percentile(bright[outside], 25)
+        lit = outside & (bright > dark + LIT_OUTSIDE * (np.percentile(bright, 99.5) - dark))
+        patches = cv2.morphologyEx(lit.view(np.uint8), cv2.MORPH_OPEN, np.ones((9, 9), np.uint8))
+        return float(patches.sum() / self.inside(small.shape).sum())
 
     def evenly_lit(self, pixels: Pixels) -> Pixels:
         """The picture with its rim as bright as its middle. What lies outside means nothing."""

@@ -99,6 +99,11 @@ def judged_for_focus(pixels: Pixels, small: Pixels, working: Pixels) -> Array | 
     return cv2.dilate(cv2.resize(surround, working.shape[1::-1]), reach) == 0
 
 
+def unjudged_share(pixels: Pixels, small: Pixels) -> float:
+    eyepiece = find_eyepiece(small) if is_wide(pixels) else None
+    return eyepiece.lit_outside(small) if eyepiece else 0.0
+
+
 def blurred_share(working: Pixels, counted: Array | None = None) -> float:
     """A tilted slide or a thick smear is sharp in one place, and hides its cells in another."""
     rows, columns = (max(1, side // FOCUS_TILE) for side in working.shape[:2])

@@ -14,7 +14,7 @@ from PIL import ExifTags, Image, ImageCms, ImageOps
 
 from diagnosis.imaging import refusals, tiff
 from diagnosis.imaging.colour import from_samples, to_srgb
-from diagnosis.imaging.planes import Decoded, best_of
+from diagnosis.imaging.planes import SMALLEST_VIEW, Decoded, best_of
 from diagnosis.imaging.refusals import DECODER_ERRORS, MAX_BYTES, RefusedImage
 from diagnosis.imaging.scale import scale_in_file
 from diagnosis.imaging.tiff_pages import TIFF_STARTS, largest_of, open_tiff, pages_of, size_of
@@ -33,8 +33,9 @@ class Picture:
     note: str | None = None
 
 
-def read_image(data: bytes) -> Picture:
-    decoded = decode(data)
+def read_image(data: bytes, *, accepted: bool = False) -> Picture:
+    """A file that a lab has `accepted` before opens whatever else it holds."""
+    decoded = _open(data) if accepted else decode(data)
     return Picture(np.array(decoded.image), decoded.microns_per_pixel, decoded.note)
 
 
@@ -66,6 +67,12 @@ def orientation_of(data: bytes) -> int:
 
 
 def decode(data: bytes) -> Decoded:
+    if (decoded := _open(data)).several_views:
+        raise RefusedImage(refusals.SEVERAL_VIEWS)
+    return decoded
+
+
+def _open(data: bytes) -> Decoded:
     if not data:
         raise RefusedImage("The file is empty.")
     if len(data) > MAX_BYTES:
@@ -119,7 +126,8 @@ def _read(image: Image.Image, data: bytes) -> Decoded:
         # Turning to another page overwrites this one.
         return replace(picture, image=picture.image.copy()) if len(sizes) > 1 else picture
 
-    best = best_of(map(decode_page, pages), len(pages), pages[0], len(sizes))
+    views = [page for page, size in enumerate(sizes) if page not in pages and min(size) >= SMALLEST_VIEW]
+    best = best_of(map(decode_page, pages), pages[0], len(sizes), map(decode_page, views))
     image.seek(pages[0])
     return replace(best, microns_per_pixel=scale_in_file(image))
 

@@ -15,6 +15,7 @@ DAMAGED_TIFF = "The TIFF or slide is cut short or damaged: copy it again."
 NOT_AN_IMAGE = "The file is not a JPEG, PNG, BMP, TIFF, WebP or HEIC image, nor a slide of a known format."
 TOO_DEEP = "The image has 32-bit, floating-point or signed samples. Export it with 8 or 16 bits a channel."
 TOO_MANY_PLANES = f"The file has more than {MAX_PLANES} planes. Export the one in focus."
+SEVERAL_VIEWS = "The file's pages show different fields. Export each one as a file of its own."
 TOO_MANY_PIXELS = (
     f"The image is over the limit of {MAX_PIXELS // 10**6} megapixels or {MAX_SIDE:,} pixels a side."
 )

@@ -11,7 +11,7 @@ from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TiffPage
 
 from diagnosis.imaging import tiff_pages
 from diagnosis.imaging.colour import from_samples, to_8_bits, to_srgb
-from diagnosis.imaging.planes import Decoded, best_of
+from diagnosis.imaging.planes import SMALLEST_VIEW, Decoded, best_of
 from diagnosis.imaging.refusals import DAMAGED_TIFF, RefusedImage, check_sizes
 from diagnosis.imaging.tiff_pages import Plane, size_of
 from diagnosis.results import Array
@@ -36,7 +36,10 @@ LEAST_TINT = 0.03  # as a share of the glass's brightness
 def decode_tiff(data: bytes) -> Decoded:
     with tiff_pages.open_tiff(io.BytesIO(data)) as file:
         if file.pages and file.pages.first.description.startswith("Aperio"):
-            raise RefusedImage("The file is a whole-slide scan, or what is left of one, and not a field.")
+            raise RefusedImage(
+                "The file is a whole-slide scan, and not a field. "
+                "If it was sent as a slide, it is cut short: copy it again."
+            )
         pages = tiff_pages.pages_of(file)
         largest = tiff_pages.largest_of(pages)
         planes, first = tiff_pages.planes_of(largest), largest[0]
@@ -48,7 +51,9 @@ def decode_tiff(data: bytes) -> Decoded:
             planes = [tuple(largest)]
         # A stack's profile, like its calibration, is written on its first page.
         decoded = (_decode(plane, first.iccprofile, data) for plane in planes)
-        best = best_of(decoded, len(planes), pages.index(first), len(pages) if others else 1)
+        views = [page for page in others if min(size_of(page)) >= SMALLEST_VIEW and not page.is_reduced]
+        smaller = (_decode((page,), None, data) for page in views)
+        best = best_of(decoded, pages.index(first), len(pages) if others else 1, smaller)
         if guessed:
             best = best.noting("The file's three pages were taken for red, green and blue, in that order.")
         if "DNGVersion" in first.tags:

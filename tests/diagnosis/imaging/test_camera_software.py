@@ -73,8 +73,21 @@ def test_three_unexplained_grey_pages_are_colours_only_if_they_look_so():
     assert difference(tiff(PAGES, metadata=None)) == 0
     assert "taken for red, green and blue" in read_image(tiff(PAGES, metadata=None)).note
     grey = PLAIN[..., 1]
-    for others in ([SOFT[..., 1], SOFT[..., 1] // 2], [SOFT[::-1, :, 1], SOFT[:, ::-1, 1]]):
-        assert difference(tiff(np.stack([grey, *others]), metadata=None), np.dstack([grey] * 3)) == 0
+    planes = np.stack([grey, SOFT[..., 1], SOFT[..., 1] // 2])
+    assert difference(tiff(planes, metadata=None), np.dstack([grey] * 3)) == 0
+    with pytest.raises(RefusedImage, match="different fields"):
+        read_image(tiff(np.stack([grey, SOFT[::-1, :, 1], SOFT[:, ::-1, 1]]), metadata=None))
+
+
+@pytest.mark.parametrize("size", [(640, 480), (600, 400)])
+def test_a_second_field_in_the_file_is_not_dropped_in_silence(size):
+    first = Image.fromarray(PLAIN).resize((640, 480))
+    first.save(file := io.BytesIO(), "TIFF", save_all=True, append_images=[first.rotate(180).resize(size)])
+    with pytest.raises(RefusedImage, match="different fields"):
+        read_image(file.getvalue())
+    assert read_image(file.getvalue(), accepted=True).pixels.shape == (480, 640, 3)
+    first.save(file := io.BytesIO(), "TIFF", save_all=True, append_images=[first.resize(size)])
+    assert read_image(file.getvalue()).note
 
 
 @pytest.mark.parametrize("layout", [{}, {"bigtiff": True, "byteorder": ">"}, {"tile": (64, 64)}], ids=str)

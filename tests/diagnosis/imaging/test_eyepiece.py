@@ -5,6 +5,7 @@ from skimage import data
 
 from diagnosis.cells.matching import match
 from diagnosis.datasets.drawn import draw_field
+from diagnosis.decision.checks import Conditions, withheld
 from diagnosis.imaging import quality
 from diagnosis.imaging.eyepiece import find_eyepiece
 from diagnosis.imaging.preparation import balance, cut_to_view, thumbnail
@@ -21,6 +22,7 @@ PHOTOS = {
     "lit by the room": {**CENTRED, "surround": (90, 80, 70)},
     "dim rim, through a messenger": {**CENTRED, "dimming": 0.4, "surround": 20, "quality": 70},
     "a rim as dark as the surround": {**CENTRED, "dimming": 0.6, "surround": 70},
+    "a rim with a quarter of the light": {**CENTRED, "dimming": 0.74},
     "cut by two edges": {"centre": (400, 300), "radius": 600, "surround": 40, "dimming": 0.3},
     "only corners are dark": {"centre": (640, 480), "radius": 720, "surround": 25, "dimming": 0.3},
     "small and far off centre": {"centre": (500, 450), "radius": 380, "size": (1800, 1400), "surround": 35},
@@ -70,6 +72,16 @@ def test_a_date_stamp_on_the_surround_does_not_hide_the_circle(drawn):
     photo = through_eyepiece(drawn, surround=40)
     cv2.putText(photo, "12.03.26", (10, 940), cv2.FONT_HERSHEY_SIMPLEX, 1.5, (255, 255, 255), 4)
     assert balance(photo)[900:, :200].min() > 245
+
+
+def test_what_is_lit_outside_the_circle_is_noticed(drawn):
+    photo = through_eyepiece(drawn, (500, 480), 450, (1800, 960))
+    cv2.putText(photo, "12.03.26", (1000, 940), cv2.FONT_HERSHEY_SIMPLEX, 1.5, (255, 255, 255), 4)
+    assert quality.unjudged_share(photo, thumbnail(photo)) == 0
+    collage = np.maximum(photo, through_eyepiece(drawn, (1400, 400), 130, (1800, 960)))
+    assert "not judged" in withheld(
+        Conditions(unjudged_share=quality.unjudged_share(collage, thumbnail(collage)))
+    )
 
 
 def test_cells_in_a_shadow_are_not_taken_for_a_surround(cric):
