@@ -5,7 +5,8 @@ from urllib.parse import urlsplit
 import pytest
 from django.urls import reverse
 
-from annotations.models import TrainingRun
+from annotations.learning.splits import keep_split
+from annotations.models import Study, TrainingRun
 from portal.accessioning.aside import set_aside
 from portal.accounts.links import first_account_path, issue_password_link
 from portal.accounts.roles import CONSOLE
@@ -54,6 +55,10 @@ def arguments(transactional_db, make_case, admin, cytotech, pathologist, camera)
     add_reviewed_patients(3, "training")
     add_reviewed_patients(2, "validation", seed=1)
     add_patient(remembered(seed=2)("HSIL", 3), slide=held.slide)  # for the teaching queue
+    for result in ("HSIL", "NILM"):
+        old = make_case(state="archive", known_result=result)
+        keep_split(old.patient.subject_key, "validation")
+        file_image(old, status="not_assessable")
     run = start_training(pathologist, TrainingRun.Kind.REFIT)
     set_aside(admin, aside := file_image(held.slide.case_link.case), reason="Out of focus")
     objects = {
@@ -64,6 +69,7 @@ def arguments(transactional_db, make_case, admin, cytotech, pathologist, camera)
         cytotech: ("user",),
         camera: ("device",),
         run: ("training-run",),
+        Study.objects.latest("id"): ("study",),
     }
     return {name: [target.pk] for target, names in objects.items() for name in names}
 

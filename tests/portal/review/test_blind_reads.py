@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from django.urls import reverse
 
@@ -30,7 +32,8 @@ def test_nothing_that_the_screen_fetches_gives_the_case_away(blind, client_for, 
         paths += ["worklist/all", f"cases/{case.pk}", f"images/{image.pk}"]
         paths += [f"cases/{case.pk}/gallery/added", *(f"cells/{cell.pk}" for cell in image.cells.all())]
         texts = [client.get(f"/api/v1/{path}/").text for path in paths]
-        return " ".join([*texts, client.get("/").text, str(news_of(client, case))])
+        worklist = re.sub("<option.*?</option>", "", client.get("/").text)  # The menus name every priority.
+        return " ".join([*texts, worklist, str(news_of(client, case))])
 
     secrets = ["ASC-H", "SCC", '"x":333', "scores", '"abnormal":0.9', "Look first"]
     sighted, hidden = everything(client_for(rescreener), "high"), everything(blind, "all")
