@@ -8,7 +8,7 @@ from scipy.special import expit, logit
 from diagnosis.cells import features
 from diagnosis.cells.candidates import find_candidates
 from diagnosis.cells.outlines import Segmentation
-from diagnosis.imaging.preparation import OUTLINE_WINDOW, cut_windows
+from diagnosis.imaging.preparation import OUTLINE_WINDOW, WORKING_SCALE, cut_windows
 from diagnosis.networks.runtime import Networks
 from diagnosis.results import Array, Pixels
 
@@ -17,6 +17,8 @@ BACKBONE_WEIGHT = 0.5  # In the odds that a candidate is a cell. The detector's 
 # Dropping a high-grade cell costs most, so a candidate that looks like one gets these extra log odds.
 HIGH_GRADE_BONUS = 2.0
 INTEGER_BONUS = 0.2  # That bonus is larger for 8-bit networks, whose rounding might drop such a cell.
+# A nucleus this near the image's edge may be cut, and loses up to these log odds. It is still shown.
+EDGE_REACH, EDGE_DOUBT = 5 / WORKING_SCALE, 1.5
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,8 @@ def describe_points(
         cell_probability = keep_probability = np.ones(len(chunk))
         if heats is not None:
             odds = logit(heats[start : start + CHUNK]) + BACKBONE_WEIGHT * features.cell_odds(logits)
-            cell_probability = expit(odds)
+            inside = np.minimum(chunk, np.array(working.shape[1::-1]) - 1 - chunk).min(axis=1)
+            cell_probability = expit(odds - EDGE_DOUBT * np.clip(1 - inside / EDGE_REACH, 0, 1))
             keep_probability = expit(odds + bonus * features.high_grade_chance(logits))
         if (kept := keep_probability >= least).any():
             rows, segmentations = features.fuse(

@@ -45,6 +45,7 @@ def _image_figures(outcomes: Sequence[Outcome], bootstrap: Bootstrap) -> dict[st
     cleared = np.array([result.suggestion == NORMAL for result in results])
     flagged = np.array([result.suggestion in ABNORMAL for result in results])
     scores = np.array([result.abnormal or 0 for result in results])
+    high = np.array([result.suggestion in HIGH_GRADE for result in results])
     return {
         "accuracy": bootstrap.share(np.where(normal, cleared, flagged), every),
         "images_assessed": bootstrap.share(assessed, every),
@@ -52,6 +53,8 @@ def _image_figures(outcomes: Sequence[Outcome], bootstrap: Bootstrap) -> dict[st
         "lesions_called_nilm": bootstrap.share(cleared, lesion),
         "lesions_flagged": bootstrap.share(flagged, lesion),
         "normal_images_called_nilm": bootstrap.share(cleared, normal),
+        "normal_images_flagged": bootstrap.share(flagged, normal),
+        "normal_images_called_high": bootstrap.share(high, normal),
     }
 
 

@@ -5,7 +5,9 @@ import pytest
 from PIL import Image, ImageDraw, ImageFilter
 from skimage import data
 
+from diagnosis.cells.detection import describe_points
 from diagnosis.cells.matching import match
+from diagnosis.imaging.preparation import to_working
 from diagnosis.labels import ABNORMAL, BETHESDA
 from diagnosis.pipeline import assess, describe
 from diagnosis.results import Scale
@@ -204,3 +206,16 @@ def test_a_field_that_is_partly_out_of_focus_is_not_cleared(starter, unseen_fiel
     result = assess(starter, np.hstack([normal, blurred(pixels, 16)]), SCALE)
     assert result.suggestion is None
     assert "part of a field is out of focus" in result.reason
+
+
+def test_a_nucleus_at_the_image_s_edge_is_still_shown_but_counts_for_less(starter, pixels, plain):
+    working, cell = to_working(pixels, 0.25), plain.cells[0]
+    point = np.array([[cell.x // 2, cell.y // 2]], float)
+    cut = working[:, : cell.x // 2 + 3]
+    same_view = np.pad(cut, ((0, 0), (0, 100), (0, 0)), constant_values=255)
+    [at_edge], [inside] = (
+        describe_points(starter.networks, starter.projection, image, point, np.array([0.5]))
+        for image in (cut, same_view)
+    )
+    assert at_edge.cell_probability < inside.cell_probability
+    assert at_edge.keep_probability == inside.keep_probability
