@@ -24,20 +24,16 @@ WINDOW_SIDES = {SCALE_ESTIMATOR: PATCH, "backbones": CELL_WINDOW}
 def save_networks(networks: nn.ModuleDict, folder: Path, scenes: Sequence[Scene]) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     networks.cpu().eval()
-    (folder / WEIGHTS).write_bytes(save(half_weights(networks)))
-    for name, network in networks.items():
-        _save_graph(network, folder / f"{name}.onnx")
-    save_ranges(folder, scenes)
-
-
-def half_weights(network: nn.Module) -> dict[str, torch.Tensor]:
     weights = {
-        key: (value.half() if value.is_floating_point() else value).cpu().contiguous()
-        for key, value in network.state_dict().items()
+        key: (value.half() if value.is_floating_point() else value).contiguous()
+        for key, value in networks.state_dict().items()
     }
     if not all(value.isfinite().all() for value in weights.values()):
         raise ArithmeticError("Training diverged: some weights are not finite in half precision.")
-    return weights
+    (folder / WEIGHTS).write_bytes(save(weights))
+    for name, network in networks.items():
+        _save_graph(network, folder / f"{name}.onnx")
+    save_ranges(folder, scenes)
 
 
 def save_ranges(folder: Path, scenes: Sequence[Scene]) -> None:

@@ -1,24 +1,21 @@
 """Features of marked cells, computed the way a served model computes them."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 import numpy as np
 from sklearn.decomposition import PCA
 
 from diagnosis.cells import features
 from diagnosis.imaging.preparation import OUTLINE_WINDOW, cut_windows
-from diagnosis.labels import NORMAL, NOT_A_CELL
+from diagnosis.labels import NOT_A_CELL
 from diagnosis.model.examples import Examples
 from diagnosis.networks.runtime import Networks
-from diagnosis.progress import Progress, tracked
+from diagnosis.progress import Progress
 from diagnosis.results import Measurements, Pixels
 from diagnosis.training.backbones import cell_view, random_windows
-from diagnosis.training.mining import with_debris
-from diagnosis.training.scenes import NOT_ABNORMAL, Scene
+from diagnosis.training.scenes import Scene
 
 PROJECTION_CELLS = 1500
-DEBRIS_A_FIELD = 12
 
 
 def fit_projection(networks: Networks, scenes: Sequence[Scene]) -> features.Projection:
@@ -51,24 +48,7 @@ def extract(
         groups += [scene.specimen.group] * len(kept)
         measurements += [cell.measurements for cell in segmentations]
     stacked = np.vstack([np.empty((0, features.COUNT), np.float16), *rows])
-    columns = np.array(labels, str), np.array(groups, str), np.full(len(labels), held_out)
-    return Examples(stacked, *columns), measurements
-
-
-def extract_debris(
-    networks: Networks, projection: features.Projection, scenes: Sequence[Scene], progress: Progress
-) -> Examples:
-    """The unmarked candidates of normal fields that tempt the detector most. To the SVMs they are NILM."""
-    found = []
-    for scene in tracked([each for each in scenes if each.is_field], "Finding debris", progress):
-        if set(scene.labels) == {NORMAL}:
-            mined = with_debris(scene, networks.detect)
-            rows = np.flatnonzero(np.isin(mined.labels, (NOT_A_CELL, NOT_ABNORMAL)))[:DEBRIS_A_FIELD]
-            found.append(replace(scene, points=mined.points[rows], labels=[NORMAL] * len(rows), boxes=None))
-    plain, restained = (
-        extract(networks, projection, found, progress=progress, restained=each)[0] for each in (False, True)
-    )
-    return plain + restained
+    return Examples(stacked, np.array(labels), np.array(groups), np.full(len(labels), held_out)), measurements
 
 
 def _windows(scenes: Sequence[Scene], restained: bool) -> Iterator[tuple[Scene, list[int], Pixels]]:

@@ -1,5 +1,6 @@
 """Builds a whole model from public sets."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, replace
@@ -16,13 +17,12 @@ from diagnosis.labels import BETHESDA, NORMAL
 from diagnosis.model.examples import Examples
 from diagnosis.model.fitting import Settings, fit_classifier
 from diagnosis.model.folder import Model
-from diagnosis.model.refit import sample
 from diagnosis.networks.runtime import Networks
 from diagnosis.progress import Progress, tracked
 from diagnosis.results import Measurements
+from diagnosis.training.composing import compose_clumps
 from diagnosis.training.export import save_networks
-from diagnosis.training.extraction import extract, extract_debris, fit_projection
-from diagnosis.training.mining import with_nuclei
+from diagnosis.training.extraction import extract, fit_projection
 from diagnosis.training.networks import Trainer
 from diagnosis.training.scenes import Scene
 from diagnosis.training.thresholds import (
@@ -35,34 +35,26 @@ from diagnosis.training.thresholds import (
 )
 
 CALIBRATION_FOLD = FOLDS - 1
-MOST_REMEMBERED = 10_000  # Examples that a model keeps for refits, beside those for calibration.
+CLUMPS = 2000  # that the networks learn from
+REMEMBERED_CLUMPS = 300  # and the SVMs, which must not take painted cells for the usual ones
 
 
 def train_model(
-    specimens: Sequence[Specimen],
-    folder: Path,
-    *,
-    checkpoints: Path,
-    effort: float,
-    progress: Progress,
-    left_out: str = "",
+    specimens: Sequence[Specimen], folder: Path, *, checkpoints: Path, effort: float, progress: Progress
 ) -> Model:
-    """`left_out` names a source to do without. Nuclei cannot be found without CRIC, nor outlined without
-    Herlev, so those two are withheld only from what classifies and decides."""
-    if not any(each.source == left_out and (each.complete or each.load_mask) for each in specimens):
-        specimens = [each for each in specimens if each.source != left_out]
     scenes = [Scene.of(each) for each in tracked(specimens, "Reading images", progress)]
     seen = [scene for scene in scenes if scene.specimen.fold != CALIBRATION_FOLD]
-    save_networks(Trainer(seen, effort, checkpoints, progress, left_out).networks(), folder, seen)
-
-    networks, scenes = Networks(folder), [scene for scene in scenes if scene.specimen.source != left_out]
-    scenes = [with_nuclei(scene, networks.detect) for scene in tracked(scenes, "Placing nuclei", progress)]
-    seen = [scene for scene in scenes if scene.specimen.fold != CALIBRATION_FOLD]
+    progress("Painting cells", 0)
+    painted = compose_clumps(seen, range(math.ceil(CLUMPS * min(effort, 1))))
     unseen = [scene for scene in scenes if scene.specimen.fold == CALIBRATION_FOLD]
+    trained = Trainer(seen + painted, effort, checkpoints, progress).networks()
+    seen += painted[:REMEMBERED_CLUMPS]
+    save_networks(trained, folder, seen)
+
+    networks = Networks(folder)
     projection = fit_projection(networks, seen)
     plain, measurements = extract(networks, projection, seen, progress=progress)
     restained, _ = extract(networks, projection, seen, progress=progress, restained=True)
-    debris = extract_debris(networks, projection, seen, progress)
     held_out, _ = extract(networks, projection, unseen, progress=progress, held_out=True)
     searched = tracked(unseen, "Finding cells for calibration", progress)
     fields = [calibration_field(networks, projection, scene) for scene in searched if scene.is_field]
@@ -75,16 +67,13 @@ def train_model(
             )
             for source in sorted({scene.specimen.source for scene in seen})
         },
-        "model_labelled_debris": len(debris),
         "calibration_groups": sorted({scene.specimen.group for scene in unseen}),
         "effort": effort,
     }
-    # Where every cell is marked, if there are such fields: the others' were picked to fill classes.
-    fair = [scene for scene in seen if scene.specimen.complete] or seen
-    is_fair = np.isin(plain.groups, [scene.specimen.group for scene in fair])
-    normal = [measurements[index] for index in np.flatnonzero(is_fair & (plain.labels == NORMAL))]
-    examples = sample(plain + restained + debris, MOST_REMEMBERED) + held_out
-    model = assemble(folder, projection, examples, fields, Settings())
+    # From fields only: Herlev's normal cells were picked to fill classes, and are no fair sample.
+    in_fields = np.isin(plain.groups, [scene.specimen.group for scene in seen if scene.is_field])
+    normal = [measurements[index] for index in np.flatnonzero(in_fields & (plain.labels == NORMAL))]
+    model = assemble(folder, projection, plain + restained + held_out, fields, Settings())
     auc = roc_auc_score(held_out.labels != NORMAL, model.predict(held_out.features).abnormal)
     card["scores"] = {"calibration_cells": len(held_out), "calibration_auc": round(float(auc), 3)}
     return replace(model, normal_ranges=_ranges(normal), card=card).save(folder)

@@ -15,7 +15,7 @@ from diagnosis.imaging.preparation import WORKING_SCALE
 from diagnosis.labels import NORMAL
 from diagnosis.networks.scale_estimator import PATCH
 from diagnosis.results import Array, Pixels
-from diagnosis.training import augment, dirt
+from diagnosis.training import augment
 from diagnosis.training.scenes import CellDraw, MixedDraw, Scene, View
 
 
@@ -31,7 +31,7 @@ class ScaleTask:
         self.crops = MixedDraw(
             scenes,
             cut_out=(0.45, {NORMAL: 0.45, "other": 0.2, "high": 0.35}),
-            boxed=(0.55, {NORMAL: 0.6, "other": 0.4}),
+            painted=(0.55, {NORMAL: 0.55, "other": 0.35, "high": 0.1}),
         )
 
     def example(self, random: Generator) -> tuple[Array, ...]:
@@ -53,10 +53,6 @@ class ScaleTask:
             frame = augment.tight_frame(scene, index, view, random)
         elif self.crops and random.random() < 0.25:
             pixels = self._add_cut_outs(pixels, scale, random)
-        if not is_tight and random.random() < 0.25:  # A bloody field is still a smear.
-            pixels = dirt.granules(pixels, random)
-            if random.random() < 0.3:
-                pixels = dirt.lump(pixels, random.uniform(0, PATCH, 2), random)
         if random.random() < 0.5:  # else sharpness would stand in for scale, and it differs by camera
             pixels = np.asarray(cv2.GaussianBlur(pixels, (0, 0), random.uniform(0.6, 1.5) ** 2), np.uint8)
         return augment.another_lab(pixels, random, frame), np.array([offset, 1.0])
@@ -64,10 +60,11 @@ class ScaleTask:
     def _add_cut_outs(self, pixels: Pixels, scale: float, random: Generator) -> Pixels:
         """Large abnormal nuclei must not be taken for a stronger objective."""
         for _ in range(random.integers(1, 4)):
-            scene, index = self.crops(random)
-            view = View(scene.points[index] + random.uniform(-180, 180, 2) * scale, PATCH, scale, random)
-            cover = augment.silhouette(scene, index, view, random)
-            pixels = augment.paste(pixels, view.render(scene.pixels), cover, random, scene.mask is not None)
+            scene, _index = self.crops(random)
+            if scene.mask is not None:
+                view = View(scene.points[0] + random.uniform(-180, 180, 2) * scale, PATCH, scale, random)
+                cover = view.render_mask(scene.mask > 0)
+                pixels = augment.paste(pixels, view.render(scene.pixels), cover, random, not scene.is_painted)
         return pixels
 
     def loss(self, network: nn.Module, images: Tensor, targets: list[Tensor]) -> Tensor:

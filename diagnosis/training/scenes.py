@@ -15,9 +15,7 @@ from diagnosis.results import Array, Pixels
 
 SCENE_SCALE = 0.25  # µm a pixel; finer than the working scale, so that a view can zoom in
 WORKING_ZOOM = SCENE_SCALE / WORKING_SCALE
-# Model-labelled marks, which say only what a candidate is not: abnormal, high grade, or neither.
-NOT_ABNORMAL, NOT_HIGH_GRADE, UNLABELLED = "not-abnormal", "not-high-grade", "unlabelled"
-MINED = (NOT_A_CELL, NOT_ABNORMAL, NOT_HIGH_GRADE, UNLABELLED)
+COMPOSED = "composed"  # the source of painted cells
 
 
 @dataclass
@@ -28,7 +26,6 @@ class Scene:
     labels: list[str]
     mask: Pixels | None
     boxes: Array | None = None  # left, top, right and bottom of each cell, where they are known
-    emphasis: Array | None = None  # how many times as often as its like each mark is drawn
 
     @classmethod
     def of(cls, specimen: Specimen) -> "Scene":
@@ -42,19 +39,15 @@ class Scene:
             mask = cv2.resize(
                 specimen.load_mask(), pixels.shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT
             )
-        boxes = np.array(specimen.boxes) * factor if specimen.boxes else None
-        return cls(specimen, pixels, points, [mark.label for mark in specimen.marks], mask, boxes)
+        return cls(specimen, pixels, points, [mark.label for mark in specimen.marks], mask)
 
     @property
     def is_field(self) -> bool:
         return self.specimen.kind == "field"
 
     @property
-    def origin(self) -> str:
-        """A crop with a mask is `cut_out`, one that is a cell's box is `boxed`, and all else is `marked`."""
-        if self.mask is not None:
-            return "cut_out"
-        return "marked" if self.is_field or self.boxes is None else "boxed"
+    def is_painted(self) -> bool:
+        return self.specimen.source == COMPOSED
 
     def at_working_scale(self) -> tuple[Pixels, Array]:
         return resize(self.pixels, WORKING_ZOOM), (self.points + 0.5) * WORKING_ZOOM - 0.5
@@ -98,7 +91,6 @@ class CellDraw:
         strata = [(kind, scene.specimen.group) for kind, (scene, _) in zip(kinds, self.cells, strict=True)]
         sizes = Counter(strata)
         weights = np.array([sizes[stratum] ** -0.3 for stratum in strata])
-        weights *= [1 if scene.emphasis is None else scene.emphasis[index] for scene, index in self.cells]
         for kind in set(kinds):
             members = np.array(kinds) == kind
             weights[members] *= shares.get(kind, 0) / weights[members].sum()
@@ -112,11 +104,11 @@ class CellDraw:
 
 
 class MixedDraw:
-    """Draws from each origin of scenes in fixed shares, as far as each is there."""
+    """Draws from marked images, real cut-outs and painted ones in fixed shares, as far as each is there."""
 
     def __init__(self, scenes: Sequence[Scene], **parts: tuple[float, dict[str, float]]) -> None:
         draws = [
-            (CellDraw([scene for scene in scenes if scene.origin == origin], shares), weight)
+            (CellDraw([scene for scene in scenes if _origin(scene) == origin], shares), weight)
             for origin, (weight, shares) in parts.items()
         ]
         self.draws = [draw for draw, _ in draws if draw]
@@ -129,7 +121,13 @@ class MixedDraw:
         return self.draws[np.searchsorted(self.cumulative, random.uniform(0, self.cumulative[-1]))](random)
 
 
+def _origin(scene: Scene) -> str:
+    if scene.mask is None:
+        return "marked"
+    return "painted" if scene.is_painted else "cut_out"
+
+
 def _kind(label: str) -> str:
-    if label in (NORMAL, *MINED):
+    if label in (NORMAL, NOT_A_CELL):
         return label
     return "high" if label in HIGH_GRADE else "other"

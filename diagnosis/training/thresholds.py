@@ -23,7 +23,7 @@ from diagnosis.training.scenes import Scene
 # Each threshold is as sensitive as it can be within one of these limits.
 F1_SACRIFICE = 0.005
 CELL_SPECIFICITY, DOUBT_SPECIFICITY = 0.88, 0.85
-LEAST_CELL_PROBABILITY, USUAL_CELL_PROBABILITY = 0.4, 0.8
+LEAST_CELL_PROBABILITY = 0.4
 MISS_RATE = 0.025
 NEW_LAB_MARGIN = 0.25  # Log odds off both thresholds, for smears that are less like the training data.
 CASE_SIZES = (4, 16, 64)  # The sets have no cases, so these many normal fields stand for one.
@@ -53,7 +53,6 @@ class CalibrationField:
     cell_probability: Array
     keep_probability: Array
     features: Array
-    complete: bool
 
     def labels(self, least: float) -> Array:
         """The mark of each candidate whose `keep_probability` is at least this, or an empty string."""
@@ -70,22 +69,15 @@ def calibration_field(networks: Networks, projection: Projection, scene: Scene) 
     cell_probability = np.array([cell.cell_probability for cell in found])
     keep_probability = np.array([cell.keep_probability for cell in found])
     return CalibrationField(
-        scene.labels,
-        points,
-        marked,
-        cell_probability,
-        keep_probability,
-        feature_rows(found),
-        scene.specimen.complete,
+        scene.labels, points, marked, cell_probability, keep_probability, feature_rows(found)
     )
 
 
 def choose_thresholds(model: Model, fields: Sequence[CalibrationField]) -> Thresholds:
-    complete = [field for field in fields if field.complete]
-    cell = _cell_threshold(complete) if complete else USUAL_CELL_PROBABILITY
+    cell = _cell_threshold(fields)
     normal_cells = [
         value
-        for field in complete or fields
+        for field in fields
         for value in model.scores(field.features[field.keep_probability >= cell])[1][
             field.labels(cell) == NORMAL
         ]

@@ -4,8 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from annotations.errors import Refused
-from diagnosis.datasets import read_cric, read_herlev, read_training_sets
-from diagnosis.evaluation.protocols import evaluate_folds, evaluate_labs, evaluate_model
+from diagnosis.evaluation.protocols import evaluate_folds, evaluate_model
 from diagnosis.methods import require_packages
 from diagnosis.methods.serving import load_model
 from diagnosis.model.folder import STARTER
@@ -22,32 +21,23 @@ class Command(MeasuringCommand):
         add("--model", type=Path, default=STARTER, metavar="FOLDER", help="default: the starter")
         add("--no-scale", action="store_true", help="have the model estimate each image's scale")
         add("--resized", action="store_true", help="also compare fields resized by 0.5 and 1.6")
-        add = parser.add_argument_group("training anew, and scoring on what was left out").add_argument
-        add("--leave-out", choices=("labs", "folds"), help="the dataset is then a folder of public sets")
-        add(
-            "--herlev", type=Path, metavar="PATH", help="leave out CRIC's folds, and train on these two alone"
-        )
-        add("--work", type=Path, metavar="FOLDER", help="keeps the checkpoints and the models")
+        folds = parser.add_argument_group("training without CRIC folds 0 and 1 in turn, and scoring on them")
+        folds.add_argument("--herlev", type=Path, metavar="PATH", help="trained on as well")
+        folds.add_argument("--work", type=Path, metavar="FOLDER", help="keeps checkpoints and the two models")
 
     def measure(self, options: dict[str, Any]) -> Iterator[tuple[dict[str, Any], str]]:
-        for figures in self._figures(options):
-            yield figures, "\n".join(_lines(figures))
-
-    def _figures(self, options: dict[str, Any]) -> Iterator[dict[str, Any]]:
-        dataset, herlev, work, leave_out = (
-            options[name] for name in ("dataset", "herlev", "work", "leave_out")
-        )
-        if bool(herlev or leave_out) != bool(work) or (herlev and leave_out):
-            raise Refused("Training anew needs --work, and either --leave-out or --herlev.")
+        dataset, herlev, work = (options[name] for name in ("dataset", "herlev", "work"))
+        if bool(herlev) != bool(work):
+            raise Refused("Training on folds needs both --herlev and --work.")
         scaled, effort = not options["no_scale"], options["effort"]
-        if leave_out == "labs":
-            yield from evaluate_labs(dataset, work, self.progress, effort=effort)
-        elif work:
-            specimens = read_cric(dataset) + read_herlev(herlev) if herlev else read_training_sets(dataset)
-            yield evaluate_folds(specimens, work, self.progress, effort=effort, tell_scale=scaled)
+        if work:
+            figures = evaluate_folds(dataset, herlev, work, self.progress, effort=effort, tell_scale=scaled)
         else:
             require_packages((model := load_model(options["model"])).method)
-            yield evaluate_model(model, dataset, self.progress, tell_scale=scaled, resized=options["resized"])
+            figures = evaluate_model(
+                model, dataset, self.progress, tell_scale=scaled, resized=options["resized"]
+            )
+        yield figures, "\n".join(_lines(figures))
 
 
 def _lines(figures: dict[str, Any]) -> Iterator[str]:

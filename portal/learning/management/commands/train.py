@@ -12,7 +12,7 @@ from annotations.learning.runs import execute_run
 from annotations.models import TrainingRun
 from diagnosis import methods
 from diagnosis.cases.thresholds import MISS_RATE, MISS_RATES
-from diagnosis.datasets import read_cric, read_herlev, read_training_sets
+from diagnosis.datasets import read_cric, read_herlev
 from diagnosis.extras import require_extra
 from diagnosis.methods.serving import load_model
 from diagnosis.model.folder import MANIFEST, STARTER
@@ -29,7 +29,7 @@ class Command(LabCommand):
     help = (
         "Trains a candidate on this lab's results and confirmed cells, and compares it with the live model. "
         "With --archive and --out, adapts a model to a folder of old cases, with no server. "
-        "With --public and --out, builds a new model from public sets instead."
+        "With --cric, --herlev and --out, builds a new model from public sets instead."
     )
     uses_database = False
 
@@ -37,12 +37,7 @@ class Command(LabCommand):
         add = parser.add_argument
         add("--full", action="store_true", help="tune the networks too (default: a quick refit)")
         add("--method", choices=list(methods.TITLES), help="default: the live model's")
-        add(
-            "--public",
-            type=Path,
-            metavar="FOLDER",
-            help="public sets, to build from or to mix into a full run",
-        )
+        add("--public", type=Path, metavar="FOLDER", help="in a full run: cric and herlev to mix in")
         add("--miss-rate", type=float, choices=MISS_RATES, help="for the NILM threshold (default: 0.05)")
         add_effort_option(parser)
         add("--json", action="store_true", help="print the outcome as JSON")
@@ -55,8 +50,8 @@ class Command(LabCommand):
         add("--checkpoints", type=Path, metavar="FOLDER", help="for resuming (default: beside --out)")
 
     def handle(self, *args: Any, **options: Any) -> None:
-        if options["public"] and not (options["full"] or options["out"]):
-            raise CommandError("--public needs --full or --out. A quick refit remembers the public sets.")
+        if options["public"] and not options["full"]:
+            raise CommandError("--public needs --full. A quick refit already remembers the public sets.")
         if options["archive"] or options["model"]:
             outcome = self._from_archive(options)
         elif any(options[name] for name in ("cric", "herlev", "out", "checkpoints")):
@@ -74,8 +69,7 @@ class Command(LabCommand):
         if not (options["archive"] and options["out"]):
             raise CommandError("Adapting a model needs --archive and --out.")
         if clash := next(
-            (name for name in ("full", "method", "cric", "herlev", "public", "checkpoints") if options[name]),
-            None,
+            (name for name in ("full", "method", "cric", "herlev", "checkpoints") if options[name]), None
         ):
             raise CommandError(
                 f"--{clash} does not go with --archive. Bring the archive in with import_archive."
@@ -96,16 +90,13 @@ class Command(LabCommand):
             raise CommandError(
                 "To mix public sets into this lab's model, use --full --public FOLDER, with any --method."
             )
-        public, cric, herlev, out = (options[name] for name in ("public", "cric", "herlev", "out"))
-        if not (out and bool(cric) == bool(herlev) != bool(public)):
-            raise CommandError(
-                "Training from public sets needs --out, and either --public or --cric and --herlev."
-            )
+        if not (options["cric"] and options["herlev"] and (out := options["out"])):
+            raise CommandError("Training from public sets needs --cric, --herlev and --out.")
         _unused(out)
         require_extra("train", "Training")
         from diagnosis.training.recipe import train_model
 
-        specimens = read_training_sets(public) if public else read_cric(cric) + read_herlev(herlev)
+        specimens = read_cric(options["cric"]) + read_herlev(options["herlev"])
         checkpoints = options["checkpoints"] or Path(f"{out.resolve()}-checkpoints")
         model = train_model(
             specimens, out, checkpoints=checkpoints, effort=options["effort"], progress=self.progress
