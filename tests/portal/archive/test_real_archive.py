@@ -96,7 +96,7 @@ def test_from_an_archive_to_a_signed_study_a_promotion_and_a_re_ranked_worklist(
             assert site.submit(token, file, f"T-{file.parent.name}")["validated"] is False
         log_in(page, site.url, "pathologist")
         expect(page.get_by_role("columnheader", name="Priority not validated here")).to_be_visible()
-        flagged = page.get_by_text("Look first").count()
+        flagged = page.locator(".worklist tbody").get_by_text("Look first").count()
 
         page.get_by_role("link", name="Models").click()
         assert_accessible(page)
