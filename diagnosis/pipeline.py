@@ -103,11 +103,7 @@ def _assess_at(
             doubtful_cell=max(cell.cell_probability for cell in detections) < model.thresholds.cell,
             depends_on_size=depends_on_size(model, balanced, scale.microns_per_pixel, points),
         )
-        # Someone chose these cells, so they are not discounted as debris. But one that is likelier not a
-        # cell at all, such as an organism, counts as unlike any that the model knows.
-        strange = np.array([cell.cell_probability < 0.5 for cell in detections])
-        novelty = np.maximum(predictions.novelty, 2.0 * strange)
-        predictions = model.label(predictions.scores, predictions.abnormal, novelty)
+        # Someone chose these cells, so they are not discounted as debris.
         detections = [replace(cell, cell_probability=1.0) for cell in detections]
     else:
         conditions = Conditions(

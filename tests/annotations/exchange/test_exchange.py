@@ -70,12 +70,12 @@ def test_an_export_imports_into_another_lab_and_comes_out_unchanged(layout):
     assert not Image.objects.exists()
     assert bring_in(first).labels == 11
     assert (take_snapshot().counts, abnormal_labels()[-1]) == (counts, "Glandular cell")
-    again = unzip(exported(layout))
+    again, expected = unzip(exported(layout)), first
     if categories()[-1]["id"] != first_id:  # each lab numbers its own labels
-        first = {
+        expected = {
             name: _renumbered(name, data, first_id, categories()[-1]["id"]) for name, data in first.items()
         }
-    assert _without_outlines(again) == _without_outlines(first)
+    assert _without_outlines(again) == _without_outlines(expected)
     repeated = bring_in(first)
     assert (repeated.images, repeated.labels, repeated.already_here) == (0, 0, 11)
 

@@ -156,9 +156,3 @@ def test_a_likely_speck_of_debris_counts_for_less_than_a_cell(image_of):
         for cell_probability in (0.5, 0.999)
     )
     assert (speck.suggestion, cell.suggestion) == (None, "HSIL")
-
-
-def test_a_cell_unlike_any_known_is_flagged_and_uncertain_but_not_high_grade(starter):
-    scores = np.array([[0.01, 0, 0, 0, 0.99, 0]] * 2)
-    said = starter.label(scores, np.full(2, 0.99), np.array([0.5, 2]))
-    assert (said.labels.tolist(), said.uncertain.tolist()) == (["HSIL", "ASC-US"], [False, True])

@@ -5,7 +5,7 @@ import json
 import subprocess
 import sys
 from dataclasses import replace
-from uuid import uuid4
+from uuid import UUID, uuid4
 
 import numpy as np
 import pytest
@@ -17,7 +17,7 @@ from torch import nn
 from annotations.analysis import versions
 from annotations.learning.runs import execute_run, queue_run
 from annotations.learning.splits import keep_split
-from annotations.models import Cell, TrainingRun
+from annotations.models import Cell, Slide, TrainingRun
 from annotations.review import reviewing
 from annotations.review.similar import similar_confirmed
 from diagnosis import methods
@@ -38,7 +38,7 @@ from diagnosis.model.folder import Model, UnreadableModel
 from diagnosis.pipeline import assess
 from diagnosis.progress import quietly
 from diagnosis.results import Scale
-from tests.factories import make_image
+from tests.factories import make_image, make_slide
 
 every_method = pytest.mark.parametrize("name", methods.TITLES)
 EFFORT = 0.01
@@ -114,7 +114,9 @@ def test_it_is_trained_gated_promoted_served_refitted_and_rolled_back(
     name, fields, client_for, pathologist, camera, run_tasks
 ):
     def add_patient(field, side, step=1):
-        image = make_image(data=as_png(field.pixels), model=starter)
+        # The patients' keys decide the folds, so they are fixed.
+        slide = make_slide(subject=UUID(int=9 - Slide.objects.count()))
+        image = make_image(slide, data=as_png(field.pixels), model=starter)
         keep_split(image.slide.subject, side)
         for x, y, label in field.nuclei[::step]:
             reviewing.add_cell(image=image, x=x, y=y, label=label, reader=1, action=uuid4())
