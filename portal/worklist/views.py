@@ -31,9 +31,9 @@ def worklist(request: UserRequest) -> HttpResponse:
     queues = queues_of(request.user)
     queue = next((queue for queue in queues if queue.key == request.GET.get("queue")), queues[0])
     found = WorklistFilter(request.GET, Case.objects.visible_to(request.user), request=request)
-    cases, validated = found.worklist(), live_is_validated()
-    if not validated:
+    if not (validated := live_is_validated()):
         found.offer_priorities()
+    cases = found.worklist()
     # The tabs count what the search finds, so that a case in another queue is not overlooked.
     counts = cases.totals(queues, COUNTED)
     page = page_of(request, Listing(cases, queue, counts[queue.key]), CASES_A_PAGE)

@@ -157,6 +157,8 @@ def test_pages_give_a_priority_until_the_live_model_s_study_is_signed(store, tra
         }
 
     assert shown() == {False} and f"{case.suggestion}?" not in api.get("/").text
+    flagged = api.get("/?suggestion=flagged").text
+    assert case.accession in flagged and "High grade" not in flagged and ">Suggestion" not in flagged
     store(lab_cases(["NILM"], seed=2, fields=1), "validation")
     api.post(f"/api/v1/studies/{train('study')['study']}/sign/")
     assert shown() == {True} and f"{case.suggestion}?" in api.get("/").text
