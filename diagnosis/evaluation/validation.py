@@ -68,6 +68,7 @@ def validate(model: Model, cases: Iterable[KnownCase]) -> dict[str, Any]:
     bootstrap, counts = Bootstrap.of(patients), _counts(shares)
     figures = {name: bootstrap.share(*pair) for name, pair in shares.items() if pair[1].any()}
     intervals = {name: _widest(interval(values), *counts[name]) for name, values in figures.items()}
+    tested = set(patients[abnormal & judged])
     if abnormal.any() and normal.any():
         scores = [UNJUDGED_SCORE if (s := each.conclusion.abnormal) is None else s for each in tried]
         figures["case_auc"] = bootstrap.auc(abnormal, normal, np.array(scores))
@@ -83,7 +84,9 @@ def validate(model: Model, cases: Iterable[KnownCase]) -> dict[str, Any]:
         "sparse_called_nilm": _sparse_called_nilm(tried, model.rule),
         "intervals": intervals,
         "counts": counts,
-        **_miss_bound(*(len(set(patients[abnormal & which])) for which in (cleared, judged, True))),
+        **_miss_bound(
+            len(set(patients[abnormal & cleared])), len(tested), len(set(patients[abnormal]) - tested)
+        ),
         "confusion": _confusion(results, said),
         "misses": [each.case.name for each, missed in zip(tried, cleared & ~normal, strict=True) if missed],
         "curve": _curve(tried, model.rule),
@@ -115,7 +118,7 @@ def _upper(hits: int, total: int, tail: float) -> float:
     return float(beta.ppf(1 - tail, hits + 1, total - hits)) if hits < total else 1.0
 
 
-def _miss_bound(missed: int, patients: int, with_unjudged: int) -> dict[str, Any]:
+def _miss_bound(missed: int, patients: int, unjudged: int) -> dict[str, Any]:
     """A patient with no picture that it could judge is no evidence that it finds lesions."""
     if not patients:
         return {
@@ -127,7 +130,7 @@ def _miss_bound(missed: int, patients: int, with_unjudged: int) -> dict[str, Any
         f"It missed {missed or 'none'} of {patients} patient{'s' * (patients > 1)} with an abnormal result. "
         f"With 95% confidence, it misses no more than {np.ceil(100 * bound):.0f} in 100 such patients."
     )
-    if unjudged := with_unjudged - patients:
+    if unjudged:
         words += f" That leaves out {unjudged} whose files it could not judge at all."
     if bound > 0.05:
         words += " To show 5 in 100 takes 59 of them, with none missed."

@@ -1,10 +1,12 @@
 """The lit circle in a photo taken through an eyepiece, and how the light falls off towards its rim."""
 
+import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
+from cachetools import LRUCache, cached
 from scipy import ndimage
 from scipy.optimize import least_squares, lsq_linear
 
@@ -67,6 +69,8 @@ class Eyepiece:
         return (across[None] - self.x) / self.radius, (down[:, None] - self.y) / self.radius
 
 
+# The white balance and each check of quality ask about the same thumbnail in turn.
+@cached(LRUCache(4), key=lambda small: (small.shape, small.tobytes()), lock=threading.Lock())
 def find_eyepiece(small: Pixels) -> Eyepiece | None:
     """In a thumbnail. The circle may lie anywhere, and reach beyond the picture.
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from itertools import chain
 
 import cv2
 import numpy as np
@@ -34,26 +33,28 @@ def sharpness(pixels: Pixels, counted: Array | None = None) -> float:
     return float(cv2.meanStdDev(cv2.Laplacian(grey, cv2.CV_32F), mask=counted)[1][0, 0])
 
 
-def best_of(planes: Iterable[Decoded], page: int, pages: int, smaller: Iterable[Decoded]) -> Decoded:
-    """The sharpest of the planes, with a note on whatever else the file holds.
+def best_of(
+    planes: Iterable[Decoded], count: int, page: int, pages: int, smaller: Iterable[Decoded]
+) -> Decoded:
+    """The sharpest of `count` planes, with a note on whatever else the file holds.
 
     The planes start at `page`, and are the largest of the file's `pages`. `smaller` has the other pages
     that are large enough to be views of their own.
     """
-    planes = iter(planes)
-    first, second = next(planes), next(planes, None)
-    if second:
-        seen, best, most = [], first, -1.0
-        for number, plane in enumerate(chain((first, second), planes), 1):
-            seen.append(_from_afar(plane))
-            if (value := sharpness(np.asarray(plane.image))) > most:
-                best, most, chosen = plane, value, number
-        best = best.noting(f"The file has {len(seen)} planes. Only plane {chosen}, the sharpest, was used.")
-    elif pages > 1:
-        seen = []
-        best = first.noting(f"The file has {pages} pages. Only page {page + 1}, the largest, was used.")
+    seen: list[Array] = []
+
+    def merit(numbered: tuple[int, Decoded]) -> float:
+        seen.append(_from_afar(numbered[1]))  # Only one plane at a time is kept whole.
+        return sharpness(np.asarray(numbered[1].image))
+
+    if count > 1:
+        number, best = max(enumerate(planes, 1), key=merit)
+        best = best.noting(f"The file has {count} planes. Only plane {number}, the sharpest, was used.")
     else:
-        return first
+        (best,) = planes
+        if pages == 1:
+            return best
+        best = best.noting(f"The file has {pages} pages. Only page {page + 1}, the largest, was used.")
     used, others = _from_afar(best), [*seen, *map(_from_afar, smaller)]
     return replace(best, several_views=any(_shows_other_cells(other, used) for other in others))
 

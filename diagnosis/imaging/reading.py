@@ -127,7 +127,7 @@ def _read(image: Image.Image, data: bytes) -> Decoded:
         return replace(picture, image=picture.image.copy()) if len(sizes) > 1 else picture
 
     views = [page for page, size in enumerate(sizes) if page not in pages and min(size) >= SMALLEST_VIEW]
-    best = best_of(map(decode_page, pages), pages[0], len(sizes), map(decode_page, views))
+    best = best_of(map(decode_page, pages), len(pages), pages[0], len(sizes), map(decode_page, views))
     image.seek(pages[0])
     return replace(best, microns_per_pixel=scale_in_file(image))
 

@@ -53,7 +53,7 @@ def decode_tiff(data: bytes) -> Decoded:
         decoded = (_decode(plane, first.iccprofile, data) for plane in planes)
         views = [page for page in others if min(size_of(page)) >= SMALLEST_VIEW and not page.is_reduced]
         smaller = (_decode((page,), None, data) for page in views)
-        best = best_of(decoded, pages.index(first), len(pages) if others else 1, smaller)
+        best = best_of(decoded, len(planes), pages.index(first), len(pages) if others else 1, smaller)
         if guessed:
             best = best.noting("The file's three pages were taken for red, green and blue, in that order.")
         if "DNGVersion" in first.tags:

@@ -11,6 +11,12 @@ from diagnosis.labels import BETHESDA, HIGH_GRADE, LOW_GRADE, NORMAL, NOT_A_CELL
 
 register = template.Library()
 
+PRIORITIES = {
+    "flagged": ("Look first", "warning"),
+    "normal": ("Routine", ""),
+    "none": ("Not judged", "uncertain"),
+}
+
 TONES = {
     **dict.fromkeys(HIGH_GRADE, "high"),
     **dict.fromkeys((*LOW_GRADE, UNGRADED), "low"),
@@ -46,13 +52,7 @@ def suggested(label: str) -> str:
 @register.simple_tag
 def priority(suggestion: str) -> str:
     """What pages say in place of a suggestion, until the lab has proved the model."""
-    words, shade = (
-        ("Routine", "")
-        if suggestion == NORMAL
-        else ("Look first", "warning")
-        if suggestion
-        else ("Not judged", "uncertain")
-    )
+    words, shade = PRIORITIES["normal" if suggestion == NORMAL else "flagged" if suggestion else "none"]
     return format_html(
         '<span class="badge suggested {}" title="The model is not validated here">{}</span>', shade, words
     )

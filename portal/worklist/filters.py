@@ -7,6 +7,7 @@ from django.db.models import Q, QuerySet
 from diagnosis.labels import HIGH_GRADE, LOW_GRADE, NORMAL
 from portal.accounts.models import User
 from portal.cases.models import Case, CaseQuerySet
+from portal.review.labels import PRIORITIES
 from portal.worklist.listing import ORDERS, Worklist
 
 SUGGESTIONS = {
@@ -17,7 +18,6 @@ SUGGESTIONS = {
     "none": ("No suggestion", Q(suggestion="")),
     "unassessed": ("Has unassessed images", Q(unassessed_count__gt=0)),
 }
-PRIORITIES = {"flagged": "Look first", "normal": "Routine", "none": "Not judged"}
 
 
 class WorklistFilter(django_filters.FilterSet):
@@ -48,7 +48,8 @@ class WorklistFilter(django_filters.FilterSet):
         """While pages show no grades, the menu offers none. A link that names one still works."""
         menu = self.form.fields["suggestion"]
         menu.label = "Priority"
-        menu.widget.choices = [("", "Any"), *PRIORITIES.items(), ("unassessed", SUGGESTIONS["unassessed"][0])]
+        offered = PRIORITIES | {"unassessed": SUGGESTIONS["unassessed"]}
+        menu.widget.choices = [("", "Any"), *((key, title) for key, (title, _) in offered.items())]
 
     def search(self, cases: CaseQuerySet, name: str, text: str) -> QuerySet[Case]:
         return cases.matching(text)
