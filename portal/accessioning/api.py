@@ -11,6 +11,7 @@ from rest_framework.response import Response
 
 from portal.accessioning import orders
 from portal.accessioning import serializers as shapes
+from portal.accessioning.cancelling import cancel_case, reinstate_case
 from portal.accessioning.case_list.importing import import_case_list
 from portal.accessioning.case_list.sheets import MAX_BYTES
 from portal.accessioning.filters import CaseFilter, PatientFilter
@@ -98,6 +99,21 @@ class Cases(Identifying):
         return Response(
             self.get_serializer(orders.confirm_patient(actor_of(request), self.get_object())).data
         )
+
+    @extend_schema(request=shapes.CancelSerializer)
+    @action(detail=True, methods=["post"])
+    def cancel(self, request: Request, pk: int) -> Response:
+        """Cancel the order: 409 if it has a signed report. Nothing is deleted."""
+        reason = validated(shapes.CancelSerializer, request.data)["reason"]
+        return Response(
+            self.get_serializer(cancel_case(actor_of(request), self.get_object(), reason=reason)).data
+        )
+
+    @extend_schema(request=None)
+    @action(detail=True, methods=["post"])
+    def reinstate(self, request: Request, pk: int) -> Response:
+        """Put a cancelled case back on the worklist."""
+        return Response(self.get_serializer(reinstate_case(actor_of(request), self.get_object())).data)
 
     @extend_schema(request=shapes.MoveCaseSerializer)
     @action(detail=True, methods=["post"], write_roles=(Role.ADMIN,))

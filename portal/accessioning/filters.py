@@ -39,6 +39,7 @@ class CaseFilter(filters.FilterSet):
         widget=Select(choices=[("", "Any"), ("true", "Yes"), ("false", "No")])
     )
     accession = filters.CharFilter(lookup_expr="iexact")
+    order_number = filters.CharFilter()
     patient = filters.ModelChoiceFilter(queryset=Patient.objects.all())
     patient_id = PatientIdFilter("patient__identifier")
     issuer = filters.CharFilter("patient__issuer", "iexact")

@@ -8,11 +8,13 @@ from portal.accessioning.case_list.dates import DAY_FIRST, MONTH_FIRST
 from portal.accessioning.case_list.encodings import ENCODINGS
 from portal.accessioning.case_list.sheets import MAX_BYTES
 from portal.accounts.models import User
+from portal.cases.hpv import HPV_DETAILS
 from portal.cases.models import Case, Patient
 from portal.forms import DatePicker, EditForm
 
 DETAILS = [
-    *("requester", "collected_on", "received_at", "last_period", "hpv"),
+    *("requester", "collected_on", "received_at", "last_period", "hpv", *HPV_DETAILS),
+    *("order_number", "specimen"),
     *("history", "high_risk", "priority", "assignee"),
 ]
 
@@ -43,6 +45,10 @@ class MoveCaseForm(IdentityForm):
     reason = reason_field()
 
 
+class CancelForm(forms.Form):
+    reason = forms.CharField(max_length=1000, widget=forms.Textarea({"rows": 2}))
+
+
 class CaseForm(EditForm):
     assignee = forms.ModelChoiceField(User.objects.readers(), required=False, empty_label="Nobody")
     hpv = forms.ChoiceField(
@@ -55,6 +61,7 @@ class CaseForm(EditForm):
         widgets = {
             "collected_on": DatePicker(),
             "last_period": DatePicker(),
+            "hpv_tested_on": DatePicker(),
             "received_at": forms.DateTimeInput({"type": "datetime-local"}, "%Y-%m-%dT%H:%M"),
             "history": forms.Textarea({"rows": 3}),
         }
@@ -63,6 +70,9 @@ class CaseForm(EditForm):
         super().__init__(*args, **kwargs)
         # The widget shows no seconds, and their loss must not count as an edit.
         self.initial["received_at"] = self.instance.received_at.replace(second=0, microsecond=0)
+        for name in ("specimen", "hpv_genotype", "hpv_reason"):
+            menu: Any = self.fields[name]
+            menu.choices = [("", "Not given"), *menu.choices[1:]]
 
 
 class OrderForm(IdentityForm, CaseForm):

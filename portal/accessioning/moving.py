@@ -82,6 +82,8 @@ def move_image(actor: Actor, image: Image, *, to: Case, slide: str = "", reason:
 def file_image(image: Image, case: Case, slide: str) -> None:
     if case.is_archive and (source := case_of(image)) and not source.is_archive:
         raise Conflict(f"Case {case} is in the archive, where nobody would read this image.")
+    if case.is_cancelled:
+        raise Conflict(f"Case {case} was cancelled, so nobody would read this image.", code="cancelled")
     if case.images().filter(sha256=image.sha256).exists():
         raise Conflict(f"Case {case} already has this image, and one copy is enough.")
     move_images([image], slide_of(case, slide))

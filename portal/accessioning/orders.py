@@ -11,7 +11,7 @@ from portal.accessioning.ranking import note_change
 from portal.accounts.roles import STAFF, Actor, require
 from portal.audit.changes import apply_changes
 from portal.audit.trail import record
-from portal.cases.models import Case, Patient, RefusedFile, lock
+from portal.cases.models import HPV_RESULTS, Case, Patient, RefusedFile, lock
 from portal.identifiers import check_identifiers
 from portal.refusals import Conflict, Refused
 
@@ -71,6 +71,11 @@ def open_case(actor: Actor, accession: str, patient: Patient, archive: bool = Fa
             "If the case was filed under the wrong patient, a lab admin can move it.",
             code="other_patient",
         )
+    if case.is_cancelled:
+        raise Conflict(
+            f"Case {case.accession} was cancelled. Check the accession. A lab admin can reinstate it.",
+            code="cancelled",
+        )
     if created:
         record(actor, "case.opened", case)
         RefusedFile.objects.filter(case=None, accession_key=case.accession_key).update(case=case)
@@ -107,6 +112,8 @@ def file_order(
         learnt |= match_identity(actor, placed.case.patient, name=name, birth_date=birth_date)
     given = {field: value for field, value in details.items() if value not in (None, "")}
     case = lock(placed.case)
+    if given.get("hpv") == Case.Hpv.PENDING and case.hpv in HPV_RESULTS:
+        del given["hpv"]  # An order that is sent again must not wipe the result that has come since.
     changes = _change(actor, case, "case.ordered", {**given, "patient_confirmed": True})
     return Placed(case, placed.created), learnt | changes
 
@@ -132,6 +139,8 @@ def _change(actor: Actor, case: Case, action: str, values: dict[str, Any]) -> di
     reader = values.get("assignee")
     if reader and reader != case.assignee and not (reader.is_active and reader.is_reader):
         raise Refused("A case can be assigned only to an active cytotechnologist or pathologist.")
+    if values.get("hpv", case.hpv) != Case.Hpv.POSITIVE:
+        values = {"hpv_genotype": "", **values}  # It belonged to the result that is being corrected.
     if changes := apply_changes(case, values):
         record(actor, action, case, **changes)
         if changes.keys() - LOGISTICS:

@@ -3,7 +3,7 @@
 from django.db import transaction
 
 from annotations.review.summary import summarise
-from portal.cases.models import Case, lock
+from portal.cases.models import NOT_READ, Case, lock
 from portal.reports.attention import reconsider
 
 
@@ -12,7 +12,7 @@ def refresh_rank(case: Case) -> None:
     case = lock(case)
     summary = summarise(case.images(), refused=case.refused_files.count())
     Case.objects.filter(pk=case.pk).update(
-        rank=-1 if case.is_archive else summary.rank,  # The worklist's index then reaches it last.
+        rank=-1 if case.state in NOT_READ else summary.rank,  # The worklist's index then reaches it last.
         reason=summary.reason or "",
         validated=summary.validated,
         abnormal=summary.abnormal,

@@ -36,7 +36,7 @@ class CaseSerializer(serializers.ModelSerializer):
     class Meta:
         model = Case
         read_only_fields = [
-            *("patient_confirmed", "state", "revision", "abnormal"),
+            *("patient_confirmed", "state", "cancel_reason", "revision", "abnormal"),
             *("image_count", "queued_count", "unassessed_count"),
         ]
         fields = [
@@ -77,6 +77,10 @@ class OrderSerializer(IdentitySerializer, serializers.ModelSerializer):
 
 
 class MoveCaseSerializer(IdentitySerializer):
+    reason = serializers.CharField(max_length=1000)
+
+
+class CancelSerializer(serializers.Serializer):
     reason = serializers.CharField(max_length=1000)
 
 

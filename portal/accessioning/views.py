@@ -12,6 +12,7 @@ from django.template.defaultfilters import pluralize
 from django.urls import reverse
 
 from portal.accessioning import forms, orders
+from portal.accessioning.cancelling import cancel_case, reinstate_case
 from portal.accessioning.case_list.columns import HEADERS
 from portal.accessioning.case_list.encodings import EncodingNeeded
 from portal.accessioning.case_list.importing import import_case_list
@@ -140,6 +141,29 @@ def edit_case(request: UserRequest, pk: int) -> HttpResponse:
 def confirm_patient(request: UserRequest, pk: int) -> HttpResponse:
     case = orders.confirm_patient(request.user, get_object_or_404(Case, pk=pk))
     messages.success(request, "The patient has been confirmed.")
+    return redirect(case)
+
+
+@allow(GET_OR_POST, Role.ADMIN)
+def cancel(request: UserRequest, pk: int) -> HttpResponse:
+    case = get_object_or_404(Case, pk=pk)
+    form = forms.CancelForm(posted(request))
+    return form_page(
+        request,
+        form,
+        lambda: redirect(cancel_case(request.user, case, **form.cleaned_data)),
+        title=f"Cancel the order for {case}",
+        intro=f"The case of {case.patient} leaves the worklist. Nothing is deleted, and you can undo this.",
+        submit="Cancel the order",
+        back=case.get_absolute_url(),
+        back_text="Keep it",
+    )
+
+
+@allow(POST, Role.ADMIN)
+def reinstate(request: UserRequest, pk: int) -> HttpResponse:
+    case = reinstate_case(request.user, get_object_or_404(Case, pk=pk))
+    messages.success(request, f"Case {case} is no longer cancelled.")
     return redirect(case)
 
 

@@ -52,5 +52,5 @@ class DeviceForm(EditForm):
 class LabForm(EditForm):
     class Meta:
         model = Lab
-        fields = ["name", "address", "phone", "model_draw_percent"]
+        fields = ["name", "address", "phone", "model_draw_percent", "hold_for_hpv"]
         widgets = {"address": forms.Textarea({"rows": 4})}

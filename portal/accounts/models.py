@@ -177,6 +177,12 @@ class Lab(models.Model):
         validators=[MaxValueValidator(100)],
         help_text="Those that it ranks highest, on top of the random 10%. 0 turns this off.",
     )
+    hold_for_hpv = models.BooleanField(
+        "hold reports while HPV is pending",
+        default=False,
+        db_default=False,
+        help_text="A pathologist can still sign one that must not wait.",
+    )
 
     class Meta:
         constraints = [models.CheckConstraint(condition=Q(id=1), name="one_lab")]

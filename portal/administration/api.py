@@ -40,7 +40,7 @@ class TokenSerializer(serializers.ModelSerializer):
 class LabSerializer(serializers.ModelSerializer):
     class Meta:
         model = Lab
-        fields = ["name", "address", "phone", "model_draw_percent"]
+        fields = ["name", "address", "phone", "model_draw_percent", "hold_for_hpv"]
 
 
 class Users(Records):

@@ -11,13 +11,20 @@ from django.utils import timezone
 from annotations.models import Image
 from annotations.models.images import ImageQuerySet
 from portal.accounts.roles import STAFF, Role, has_role
+from portal.cases.hpv import GENOTYPE_CHOICES, HpvReason
 from portal.cases.indexes import WORKLIST_INDEXES
 from portal.cases.keys import FoldedField, Keyed
 from portal.cases.searching import Searchable, having_words
+from portal.cases.specimens import Specimen
 from portal.identifiers import fold, loosely, unicode_forms, validate_identifier, validate_one_line
 
 # A case's dates that cannot come before its patient's birth.
-AFTER_BIRTH = {"collected_on": "collection", "received_at": "receipt", "last_period": "last period"}
+AFTER_BIRTH = {
+    "collected_on": "collection",
+    "received_at": "receipt",
+    "last_period": "last period",
+    "hpv_tested_on": "HPV test",
+}
 
 
 class PatientQuerySet(models.QuerySet["Patient"]):
@@ -109,6 +116,7 @@ class Case(Searchable, Keyed):
         SIGNED = "signed", "Signed"
         ATTENTION = "attention", "Changed after signing"
         ARCHIVE = "archive", "Archive"
+        CANCELLED = "cancelled", "Cancelled"
 
     class Priority(models.TextChoices):
         ROUTINE = "routine", "Routine"
@@ -120,7 +128,7 @@ class Case(Searchable, Keyed):
         PENDING = "pending", "Pending"
         NOT_DONE = "not_done", "Not done"
 
-    SEARCHED = {"accession", "requester", "patient"}
+    SEARCHED = {"accession", "order_number", "requester", "patient"}
     KEYS = {"accession": fold}
     blind: bool  # set by the worklist
 
@@ -130,12 +138,31 @@ class Case(Searchable, Keyed):
     # False for a case that an image opened, until an order matches it or a person checks it.
     patient_confirmed = models.BooleanField(default=False)
 
+    order_number = models.CharField(
+        max_length=100,
+        blank=True,
+        default="",
+        db_default="",
+        validators=[validate_identifier],
+        help_text="The requester's own number for the order.",
+    )
+    specimen = models.CharField(max_length=20, choices=Specimen, blank=True, default="", db_default="")
     requester = models.CharField(max_length=200, blank=True)
     collected_on = models.DateField(null=True, blank=True)
     received_at = models.DateTimeField("received", default=timezone.now)
     last_period = models.DateField(null=True, blank=True)
     history = models.TextField("clinical history", max_length=4000, blank=True)
     hpv = models.CharField("high-risk HPV", max_length=10, choices=Hpv, blank=True)
+    hpv_genotype = models.CharField(
+        "HPV genotype", max_length=20, choices=GENOTYPE_CHOICES, blank=True, default="", db_default=""
+    )
+    hpv_assay = models.CharField(
+        "HPV assay", max_length=200, blank=True, default="", db_default="", validators=[validate_one_line]
+    )
+    hpv_tested_on = models.DateField("date of the HPV test", null=True, blank=True)
+    hpv_reason = models.CharField(
+        "reason for the HPV test", max_length=20, choices=HpvReason, blank=True, default="", db_default=""
+    )
     high_risk = models.BooleanField("high-risk patient", default=False)
 
     priority = models.CharField(max_length=10, choices=Priority, default=Priority.ROUTINE)
@@ -143,6 +170,7 @@ class Case(Searchable, Keyed):
         settings.AUTH_USER_MODEL, models.PROTECT, null=True, blank=True, related_name="assigned_cases"
     )
     state = models.CharField(max_length=10, choices=State, default=State.OPEN)
+    cancel_reason = models.TextField(max_length=1000, blank=True, default="", db_default="")
     # Whose negative was drawn for rescreening. Every other reader is blind to it while it is held.
     screener = models.ForeignKey(
         settings.AUTH_USER_MODEL, models.PROTECT, null=True, blank=True, related_name="+", db_index=False
@@ -175,7 +203,7 @@ class Case(Searchable, Keyed):
 
     class Meta:
         ordering = ["-id"]
-        indexes = WORKLIST_INDEXES
+        indexes = [*WORKLIST_INDEXES, models.Index(fields=["order_number"], name="cases_by_order_number")]
         constraints = [models.UniqueConstraint(fields=["accession_key", "twin"], name="one_case_per_key")]
 
     def __str__(self) -> str:
@@ -185,7 +213,7 @@ class Case(Searchable, Keyed):
         return reverse("case", args=[self.pk])
 
     def searched(self) -> list[str]:
-        return [self.accession, self.requester, *self.patient.searched()]
+        return [self.accession, self.requester, *self.patient.searched(), *filter(None, [self.order_number])]
 
     @property
     def urgent(self) -> bool:
@@ -194,6 +222,22 @@ class Case(Searchable, Keyed):
     @property
     def is_archive(self) -> bool:
         return self.state == self.State.ARCHIVE
+
+    @property
+    def is_cancelled(self) -> bool:
+        return self.state == self.State.CANCELLED
+
+    @property
+    def hpv_details(self) -> str:
+        """Such as "Genotype 16; Aptima; tested 3 Feb 2026; co-test"."""
+        day = self.hpv_tested_on
+        parts = (
+            self.hpv_genotype and f"Genotype {self.get_hpv_genotype_display()}",
+            self.hpv_assay,
+            day and f"tested {day.day} {day:%b %Y}",
+            self.hpv_reason and self.get_hpv_reason_display().lower(),
+        )
+        return "; ".join(part for part in parts if part)
 
     @property
     def age(self) -> int | None:
@@ -220,13 +264,20 @@ class Case(Searchable, Keyed):
             for name in self.dates_before(born):
                 if name in edited:
                     raise ValidationError({name: f"This date is before her birth, on {born:%d %b %Y}."})
-        for name in ("collected_on", "last_period"):
+        for name in ("collected_on", "last_period", "hpv_tested_on"):
             if (day := getattr(self, name)) and day > timezone.localdate():
                 raise ValidationError({name: "This date is in the future."})
+        if self.hpv_genotype and self.hpv != self.Hpv.POSITIVE:
+            raise ValidationError({"hpv_genotype": "Only a positive HPV result has a genotype."})
         if self.received_at and self.received_at > timezone.now() + timedelta(
             days=1
         ):  # allows for time zones
             raise ValidationError({"received_at": "This date is in the future."})
+
+
+# Nobody is waiting for a report on these.
+NOT_READ = (Case.State.ARCHIVE, Case.State.CANCELLED)
+HPV_RESULTS = (Case.Hpv.POSITIVE, Case.Hpv.NEGATIVE)
 
 
 class CaseSlide(models.Model):

@@ -94,7 +94,7 @@ def figures(user: User, year: int) -> Figures:
     own = Case.objects.exclude(state=Case.State.ARCHIVE)
     demo = not own.filter(is_demo=False).exists()
     cases = own.filter(is_demo=demo)
-    waiting = cases.exclude(state=Case.State.SIGNED)
+    waiting = cases.exclude(state__in=(Case.State.SIGNED, Case.State.CANCELLED))
     # In a small lab, or early in the year, a total would give away the result of a case being read blind.
     blind = blind_case_ids(user)
     of_the_year = Report.objects.filter(version=1, signed_at__year=year, case__in=cases)
@@ -122,7 +122,7 @@ def figures(user: User, year: int) -> Figures:
         backlog_by_state=[
             Counted(str(state.label), by_state.get(state, 0))
             for state in Case.State
-            if state not in (Case.State.SIGNED, Case.State.ARCHIVE)
+            if state not in (Case.State.SIGNED, Case.State.ARCHIVE, Case.State.CANCELLED)
         ],
         backlog_by_age=_by_age(waiting),
         turnaround=_turnaround(str(year), times),

@@ -2,11 +2,7 @@
 
 from django.db.models import TextChoices
 
-
-class Specimen(TextChoices):
-    CONVENTIONAL = "conventional", "Conventional smear"
-    LIQUID_BASED = "liquid_based", "Liquid-based"
-    OTHER = "other", "Other preparation"
+from portal.cases.specimens import Specimen as Specimen
 
 
 class Adequacy(TextChoices):

@@ -53,6 +53,7 @@ SENTENCES = {
     "abnormal_opinions": "{} that found more than the report: {detail}",
     "abnormal_lookbacks": "{} that found abnormal cells",
     "hpv": "{detail}",
+    "hpv_pending": "{detail}. Tick if this one must not wait",
     "rescreen": "It was drawn for rescreening, and no colleague has done that. Tick if you rescreened it",
     "edited_form": "The form differs from the report in: {detail}. Tick to discard these changes",
 }

@@ -13,6 +13,7 @@ from portal.reports.bethesda import Category
 from portal.reports.blinding import is_blind
 from portal.reports.concerns import Concern, concerns
 from portal.reports.findings import Findings
+from portal.reports.hpv import HELD, is_held
 from portal.reports.models import DECIDING, Draft, Report
 from portal.reports.rescreen import owed
 from portal.reports.steps import Step, contradictions_at, open_steps, problems
@@ -52,6 +53,8 @@ def concerns_at(step: str | None, case: Case, findings: Findings, blind_reader: 
     found = concerns(case, findings, blind_reader)
     if step in (Step.AMEND, Step.UPHOLD) and findings.negative and owed(case):
         found.append(Concern.about("rescreen", [case.pk]))
+    if step == Step.SIGN and is_held(case, findings):
+        found.append(Concern.about("hpv_pending", [case.pk], HELD))
     return found
 
 

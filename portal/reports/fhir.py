@@ -48,7 +48,7 @@ SNOMED_CODES: dict[str, str] = {
     Organism.ACTINOMYCES: "168422005",
     Organism.HERPES: "373875003",
 }
-# Plain "positive" and "negative", since the lab has not said which assay it used.
+# Plain "positive" and "negative", which hold for any assay.
 HPV_CODES: dict[str, str] = {Case.Hpv.POSITIVE: "10828004", Case.Hpv.NEGATIVE: "260385009"}
 # An HPV test with no result: its observation's status, and why it has no value.
 HPV_ABSENT: dict[str, tuple[str, str]] = {
@@ -123,6 +123,7 @@ def bundle(content: Json, findings: Findings) -> Json:
         "DiagnosticReport",
         **shared | ({"status": "cancelled"} if findings.adequacy == Adequacy.REJECTED else {}),
         identifier=[accession],
+        basedOn=[{"identifier": {"value": content.get("order_number")}}],
         category=[{"coding": [{"system": f"{HL7}/v2-0074", "code": "CP", "display": "Cytopathology"}]}],
         code=_loinc(
             "47527-7" if findings.specimen == Specimen.LIQUID_BASED else "47528-5", "Cervical cytology"
@@ -160,7 +161,8 @@ def _observations(content: Json, findings: Findings) -> list[tuple[Json, Json]]:
         coded.insert(0, (adequacy, "zone_absent", "Transformation zone absent"))
     found += [(code, {"valueCodeableConcept": _finding(key, words)}) for code, key, words in coded]
     if findings.hpv:
-        found.append((_loinc("82675-0", "High-risk HPV"), _hpv(findings.hpv, content["hpv"])))
+        result = _hpv(findings.hpv, content["hpv"]) | _hpv_details(content.get("hpv_details") or {})
+        found.append((_loinc("82675-0", "High-risk HPV"), result))
     amended = content["amendment"] and f"Amended: {content['amendment']['reason']}"
     remarks = filter(None, (amended, content["comment"], content["method"]))
     return found + [(_loinc("19774-9", "Comment"), {"valueString": remark}) for remark in remarks]
@@ -171,6 +173,18 @@ def _hpv(key: str, text: str) -> Json:
         return {"valueCodeableConcept": _concept(SNOMED, HPV_CODES[key], text)}
     status, reason = HPV_ABSENT[key]
     return {"status": status, "dataAbsentReason": _concept(f"{HL7}/data-absent-reason", reason, text)}
+
+
+def _hpv_details(details: Json) -> Json:
+    genotypes = [
+        {"code": {"text": "HPV genotype"}, "valueCodeableConcept": {"text": genotype}}
+        for genotype in details.get("genotypes", ())
+    ]
+    return {
+        "method": {"text": details.get("assay")},
+        "component": genotypes,
+        "note": [{"text": details.get("text")}],
+    }
 
 
 def _concept(system: str, code: str, text: str) -> Json:

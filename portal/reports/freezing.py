@@ -18,7 +18,7 @@ from portal.reports.fhir import bundle
 from portal.reports.findings import Findings
 from portal.reports.models import Opinion, Report
 from portal.reports.pdf import render_pdf
-from portal.reports.wording import corrected_identity, key_cells, words_for
+from portal.reports.wording import corrected_identity, hpv_in_full, key_cells, words_for
 
 Step = Opinion.Step
 
@@ -57,6 +57,7 @@ def _content(opinion: Opinion, findings: Findings, number: int) -> dict[str, Any
         **words_for(case, findings),
         "uuid": str(uuid.uuid4()),
         "version": number,
+        "order_number": case.order_number,
         "is_demo": case.is_demo,
         "lab": {"name": str(lab), "address": lab.address, "phone": lab.phone},
         "method": _method(case, findings),
@@ -78,7 +79,7 @@ def _content(opinion: Opinion, findings: Findings, number: int) -> dict[str, Any
 def _corrected(case: Case, findings: Findings, earlier: Report) -> list[str]:
     """Another patient's details are never printed, so a case that was moved names none."""
     pairs = corrected_identity(case, earlier) if case.patient_id == earlier.patient_id else {}
-    pairs["HPV result"] = (earlier.content.get("hpv"), words_for(case, findings)["hpv"])
+    pairs["HPV result"] = (hpv_in_full(earlier.content), hpv_in_full(words_for(case, findings)))
     return [
         f"The {name} was: {old or 'not given'}"
         for name, (old, new) in pairs.items()

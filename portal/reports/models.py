@@ -59,6 +59,7 @@ class Opinion(AddedOnly):
     ordered_hpv = models.CharField(  # noqa: DJ001
         max_length=10, null=True, help_text="The order's HPV at the time. Null if it was not recorded."
     )
+    ordered_hpv_details = models.TextField(blank=True, default="", db_default="")
     at = models.DateTimeField(default=timezone.now)
 
     objects = OpinionQuerySet.as_manager()

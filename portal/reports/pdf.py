@@ -6,6 +6,7 @@ from typing import Any
 
 from portal.reports.fonts import printable
 from portal.reports.sheet import ALERT, DISCLAIMER, MARGIN, MUTED, Sheet, day, day_and_time
+from portal.reports.wording import hpv_in_full
 
 TILE, GAP = 40.5, 4
 
@@ -80,6 +81,7 @@ def render_pdf(content: Content, tiles: list[bytes]) -> bytes:
         sheet.rule()
 
     sheet.row("Requester", content["requester"])
+    sheet.row("Order number", content.get("order_number", ""))
     sheet.row("Collected", day(content["collected_on"]))
     sheet.row("Received", day(content["received_at"]))
     sheet.row("Last period", day(content["last_period"]))
@@ -90,7 +92,7 @@ def render_pdf(content: Content, tiles: list[bytes]) -> bytes:
     sheet.row("Adequacy", adequacy, bold=bool(content["adequacy_reason"]))
     sheet.row("General category", content["category"])
     sheet.row("Interpretation", "\n".join(content["interpretation"]), 11.5, bold=True)
-    sheet.row("High-risk HPV", content["hpv"])
+    sheet.row("High-risk HPV", hpv_in_full(content))
     sheet.row("Comment", content["comment"])
     sheet.rule()
     if tiles:

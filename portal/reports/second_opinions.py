@@ -7,7 +7,7 @@ from annotations.models import Cell, Review
 from portal.accounts.models import User
 from portal.accounts.roles import READERS, Role, require
 from portal.audit.trail import record
-from portal.cases.models import Case, lock
+from portal.cases.models import NOT_READ, Case, lock
 from portal.refusals import Conflict, Refused
 from portal.reports.attention import reconsider
 from portal.reports.blinding import is_blind
@@ -27,7 +27,7 @@ def colleagues(user: User, case: Case) -> QuerySet[User]:
 
 
 def may_ask(user: User, case: Case) -> bool:
-    return case.state not in (Case.State.RESCREEN, Case.State.ARCHIVE) and not is_blind(user, case)
+    return case.state not in (Case.State.RESCREEN, *NOT_READ) and not is_blind(user, case)
 
 
 def opinions_seen_by(user: User, case: Case) -> QuerySet[Opinion]:

@@ -98,6 +98,7 @@ def take_step(
         reason=reason.strip(),
         acknowledged=_acknowledge(step, case, raised, acknowledged),
         ordered_hpv=case.hpv,
+        ordered_hpv_details=case.hpv_details,
     )
     if step in EVENTS:
         record(user, EVENTS[step], case, opinion=opinion.pk, acknowledged=opinion.acknowledged)

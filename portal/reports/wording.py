@@ -24,7 +24,7 @@ PARTS = {
     "interpretation": ("interpretation",),
     "key cells": ("key_cells",),
     "comment": ("comment",),
-    "HPV": ("hpv",),
+    "HPV": ("hpv", "hpv_details"),
 }
 
 
@@ -53,9 +53,28 @@ def words_for(case: Case, findings: Findings) -> Words:
         "category": str(Category(findings.category).label) if findings.category else "",
         "interpretation": [words for _, words in findings.interpretation],
         "hpv": str(Case.Hpv(hpv).label) if hpv else "",
+        # The order's details say nothing of another result that the form gives.
+        "hpv_details": _hpv_details(case) if hpv == case.hpv else None,
         "comment": findings.comment,
         "key_cells": [{"id": cell.pk, "label": title(cell.label)} for cell in key_cells(case, findings)],
     }
+
+
+def _hpv_details(case: Case) -> Words | None:
+    details = {
+        "text": case.hpv_details,
+        "genotypes": case.hpv_genotype.split(",") if case.hpv_genotype else [],
+        "assay": case.hpv_assay,
+        "tested_on": _day(case.hpv_tested_on),
+        "reason": case.get_hpv_reason_display(),
+    }
+    return details if case.hpv_details else None
+
+
+def hpv_in_full(words: Words) -> str:
+    """The result with its details, as a report prints it."""
+    result, details = words.get("hpv") or "", words.get("hpv_details")
+    return f"{result or 'No result'} ({details['text']})" if details else result
 
 
 def changed_parts(words: Words, earlier: Words) -> list[str]:

@@ -13,7 +13,7 @@ from annotations.review.counting import Total, up_to
 from annotations.review.summary import UNJUDGED_RANK
 from portal.accounts.models import User
 from portal.cases.indexes import SIGNED, UNFINISHED
-from portal.cases.models import Case
+from portal.cases.models import NOT_READ, Case
 from portal.reports.blinding import asked_of, held_from
 from portal.worklist.queues import ANY, Queue
 
@@ -29,7 +29,7 @@ class Worklist:
 
     def __init__(self, user: User, cases: QuerySet[Case], order: str = "", with_blind: bool = True) -> None:
         self.order, self.with_blind, self.narrowed = order, with_blind, cases.query.has_filters()
-        cases = cases.exclude(state=Case.State.ARCHIVE)
+        cases = cases.exclude(state__in=NOT_READ)
         self.held, asked = held_from(user), list(asked_of(user))
         self.asked = cases.filter(pk__in=asked if with_blind else [])
         others = cases.exclude(pk__in=asked).order_by()

@@ -13,19 +13,25 @@ HEADERS = {
     "given_name": ("Given name", "first name", "forename"),
     "family_name": ("Family name", "last name", "surname"),
     "birth_date": ("Date of birth", "birth date", "DOB", "born"),
+    "order_number": ("Order number", "order no", "placer number", "placer order number"),
+    "specimen": ("Specimen", "specimen type", "preparation"),
     "requester": ("Requester", "requested by", "clinician", "physician"),
     "collected_on": ("Collected", "collected on", "collection date", "date collected"),
     "received_at": ("Received", "received on", "received at", "date received"),
     "last_period": ("Last period", "LMP", "last menstrual period"),
     "history": ("History", "clinical history"),
     "hpv": ("HPV", "HPV result", "high-risk HPV"),
+    "hpv_genotype": ("HPV genotype", "genotype", "HPV type"),
+    "hpv_assay": ("HPV assay", "assay"),
+    "hpv_tested_on": ("HPV date", "HPV tested on", "HPV test date"),
+    "hpv_reason": ("HPV reason", "reason for the HPV test"),
     "high_risk": ("High risk", "high-risk patient"),
     "priority": ("Priority",),
     "assignee": ("Assignee", "assigned to"),
 }
 REQUIRED = ("accession", "patient_id")
-IDENTIFIERS = (*REQUIRED, "issuer")
-DATES = ("birth_date", "collected_on", "received_at", "last_period")
+IDENTIFIERS = (*REQUIRED, "issuer", "order_number")
+DATES = ("birth_date", "collected_on", "received_at", "last_period", "hpv_tested_on")
 
 
 def plain(text: object) -> str:

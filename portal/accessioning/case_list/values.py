@@ -8,6 +8,7 @@ from django.utils import timezone
 from portal.accessioning.case_list import dates
 from portal.accessioning.case_list.columns import DATES, IDENTIFIERS, REQUIRED, title_of
 from portal.accessioning.case_list.sheets import Row, Table, Value
+from portal.accessioning.spellings import HPV_REASONS, genotype_in, specimen_in
 from portal.accounts.models import User
 from portal.cases.models import Case
 from portal.identifiers import unicode_forms
@@ -27,6 +28,7 @@ CHOICES: dict[str, dict[Any, tuple[str, ...]]] = {
         Case.Hpv.PENDING: ("pending",),
         Case.Hpv.NOT_DONE: ("not done", "not_done", "not tested"),
     },
+    "hpv_reason": {**HPV_REASONS},
     "priority": {Case.Priority.URGENT: ("urgent", "stat"), Case.Priority.ROUTINE: ("routine", "normal")},
     "high_risk": {True: ("yes", "y", "true", "1", "x"), False: ("no", "n", "false", "0")},
 }
@@ -75,13 +77,15 @@ def read_hpv_dashes(table: Table) -> None:
 
 def order_in(row: Row, orders: dict[str, str | None]) -> dict[str, Any]:
     """The arguments of `place_order`. What cannot be read is added to the row's problems."""
-    order, remark = {}, ""
+    order, remarks = {}, []
     for column, value in row.cells.items():
         if str(value).casefold() in PLACEHOLDERS:
             continue
         try:
-            if column == "last_period" and _is_remark(value):
-                remark = f"{title_of(column)}: {' '.join(_read('history', value, None).split())}"
+            if (column == "last_period" and _is_remark(value)) or (
+                column == "specimen" and not specimen_in(str(value))
+            ):
+                remarks.append(f"{title_of(column)}: {' '.join(_read('history', value, None).split())}")
             else:
                 order[column] = _read(column, value, orders.get(column))
         except Refused as problem:
@@ -89,7 +93,7 @@ def order_in(row: Row, orders: dict[str, str | None]) -> dict[str, Any]:
     missing = [c for c in REQUIRED if str(row.cells.get(c, "-")).casefold() in PLACEHOLDERS]
     row.problems += [f"{title_of(column)} is missing." for column in missing]
     parts = " ".join(order.pop(part) for part in ("given_name", "family_name") if part in order)
-    if remark:
+    for remark in remarks:
         order["history"] = _history_with(remark, order)
     return {"name": parts, **order}
 
@@ -132,7 +136,7 @@ def _read(column: str, value: Value, date_order: str | None) -> Any:
         raise Refused("has lost a letter, in an earlier change of encoding. Type it again.")
     if column != "history":
         value = " ".join(value.split())
-    if column in REQUIRED and re.fullmatch(
+    if column in (*REQUIRED, "order_number") and re.fullmatch(
         r"\d([.,]\d+)?E\+\d+|\d+[.,]0|#[A-Z/0]+[!?]", value, re.IGNORECASE
     ):
         raise Refused("was changed by a spreadsheet, and may have lost digits. Format the column as text.")
@@ -141,6 +145,12 @@ def _read(column: str, value: Value, date_order: str | None) -> Any:
             if value.casefold() in spellings:
                 return choice
         raise Refused(f"is not one of: {', '.join(spellings[0] for spellings in CHOICES[column].values())}.")
+    if column == "specimen":
+        return specimen_in(value)
+    if column == "hpv_genotype":
+        if genotype := genotype_in(value):
+            return genotype
+        raise Refused("is not a list of high-risk types. Write 16, 18/45 or other, with commas between.")
     if column == "assignee":
         if reader := User.objects.readers().filter(username__iexact=value).first():
             return reader
