@@ -41,6 +41,7 @@ INSTALLED_APPS = [
     "portal.server",
     "portal.audit",
     "portal.cases",
+    "portal.history",
     "portal.intake",
     "portal.archive",
     "portal.reports",

@@ -17,7 +17,10 @@ NAMES: dict[str, tuple[Callable[[Any], str], tuple[str, ...]]] = {
     "patient": (lambda patient: patient.full_identifier, ()),
     "image": (lambda image: image.name or f"The image with SHA-256 {image.sha256[:8]}…", ()),
     "report": (lambda report: f"{report.case} version {report.version}", ("case",)),
-    "lookback": (lambda look_back: f"{look_back.earlier}, after {look_back.case}", ("earlier", "case")),
+    "lookback": (
+        lambda look_back: f"{look_back.negative}, after {look_back.case}",
+        ("earlier", "past", "case"),
+    ),
     "snapshot": (lambda snapshot: f"The labels of {_when(snapshot)}", ()),
     "trainingrun": (lambda run: f"The {run.method} run of {_when(run)}", ()),
 }

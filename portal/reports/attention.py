@@ -13,6 +13,7 @@ from portal.reports.findings import Findings
 from portal.reports.labelled import graver_labels_since
 from portal.reports.late_facts import late_facts
 from portal.reports.models import Opinion
+from portal.reports.recount import recount
 
 UNSEEN_BY_THE_MODEL = ("queued_images", "failed_images", "not_assessable_images")
 DECISIONS = ("report.signed", "report.amended", "report.upheld")
@@ -43,6 +44,7 @@ def reconsider(case: Case) -> None:
     report, decision = case.reports.first(), case.opinions.deciding().last()
     if not (report and decision):
         return
+    recount([case.patient_id])
     drawn = rescreen.draw_late(case)
     if case.state == Case.State.ATTENTION:
         return

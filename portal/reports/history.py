@@ -1,15 +1,28 @@
-"""A patient's results: those signed here, and those in the archive."""
+"""A patient's results: those signed here, those in the archive, and those reported elsewhere."""
 
 from datetime import date
 from typing import NamedTuple
 
+from django.db.models import Min, Q
+from django.db.models.functions import Coalesce, TruncDate
 from django.urls import reverse
 from django.utils import timezone
 
 from portal.cases.models import Case, CaseQuerySet, Patient
-from portal.reports.bethesda import Result
+from portal.history.histology import LESIONS
+from portal.history.models import PastResult
+from portal.reports.bethesda import ABNORMAL_RESULTS, Result
 from portal.reports.blinding import blind_to
 from portal.reports.models import Report, ReportQuerySet
+
+Test = PastResult.Test
+# The day on which a case's specimen was taken, as nearly as it is known.
+TAKEN_ON = Coalesce("collected_on", TruncDate("received_at"))
+RISKY = (
+    Q(test=Test.CYTOLOGY, result__in=ABNORMAL_RESULTS)
+    | Q(test=Test.HPV, result=Case.Hpv.POSITIVE)
+    | Q(test=Test.HISTOLOGY, result__in=["", *LESIONS])
+)
 
 
 class EarlierResult(NamedTuple):
@@ -28,6 +41,23 @@ def archived(patient: Patient) -> CaseQuerySet:
     return Case.objects.filter(patient=patient, state=Case.State.ARCHIVE)
 
 
+def past_results(patient: Patient, viewer: object = None) -> list[PastResult]:
+    """Newest first. A biopsy taken since a Pap would give its answer away to one who reads that Pap blind."""
+    found = list(patient.past_results.all())
+    if any(each.test == Test.HISTOLOGY for each in found):
+        since = patient.cases.filter(blind_to(viewer)).aggregate(since=Min(TAKEN_ON))["since"] or date.max
+        return [each for each in found if each.test != Test.HISTOLOGY or each.taken_on < since]
+    return found
+
+
+def has_abnormal_history(patient: Patient) -> bool:
+    return (
+        results_of(patient).filter(result__in=ABNORMAL_RESULTS).exists()
+        or archived(patient).filter(known_result__in=ABNORMAL_RESULTS).exists()
+        or patient.past_results.filter(RISKY).exists()
+    )
+
+
 def earlier_results(case: Case, viewer: object = None) -> list[EarlierResult]:
     """Newest first. An archive case with no date comes last."""
     signed = [
@@ -42,4 +72,8 @@ def earlier_results(case: Case, viewer: object = None) -> list[EarlierResult]:
         EarlierResult(Result(each.known_result).label, each.collected_on, each.get_absolute_url())
         for each in archived(case.patient).exclude(pk=case.pk).exclude(known_result="")
     ]
-    return sorted(signed + old, key=lambda result: result.day or date.min, reverse=True)
+    elsewhere = [
+        EarlierResult(each.summary, each.taken_on, f"{case.patient.get_absolute_url()}#history")
+        for each in past_results(case.patient, viewer)
+    ]
+    return sorted(signed + old + elsewhere, key=lambda result: result.day or date.min, reverse=True)

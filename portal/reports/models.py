@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from annotations.models.bases import AddedOnly, Numbered
 from portal.cases.models import Case, Patient
+from portal.history.models import PastResult
 from portal.reports.bethesda import HSIL_OR_WORSE, Adequacy, Result
 from portal.reports.findings import Findings
 
@@ -198,7 +199,10 @@ class LookBackQuerySet(models.QuerySet["LookBack"]):
     def due(self) -> "LookBackQuerySet":
         """One lapses if either case turns out to be another patient's, or the lesion is amended away."""
         lesion = Report.objects.current().filter(case=OuterRef("case"), result__in=HSIL_OR_WORSE)
-        return self.filter(Exists(lesion), outcome="", earlier__patient=F("case__patient"))
+        hers = Q(earlier__patient=F("case__patient")) | Q(
+            past__patient=F("case__patient"), past__result=Result.NILM
+        )
+        return self.filter(Exists(lesion), hers, outcome="")
 
 
 class LookBack(models.Model):
@@ -210,8 +214,10 @@ class LookBack(models.Model):
         UNAVAILABLE = "unavailable", "Slide not available"
 
     case = models.ForeignKey(Case, models.PROTECT, related_name="look_backs")
-    earlier = models.ForeignKey(Case, models.PROTECT, related_name="+")
-    opened_at = models.DateTimeField(default=timezone.now)
+    # The negative is either a case here or a result from the imported history.
+    earlier = models.ForeignKey(Case, models.PROTECT, null=True, related_name="+")
+    past = models.ForeignKey(PastResult, models.PROTECT, null=True, related_name="look_backs")
+    opened_at = models.DateTimeField(default=timezone.now, db_index=True)
     outcome = models.CharField(max_length=20, choices=Outcome, blank=True)
     note = models.TextField(blank=True)
     closed_by = models.ForeignKey(USER, models.PROTECT, null=True, related_name="+")
@@ -221,7 +227,25 @@ class LookBack(models.Model):
 
     class Meta:
         ordering = ["-id"]
-        constraints = [models.UniqueConstraint(fields=["case", "earlier"], name="one_look_back_a_pair")]
+        constraints = [
+            models.UniqueConstraint(fields=["case", "earlier"], name="one_look_back_a_pair"),
+            models.UniqueConstraint(fields=["case", "past"], name="one_look_back_a_past_result"),
+            models.CheckConstraint(
+                condition=Q(earlier__isnull=True) ^ Q(past__isnull=True), name="look_back_has_one_negative"
+            ),
+        ]
 
     def __str__(self) -> str:
         return f"Look-back {self.pk}"
+
+    @property
+    def negative(self) -> Case | PastResult:
+        negative = self.earlier or self.past
+        assert negative is not None
+        return negative
+
+
+class Recount(Numbered):
+    """A note that the quality report must count a day again, since a case first signed on it has changed."""
+
+    signed_at = models.DateTimeField()

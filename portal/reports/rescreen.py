@@ -9,11 +9,11 @@ from django.utils import timezone
 from portal.accounts.models import Lab, User
 from portal.audit.trail import record
 from portal.cases.models import Case
-from portal.reports.bethesda import ABNORMAL_RESULTS, Adequacy
+from portal.reports.bethesda import Adequacy
 from portal.reports.comparison import Difference, differences
 from portal.reports.concerns import concerns, contradictions, unprintable
 from portal.reports.findings import MAX_KEY_CELLS, Findings
-from portal.reports.history import archived, results_of
+from portal.reports.history import has_abnormal_history
 from portal.reports.models import Draw, Opinion
 
 ONE_IN = 10
@@ -60,8 +60,7 @@ def _high_risk(screening: Opinion) -> bool:
     return (
         case.high_risk
         or Case.Hpv.POSITIVE in (case.hpv, screening.found.hpv)
-        or results_of(case.patient).filter(result__in=ABNORMAL_RESULTS).exists()
-        or archived(case.patient).filter(known_result__in=ABNORMAL_RESULTS).exists()
+        or has_abnormal_history(case.patient)
     )
 
 

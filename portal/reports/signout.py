@@ -21,6 +21,7 @@ from portal.reports.freezing import freeze
 from portal.reports.late_facts import hpv_is_late, late_hpv
 from portal.reports.lookback import open_look_backs
 from portal.reports.models import LookBack, Opinion, Report
+from portal.reports.recount import recount
 from portal.reports.steps import ROLES, State, Step, open_steps, problems
 from portal.reports.wording import corrected_identity
 
@@ -108,6 +109,7 @@ def take_step(
         record(user, event, report, version=report.version, acknowledged=opinion.acknowledged)
         open_look_backs(report)
         case.state = State.SIGNED
+    recount([case.patient_id])
     case.revision += 1
     case.save(update_fields=["state", "screener", "revision"])
     case.drafts.filter(author=user).delete()

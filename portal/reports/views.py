@@ -69,9 +69,11 @@ def record_look_back(request: UserRequest, pk: int) -> HttpResponse:
     except Refused as refusal:
         messages.error(request, str(refusal))
         return redirect("look-backs")
-    earlier = Case.objects.get(pk=look_back.earlier_id)
+    earlier = look_back.earlier
     if look_back.outcome != LookBack.Outcome.ABNORMAL:
         messages.success(request, "The look-back is recorded.")
+    elif earlier is None or earlier.is_archive:
+        messages.warning(request, f"{look_back.negative} was not reported here. Amend it where it was.")
     elif earlier.state == Case.State.ATTENTION:
         messages.warning(request, f"{earlier} is back in “To sign”, to be amended or upheld.")
     else:

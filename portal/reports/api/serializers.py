@@ -152,5 +152,5 @@ class LookBackSerializer(s.ModelSerializer[LookBack]):
 
     class Meta:
         model = LookBack
-        fields = ("id", "case", "earlier", "opened_at", "outcome", "note", "closed_by", "closed_at")
-        read_only_fields = ("case", "earlier", "opened_at", "closed_by", "closed_at")
+        fields = ("id", "case", "earlier", "past", "opened_at", "outcome", "note", "closed_by", "closed_at")
+        read_only_fields = ("case", "earlier", "past", "opened_at", "closed_by", "closed_at")

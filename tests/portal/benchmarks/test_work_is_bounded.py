@@ -36,7 +36,7 @@ QUERIES = {
     ("worklist", "signed, suggestion=high"): 14,
     ("search", "accession"): 15,
     ("search", "patients"): 6,
-    ("open_case", "slide"): 73,
+    ("open_case", "slide"): 74,
     ("other", "label and undo"): 70,
     ("other", "check a negative report"): 78,
 }

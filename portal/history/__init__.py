@@ -1,0 +1,1 @@
+"""What is known of a patient from elsewhere, and what the lab advises after each result."""

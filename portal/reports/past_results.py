@@ -1,0 +1,117 @@
+"""Recording, correcting and moving the results that were not reported here."""
+
+from datetime import date
+
+from django.core.exceptions import ValidationError
+from django.db import transaction
+from django.utils import timezone
+
+from portal.accounts.roles import Actor, Role, require
+from portal.audit.changes import apply_changes
+from portal.audit.trail import record
+from portal.cases.models import Patient
+from portal.history.histology import Histology, read_histology
+from portal.history.models import PastResult
+from portal.refusals import Conflict, Refused
+from portal.reports.lookback import look_back_on
+from portal.reports.recount import recount
+
+RECORDERS = (Role.ADMIN, Role.PATHOLOGIST, Role.LIS)
+
+
+@transaction.atomic
+def record_histology(
+    actor: Actor, patient: Patient, *, taken_on: date, text: str, accession: str = "", result: str = ""
+) -> PastResult:
+    """Keep a biopsy's report. Sent again it changes nothing, and under the same accession it is corrected.
+
+    `result` is a `Histology` value. Without it the grade is read from the text, or left for a pathologist.
+    """
+    require(actor, *RECORDERS)
+    text = text.strip()
+    if result not in ("", *Histology.values) or not (text or result):
+        raise Refused("Give the biopsy's diagnosis in words, or its grade.")
+    if problem := date_problem(taken_on, patient):
+        raise ValidationError({"taken_on": problem})
+    _lock(patient)
+    given = {
+        "taken_on": taken_on,
+        "accession": accession.strip(),
+        "result": result or read_histology(text),
+        "text": text,
+    }
+    biopsy = PastResult(patient=patient, test=PastResult.Test.HISTOLOGY, **given)
+    biopsy.clean_fields()
+    biopsy.key = biopsy.make_key()
+    if known := patient.past_results.filter(test=biopsy.test, key=biopsy.key).first():
+        if known.text == text and not result:
+            del given["result"]  # A pathologist may have graded these very words since.
+        _change(actor, known, given)
+        return known
+    biopsy.save()
+    record(actor, "history.added", patient, result=f"{biopsy}: {biopsy.summary}")
+    recount([patient.pk])
+    return biopsy
+
+
+@transaction.atomic
+def grade_biopsy(actor: Actor, biopsy: PastResult, result: str, *, was: str) -> None:
+    """`was` is the grade that the pathologist saw."""
+    require(actor, Role.PATHOLOGIST)
+    if biopsy.test != PastResult.Test.HISTOLOGY or result not in Histology.values:
+        raise Refused("Choose the biopsy's grade.")
+    _lock(biopsy.patient)
+    biopsy.refresh_from_db()
+    if biopsy.result not in (was, result):
+        raise Conflict(f"Someone has changed this meanwhile, to “{biopsy.summary}”.", code="stale")
+    _change(actor, biopsy, {"result": result})
+
+
+@transaction.atomic
+def remove_past_result(actor: Actor, past: PastResult, *, reason: str) -> None:
+    """For one that was filed under the wrong patient, or is wrong."""
+    require(actor, Role.ADMIN, Role.PATHOLOGIST)
+    if not reason.strip():
+        raise Refused("Give the reason. It goes into the audit trail.")
+    _lock(past.patient)
+    if past.look_backs.exclude(outcome="").exists():
+        raise Conflict("A look-back has been recorded on this result, so it must stay.")
+    record(actor, "history.removed", past.patient, result=f"{past}: {past.summary}", reason=reason.strip())
+    past.look_backs.all().delete()
+    past.delete()
+    recount([past.patient_id])
+
+
+def merge_history(duplicate: Patient, kept: Patient) -> None:
+    """Move her past results, and look back again. Call it in the merge, once her cases have moved."""
+    known = {(each.test, each.key): each for each in kept.past_results.all()}
+    for past in duplicate.past_results.all():
+        same = known.get((past.test, past.key))
+        agreeing = same and (same.taken_on, same.result) == (past.taken_on, past.result)
+        if agreeing and not past.look_backs.exclude(outcome="").exists():
+            past.look_backs.all().delete()
+            past.delete()
+        else:
+            # Where the two records disagree, both results stay for a person to see.
+            past.patient, past.key = kept, f"{past.key} #{past.pk}" if same else past.key
+            past.save(update_fields=["patient", "key"])
+    look_back_on(kept)
+    recount([kept.pk])
+
+
+def date_problem(taken_on: date, patient: Patient) -> str:
+    if taken_on > timezone.localdate():
+        return "This date is in the future."
+    if patient.birth_date and taken_on < patient.birth_date:
+        return f"This date is before her birth, on {patient.birth_date:%d %b %Y}."
+    return ""
+
+
+def _change(actor: Actor, past: PastResult, values: dict[str, object]) -> None:
+    if changes := apply_changes(past, values):
+        record(actor, "history.changed", past.patient, of=str(past), **changes)
+        recount([past.patient_id])
+
+
+def _lock(patient: Patient) -> None:
+    Patient.objects.select_for_update(no_key=True).get(pk=patient.pk)
