@@ -42,6 +42,7 @@ INSTALLED_APPS = [
     "portal.audit",
     "portal.cases",
     "portal.history",
+    "portal.patients",
     "portal.intake",
     "portal.archive",
     "portal.reports",

@@ -14,6 +14,7 @@ from django.db.models import QuerySet
 from annotations.analysis.parts import Part, parts_of
 from annotations.exchange.revisions import reviews_by_image, revision_of
 from annotations.learning.snapshots import confirmed_cells, entries_of
+from annotations.learning.subjects import opted_out
 from annotations.models import Cell, Image, Review, Snapshot, Subject
 from diagnosis.results import Array, Pixels
 
@@ -49,7 +50,10 @@ class Labelled:
 def of_snapshot(snapshot: Snapshot) -> list[Labelled]:
     reviews, confirmed = _as_they_stand(Image.objects.filter(pk__in=snapshot.cells.values("cell__image")))
     material = []
+    barred = set(Image.objects.filter(slide__subject__in=opted_out()).values_list("pk", flat=True))
     for image, same in groupby(entries_of(snapshot), key=lambda entry: entry.cell.image):
+        if image.pk in barred:  # She has opted out since it was taken.
+            continue
         entries = list(same)
         markings = {e.cell_id: replace(marking_of(e.cell), x=e.x, y=e.y, label=e.label) for e in entries}
         seen = reviews[image.pk]

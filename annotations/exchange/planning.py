@@ -21,6 +21,7 @@ from annotations.exchange.plans import Line, NewImage, Outcome, Plan
 from annotations.exchange.recognising import KnownPictures, Site, pixel_hash
 from annotations.exchange.sources import Files
 from annotations.exchange.staleness import History
+from annotations.learning.subjects import present_key
 from annotations.models import Cell, Image, Slide
 from annotations.models.learning import Split
 from annotations.review import reviewing
@@ -75,7 +76,7 @@ class _Planner:
         picture = read_image(data)
         pixels = picture.pixels
         _check(one, pixels, self.default_scale)
-        subject = _key(one.about["subject"]) if "subject" in one.about else None
+        subject = present_key(_key(one.about["subject"])) if "subject" in one.about else None
         among = self.known.candidates(pixels, data, subject, bool(EXPORTED_NAME.fullmatch(one.path.stem)))
         if sites := self.known.sites(pixels, among):
             # Rows that share a crop are each of a cell of their own. A field's marks are all on one image.

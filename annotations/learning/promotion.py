@@ -4,6 +4,7 @@ from django.db import transaction
 
 from annotations.errors import Refused
 from annotations.learning import gate
+from annotations.learning.subjects import LEAKY, is_leaky
 from annotations.models import ModelVersion, Promotion, TrainingRun
 
 OUTDATED = "It was compared with a model that is no longer live. Train again, to compare with the live one."
@@ -17,7 +18,9 @@ def obstacle(run: TrainingRun) -> str | None:
         return "This model is already live."
     if run.comparison["verdict"] == gate.BLOCKED:
         return " ".join(["The gate has stopped this model.", *run.comparison["objections"]])
-    return None if run.baseline.live else OUTDATED
+    if not run.baseline.live:
+        return OUTDATED
+    return f"{LEAKY} Train again, for a fair comparison." if is_leaky(run.snapshot) else None
 
 
 @transaction.atomic

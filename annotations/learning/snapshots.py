@@ -12,6 +12,7 @@ from django.db.models import Count, Max, QuerySet
 
 from annotations.errors import Refused
 from annotations.learning.splits import assign_splits, keep_split
+from annotations.learning.subjects import opted_out
 from annotations.models import Analysis, Cell, Image, Review, Snapshot, SnapshotCase, SnapshotCell
 from annotations.models.learning import Split
 from annotations.review.labels import abnormal_labels
@@ -23,8 +24,9 @@ def confirmed_cells() -> QuerySet[Cell]:
 
 def learnable_cells() -> QuerySet[Cell]:
     """Drawn demo cells serve to try retraining out, and drop out once one real cell is confirmed."""
-    real = confirmed_cells().filter(image__slide__drawn=False)
-    return real if real.exists() else confirmed_cells()
+    allowed = confirmed_cells().exclude(image__slide__subject__in=opted_out())
+    real = allowed.filter(image__slide__drawn=False)
+    return real if real.exists() else allowed
 
 
 class CaseResult(NamedTuple):
@@ -40,6 +42,8 @@ class CaseResult(NamedTuple):
 def take_snapshot(results: Sequence[CaseResult] = ()) -> Snapshot:
     """Freeze the labels as they stand. If nothing has changed, this is the snapshot taken before."""
     last_review = Review.objects.aggregate(last=Max("id", default=0))["last"]
+    barred = set(opted_out())
+    results = [case for case in results if case.subject not in barred]
     cells = learnable_cells().filter(image__slide__drawn=False) if results else learnable_cells()
     entries, cases = _entries(
         list(cells.select_related("image__slide", "image__analysis").order_by("image", "id")), results
@@ -91,7 +95,7 @@ def leave_out(snapshot: Snapshot, hidden: QuerySet[Image]) -> Snapshot:
 def entries_of(snapshot: Snapshot) -> list[SnapshotCell]:
     """Rebuild a snapshot, image by image, and prove that it is what was frozen."""
     entries = list(snapshot.cells.select_related("cell__image__analysis").order_by("cell__image", "cell"))
-    if content_hash(entries, snapshot.cases.all()) != snapshot.sha256:
+    if content_hash(entries, snapshot.cases.all()) != (snapshot.remaining_sha256 or snapshot.sha256):
         raise Refused(f"{snapshot} no longer matches its content hash. Restore the database from a backup.")
     return entries
 

@@ -5,6 +5,7 @@ from django.db.models import Exists, OuterRef, QuerySet
 
 from annotations.analysis import versions
 from annotations.analysis.features import stored_features
+from annotations.learning.subjects import opted_out
 from annotations.models import Cell, Image, Prediction, Slide, Subject
 from annotations.models.learning import Split
 from annotations.review.ranked import Ranking
@@ -20,6 +21,7 @@ def teaching_queue(images: QuerySet[Image] | None = None, limit: int = 48) -> li
     """Cells that the model doubts, that stand for many others, and that are unlike those reviewed already."""
     validating = Subject.objects.filter(split=Split.VALIDATION, key=OuterRef("slide__subject"))
     learnable = Image.objects.filter(~Exists(validating), held=False)  # no model learns from validation
+    learnable = learnable.exclude(slide__subject__in=opted_out())
     offered = learnable if images is None else learnable & images.select_related(None)
     if Slide.objects.filter(drawn=False).exists():
         offered = offered.filter(slide__drawn=False)

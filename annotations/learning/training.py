@@ -14,6 +14,7 @@ from annotations.learning.cases import known_cases
 from annotations.learning.examples import Example, examples, features_of, specimens
 from annotations.learning.inferred import inferred_specimens
 from annotations.learning.snapshots import entries_of
+from annotations.learning.subjects import with_present_keys
 from annotations.learning.trial import try_both
 from annotations.models import ModelVersion, SnapshotCase, TrainingRun
 from annotations.models.learning import Split
@@ -64,7 +65,7 @@ def train_candidate(
             model,
             known_cases(cases, model, between(progress, halfway, 0.7)),
             miss_rate=run.miss_rate or live.card.get("results", {}).get("miss_rate", MISS_RATE),
-            seen=model.card.get("tuned_on", []) + _still_seen(model, learnt),
+            seen=with_present_keys(model.card.get("tuned_on", [])) + _still_seen(model, learnt),
             progress=between(progress, 0.7, 0.8),
         )
         files = {entry.cell.image.sha256 for entry in training} | {

@@ -4,7 +4,9 @@ from annotations.models.cells import Cell, LabLabel, Prediction, Review
 from annotations.models.images import Analysis, Image, Slide
 from annotations.models.learning import (
     FoundCells,
+    MergedSubject,
     ModelVersion,
+    OptOut,
     Promotion,
     Snapshot,
     SnapshotCase,
@@ -21,7 +23,9 @@ __all__ = [
     "FoundCells",
     "Image",
     "LabLabel",
+    "MergedSubject",
     "ModelVersion",
+    "OptOut",
     "Prediction",
     "Promotion",
     "Region",

@@ -24,8 +24,30 @@ class Subject(AddedOnly):
         return str(self.key)
 
 
+class MergedSubject(models.Model):
+    """A key that is no longer used, since it proved to be the same patient as another."""
+
+    key = models.UUIDField(primary_key=True)
+    into = models.UUIDField(db_index=True)
+
+    def __str__(self) -> str:
+        return str(self.key)
+
+
+class OptOut(models.Model):
+    """A patient whose images and results may neither teach nor validate a model."""
+
+    key = models.UUIDField(primary_key=True)
+
+    def __str__(self) -> str:
+        return str(self.key)
+
+
 class Snapshot(AddedOnly):
     sha256 = models.CharField(max_length=64, unique=True)
+    remaining_sha256 = models.CharField(
+        max_length=64, blank=True, db_default="", help_text="Of what is left, once a patient has been erased."
+    )
     counts = models.JSONField(help_text="Cells by split, then by label.")
     patients = models.JSONField(help_text="Patients by split.")
     results = models.JSONField(default=dict, help_text="Cases by split, then by result.")

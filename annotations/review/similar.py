@@ -7,7 +7,7 @@ from django.db.models import Max
 
 from annotations.analysis import versions
 from annotations.analysis.features import stored_features
-from annotations.models import Cell, ModelVersion, Prediction
+from annotations.models import Cell, ModelVersion, OptOut, Prediction
 from diagnosis.results import Array
 
 NEWEST_CONFIRMED = 5000
@@ -25,6 +25,7 @@ def similar_confirmed(cell: Cell, limit: int = 6) -> list[tuple[Cell, float]]:
     confirmed = Cell.objects.filter(
         state=Cell.State.CONFIRMED, image__held=False, image__slide__drawn=cell.image.slide.drawn
     ).exclude(image__slide__subject=cell.image.slide.subject)
+    confirmed = confirmed.exclude(image__slide__subject__in=OptOut.objects.values("key"))
     pool = confirmed.order_by("-id").values("id")[:NEWEST_CONFIRMED]
     described = Prediction.objects.filter(cell__in=pool, model__feature_space=version.feature_space)
     newest = list(described.values_list("cell").annotate(newest=Max("id")).order_by("-cell"))

@@ -1,19 +1,23 @@
 from typing import Any
 
 import django_filters as filters
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.forms import Select
 
 from portal.accounts.models import User
-from portal.cases.models import Case, CaseQuerySet, Patient, PatientQuerySet
+from portal.cases.models import Alias, Case, CaseQuerySet, Patient, PatientQuerySet
 from portal.identifiers import unicode_forms
 
 
 class PatientIdFilter(filters.CharFilter):
     def filter(self, records: QuerySet[Any], patient_id: str) -> QuerySet[Any]:
-        return (
-            records.filter(**{f"{self.field_name}__in": unicode_forms(patient_id)}) if patient_id else records
-        )
+        if not patient_id:
+            return records
+        wanted = Q((f"{self.field_name}__in", unicode_forms(patient_id)))
+        aliases = Alias.objects.filter(identifier__in=unicode_forms(patient_id))
+        if merged := list(aliases.values_list("patient", flat=True)):
+            wanted |= Q((self.field_name.replace("identifier", "pk__in"), merged))
+        return records.filter(wanted)
 
 
 class PatientFilter(filters.FilterSet):

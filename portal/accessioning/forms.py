@@ -9,7 +9,7 @@ from portal.accessioning.case_list.encodings import ENCODINGS
 from portal.accessioning.case_list.sheets import MAX_BYTES
 from portal.accounts.models import User
 from portal.cases.hpv import HPV_DETAILS
-from portal.cases.models import Case, Patient
+from portal.cases.models import Case
 from portal.forms import DatePicker, EditForm
 
 DETAILS = [
@@ -23,13 +23,6 @@ def reason_field() -> forms.CharField:
     return forms.CharField(
         max_length=1000, widget=forms.Textarea({"rows": 2}), help_text="For the audit trail."
     )
-
-
-class PatientForm(EditForm):
-    class Meta:
-        model = Patient
-        fields = ["name", "birth_date", "identifier", "issuer"]
-        widgets = {"birth_date": DatePicker()}
 
 
 class IdentityForm(forms.Form):

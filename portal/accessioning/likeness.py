@@ -1,15 +1,21 @@
 """Records that may be the same patient's."""
 
 import re
+import unicodedata
+from contextlib import suppress
+from datetime import date
+from difflib import SequenceMatcher
 from itertools import combinations
 
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import Q, QuerySet
 
-from portal.cases.models import Case, Patient
+from portal.cases.models import Likeness, Patient
 from portal.identifiers import fold, loosely, unicode_forms
 from portal.refusals import Conflict
 
 MOST_SHOWN = 5
+MOST_BORN_ON_A_DAY = 500  # Some hospitals enter every unknown date of birth as 1 January.
+NEARLY_THE_SAME = 0.85  # One slip in a name of seven letters or more.
 
 
 def same_name(one: str, other: str) -> bool:
@@ -52,17 +58,42 @@ def refuse_second_record(patient: Patient) -> None:
             )
 
 
-def look_alikes(patient: Patient) -> list[Patient]:
-    """Records for a person to compare with hers: a similar ID, or her name and birth date under any ID."""
+def similar_name(one: str, other: str) -> bool:
+    """But for accents, hyphens, the order of the words, a name more or less, or a slip of the finger."""
+    shorter, longer = sorted((_bare_words(one), _bare_words(other)), key=len)
+    if len(shorter) > 1 and set(shorter) <= set(longer):
+        return True
+    spellings = ((shorter, longer), (sorted(shorter), sorted(longer)))
+    return bool(shorter) and any(
+        SequenceMatcher(None, "".join(first), "".join(second)).ratio() >= NEARLY_THE_SAME
+        for first, second in spellings
+    )
+
+
+def _bare_words(name: str) -> list[str]:
+    letters = unicodedata.normalize("NFKD", fold(name))
+    return re.findall(r"[^\s,.^-]+", re.sub("[\u0300-\u036f'’]", "", letters))
+
+
+def _born_alike(day: date) -> set[date]:
+    with suppress(ValueError):
+        return {day, day.replace(month=day.day, day=day.month)}
+    return {day}
+
+
+def _resembling(patient: Patient) -> list[Patient]:
     found = [
         other
         for other in _with_similar_id(patient)
         if are_twins(patient, other) or _agreement(patient, other) != [False, False]
     ]
     if patient.name and patient.birth_date:
-        born = Patient.objects.filter(birth_date=patient.birth_date).matching(_plain(patient.name))
-        found += [other for other in born.exclude(pk=patient.pk) if same_name(patient.name, other.name)]
-    return list(dict.fromkeys(found))[:MOST_SHOWN]
+        born = Patient.objects.filter(birth_date__in=_born_alike(patient.birth_date)).exclude(pk=patient.pk)
+        candidates = list(born[:MOST_BORN_ON_A_DAY])
+        if len(candidates) == MOST_BORN_ON_A_DAY:
+            candidates += born.matching(_plain(patient.name))[:MOST_BORN_ON_A_DAY]
+        found += [other for other in candidates if similar_name(patient.name, other.name)]
+    return list(dict.fromkeys(found))
 
 
 def _plain(name: str) -> str:
@@ -70,13 +101,31 @@ def _plain(name: str) -> str:
     return " ".join(re.findall(r"[^\s,.^]{3,}", name))
 
 
-def unresolved_twins() -> list[Patient]:
-    """Records that an admin has yet to look at, because two with one issuer and ID both have cases."""
-    has_cases = Exists(Case.objects.filter(patient=OuterRef("pk")))
-    others = Patient.objects.filter(
-        has_cases, identifier_key=OuterRef("identifier_key"), issuer_key=OuterRef("issuer_key")
-    ).exclude(pk=OuterRef("pk"))
-    return list(Patient.objects.filter(has_cases, Exists(others), twin__gt=0).order_by("id")[:MOST_SHOWN])
+def pairs_with(patient: Patient) -> QuerySet[Likeness]:
+    return Likeness.objects.filter(Q(older=patient) | Q(newer=patient))
+
+
+def look_alikes(patient: Patient) -> list[Patient]:
+    """Records for a person to compare with hers: a similar ID, or a similar name and date of birth."""
+    if found := _resembling(patient):
+        dismissed = pairs_with(patient).filter(dismissed=True).values_list("older", "newer")
+        strangers = {pk for pair in dismissed for pk in pair}
+        found = [other for other in found if other.pk not in strangers]
+    return found[:MOST_SHOWN]
+
+
+def note_likenesses(patient: Patient) -> None:
+    """Keep the list of possible duplicates in step with her details."""
+    others = look_alikes(patient)
+    pairs_with(patient).filter(dismissed=False).exclude(older__in=others).exclude(newer__in=others).delete()
+    pairs = (sorted((patient.pk, other.pk)) for other in others)
+    Likeness.objects.bulk_create(
+        [Likeness(older_id=older, newer_id=newer) for older, newer in pairs], ignore_conflicts=True
+    )
+
+
+def possible_duplicates() -> QuerySet[Likeness]:
+    return Likeness.objects.filter(dismissed=False).select_related("older", "newer")
 
 
 def described(patient: Patient) -> str:

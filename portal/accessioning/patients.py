@@ -5,12 +5,13 @@ from typing import Any
 
 from django.db import transaction
 
-from portal.accessioning.likeness import could_be_one, refuse_second_record, same_name
+from annotations.learning.subjects import set_opt_out
+from portal.accessioning.likeness import could_be_one, note_likenesses, refuse_second_record, same_name
 from portal.accessioning.ranking import note_change
 from portal.accounts.roles import Actor, Role, require
 from portal.audit.changes import apply_changes
 from portal.audit.trail import record
-from portal.cases.models import Patient
+from portal.cases.models import Alias, Patient
 from portal.identifiers import check_identifiers
 from portal.refusals import Conflict
 
@@ -20,7 +21,8 @@ REGISTRARS = (Role.ADMIN, Role.LIS)
 def find_patient(patient_id: str, issuer: str = "") -> Patient | None:
     """She stays locked until the transaction ends. Lock her before any of her cases."""
     check_identifiers(patient_id=patient_id, issuer=issuer)
-    found = list(Patient.objects.select_for_update(no_key=True).known_as(patient_id, issuer).order_by("id"))
+    locked = Patient.objects.select_for_update(no_key=True).order_by("id")
+    found = list(locked.known_as(patient_id, issuer)) or list(locked.once_known_as(patient_id, issuer))
     if could_be_one(found):  # The record that says most about her takes her new cases.
         return min(found, key=lambda patient: (not patient.name, not patient.birth_date), default=None)
     for patient in found:
@@ -42,12 +44,14 @@ def find_or_add_patient(actor: Actor, *, patient_id: str, issuer: str = "") -> P
     )
     if created:
         record(actor, "patient.created", patient)
+        note_likenesses(patient)
     return patient
 
 
 def match_identity(actor: Actor, patient: Patient, *, name: str, birth_date: date | None) -> dict[str, str]:
     """Fill in a name or birth date that was unknown. One that differs may mean a mistyped ID."""
-    if name and patient.name and not same_name(name, patient.name):
+    names = [patient.name, *(alias.name for alias in patient.former_records())]
+    if name and patient.name and not any(same_name(name, known) for known in names):
         raise Conflict(
             f"Patient {patient.full_identifier} is on record as {patient.name}.", code="other_name"
         )
@@ -72,14 +76,41 @@ def save_patient(actor: Actor, pk: int | None, /, **values: Any) -> Patient:
         apply_changes(patient, values)
         refuse_second_record(patient)
         record(actor, "patient.created", patient)
+        note_likenesses(patient)
+        if patient.training_opt_out:
+            set_opt_out(patient.subject_key, True)
     return patient
 
 
 def _change(actor: Actor, patient: Patient, values: dict[str, Any]) -> dict[str, str]:
-    if changes := apply_changes(patient, values):
+    former = {"identifier": patient.identifier, "issuer": patient.issuer}
+    if not (changes := apply_changes(patient, values)):
+        return changes
+    record(actor, "patient.changed", patient, **changes)
+    if "training_opt_out" in changes:
+        set_opt_out(patient.subject_key, patient.training_opt_out)
+    if changes.keys() & former.keys():
+        _swap_with_alias(patient, former)
+    if changes.keys() - {"training_opt_out"}:
         refuse_second_record(patient)
-        record(actor, "patient.changed", patient, **changes)
-        for case in patient.cases.select_for_update().order_by("id"):
-            case.save(update_fields=["patient"])  # which renews the words that it is found by
-            note_change(case)
+        note_new_details(patient)
     return changes
+
+
+def _swap_with_alias(patient: Patient, former: dict[str, str]) -> None:
+    """If an alias has become her main ID, her main ID becomes the alias."""
+    taken = Alias.objects.filter(
+        patient=patient, identifier=patient.identifier, issuer__iexact=patient.issuer
+    )
+    if alias := taken.first():
+        alias.identifier, alias.issuer = former["identifier"], former["issuer"]
+        alias.save()
+        patient.save()
+
+
+def note_new_details(patient: Patient) -> None:
+    """Needs her lock. Open forms become stale, and a report that now names her wrongly returns."""
+    note_likenesses(patient)
+    for case in patient.cases.select_for_update().order_by("id"):
+        case.save(update_fields=["patient"])  # which renews the words that it is found by
+        note_change(case)

@@ -19,7 +19,7 @@ class PatientSerializer(serializers.ModelSerializer):
 
     class Meta:
         model = Patient
-        fields = ["id", "patient_id", "issuer", "name", "birth_date"]
+        fields = ["id", "patient_id", "issuer", "name", "birth_date", "training_opt_out"]
 
 
 class CaseSerializer(serializers.ModelSerializer):

@@ -3,10 +3,6 @@ from django.urls import path
 from portal.accessioning import refused_api, views
 
 urlpatterns = [
-    path("patients/", views.patients, name="patients"),
-    path("patients/new/", views.edit_patient, name="new-patient"),
-    path("patients/<int:pk>/", views.patient, name="patient"),
-    path("patients/<int:pk>/edit/", views.edit_patient, name="edit-patient"),
     path("cases/", views.cases, name="cases"),
     path("cases/new/", views.new_case, name="new-case"),
     path("cases/import/", views.import_cases, name="import-cases"),

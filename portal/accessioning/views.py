@@ -4,7 +4,6 @@ import base64
 
 from django.contrib import messages
 from django.db import transaction
-from django.db.models import Count, Max
 from django.forms import model_to_dict
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
@@ -18,58 +17,14 @@ from portal.accessioning.case_list.encodings import EncodingNeeded
 from portal.accessioning.case_list.importing import import_case_list
 from portal.accessioning.case_list.values import DateOrderNeeded
 from portal.accessioning.filters import CaseFilter
-from portal.accessioning.likeness import described, look_alikes, unresolved_twins
+from portal.accessioning.likeness import described
 from portal.accessioning.moving import move_case
-from portal.accessioning.patients import save_patient
 from portal.accounts.models import UserRequest
 from portal.accounts.roles import GET, GET_OR_POST, POST, STAFF, Role, allow
 from portal.audit.trail import record
 from portal.cases.models import Case, Patient
 from portal.forms import confirmed, form_page, posted
 from portal.paging import page_of
-from portal.reports.history import results_of
-
-
-@allow(GET, *STAFF)
-def patients(request: UserRequest) -> HttpResponse:
-    search = request.GET.get("search", "")
-    page = page_of(request, Patient.objects.matching(search))
-    rows = Patient.objects.filter(pk__in=[patient.pk for patient in page]).order_by("-id")
-    rows = rows.annotate(case_count=Count("cases"), latest=Max("cases__received_at"))
-    record(request.user, "patients.listed")
-    twins = unresolved_twins() if request.user.is_admin and not search else []
-    context = {"page_obj": page, "patients": rows, "search": search, "twins": twins}
-    return render(request, "accessioning/patients.html", context)
-
-
-def _alike(patient: Patient) -> list[Patient]:
-    """A record with no cases hides no history."""
-    return [other for other in look_alikes(patient) if other.cases.exists()]
-
-
-@allow(GET, *STAFF)
-def patient(request: UserRequest, pk: int) -> HttpResponse:
-    patient = get_object_or_404(Patient, pk=pk)
-    record(request.user, "patient.viewed", patient)
-    results = {result.case_id: result for result in results_of(patient, request.user)}
-    cases = [(case, results.get(case.pk)) for case in patient.cases.order_by("-received_at")]
-    return render(
-        request, "accessioning/patient.html", {"patient": patient, "cases": cases, "alike": _alike(patient)}
-    )
-
-
-@allow(GET_OR_POST, Role.ADMIN)
-def edit_patient(request: UserRequest, pk: int | None = None) -> HttpResponse:
-    patient = get_object_or_404(Patient, pk=pk) if pk is not None else None
-    form = forms.PatientForm(posted(request), instance=patient)
-    return form_page(
-        request,
-        form,
-        lambda: redirect(save_patient(request.user, pk, **form.changes)),
-        title="Edit patient" if patient else "New patient",
-        intro="Signed reports keep the details that they were signed with." if patient else "",
-        back=patient.get_absolute_url() if patient else reverse("patients"),
-    )
 
 
 @allow(GET_OR_POST, Role.ADMIN)
@@ -104,7 +59,6 @@ def case(request: UserRequest, pk: int) -> HttpResponse:
     context = {
         "case": case,
         "page_obj": page_of(request, images),
-        "alike": _alike(case.patient),
         "twins": Case.objects.filter(accession_key=case.accession_key).exclude(pk=case.pk),
     }
     return render(request, "accessioning/case.html", context)

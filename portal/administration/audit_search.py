@@ -3,7 +3,7 @@ from django.contrib.auth import get_user_model
 from django.db.models import Q, QuerySet
 
 from portal.audit.models import Event, FormerIdentifier
-from portal.cases.models import Case, Patient
+from portal.cases.models import Alias, Case, Patient
 from portal.forms import DatePicker
 from portal.reports.blinding import blind_case_ids
 
@@ -31,10 +31,9 @@ class EventFilter(filters.FilterSet):
     def about(self, events: QuerySet[Event], name: str, text: str) -> QuerySet[Event]:
         cases = Case.objects.filter(accession__iexact=text).values_list("pk", flat=True)
         patients = Patient.objects.filter(identifier=text).values_list("pk", flat=True)
-        return events.filter(
-            Q(case_id__in=[*cases, *once_called("case", text)])
-            | Q(patient_id__in=[*patients, *once_called("patient", text)])
-        )
+        records = [*patients, *once_called("patient", text)]
+        records += Alias.objects.filter(patient__in=records).values_list("former_id", flat=True)
+        return events.filter(Q(case_id__in=[*cases, *once_called("case", text)]) | Q(patient_id__in=records))
 
     def by(self, events: QuerySet[Event], name: str, text: str) -> QuerySet[Event]:
         """A row keeps the name of its day, so only the username finds all of a renamed person's."""

@@ -5,7 +5,7 @@ from portal.accounts.roles import GET, Role, allow
 from portal.administration.audit_names import Names
 from portal.administration.audit_search import EventFilter, readable_events
 from portal.audit.models import described
-from portal.cases.models import Case, Patient
+from portal.cases.models import Alias, Case, Patient
 from portal.paging import page_of
 from portal.reports.blinding import blind_case_ids
 
@@ -16,6 +16,9 @@ def audit_trail(request: HttpRequest) -> HttpResponse:
     page = page_of(request, found.qs)
     cases = Case.objects.in_bulk([event.case_id for event in page if event.case_id])
     patients = Patient.objects.in_bulk([event.patient_id for event in page if event.patient_id])
+    merged = {event.patient_id for event in page if event.patient_id} - patients.keys()
+    aliases = Alias.objects.filter(former_id__in=merged).select_related("patient")
+    patients |= {alias.former_id: alias.patient for alias in aliases}
     names = Names(page)
     rows = [
         {

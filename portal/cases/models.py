@@ -35,6 +35,11 @@ class PatientQuerySet(models.QuerySet["Patient"]):
         """One patient at most, but for an older lab's twins."""
         return self.filter(identifier__in=unicode_forms(identifier), issuer__iexact=issuer)
 
+    def once_known_as(self, identifier: str, issuer: str) -> "PatientQuerySet":
+        """The patient that a record with this ID was merged into."""
+        aliases = Alias.objects.filter(identifier__in=unicode_forms(identifier), issuer__iexact=issuer)
+        return self.filter(pk__in=aliases.values("patient"))
+
 
 class Patient(Searchable, Keyed):
     """An identifier is an issuer and a string: two hospitals may use the same record number."""
@@ -55,6 +60,15 @@ class Patient(Searchable, Keyed):
     birth_date = models.DateField("date of birth", null=True, blank=True)
     # All that slides, training sets and exports know of her.
     subject_key = models.UUIDField(unique=True, default=uuid.uuid4, editable=False)
+    training_opt_out = models.BooleanField(
+        "opted out of training",
+        default=False,
+        db_default=False,
+        help_text="Her images and results then neither teach nor validate a model, and are not exported. "
+        "Her cases are read as usual.",
+    )
+    # It spares every other patient a query for her aliases.
+    has_aliases = models.BooleanField(default=False, db_default=False, editable=False)
     created_at = models.DateTimeField(auto_now_add=True)
 
     objects = PatientQuerySet.as_manager()
@@ -77,13 +91,32 @@ class Patient(Searchable, Keyed):
         return reverse("patient", args=[self.pk])
 
     def searched(self) -> list[str]:
-        return [self.identifier, self.name]
+        records: list[Patient | Alias] = [self, *self.former_records()]
+        return [text for known in records for text in (known.identifier, known.name)]
+
+    def former_records(self) -> list["Alias"]:
+        return list(self.aliases.all()) if self.has_aliases else []
+
+    def answers_to(self, identifier: str, issuer: str | None = None) -> bool:
+        """Whether this is her ID, or one of her aliases. With no issuer, any will do."""
+        records: list[Patient | Alias] = [self, *self.former_records()]
+        return any(
+            known.identifier in unicode_forms(identifier)
+            and (issuer is None or fold(issuer) == fold(known.issuer))
+            for known in records
+        )
 
     def clean(self) -> None:
         edited = self.edited()
         if edited & {"identifier", "issuer"}:
             if Patient.objects.known_as(self.identifier, self.issuer).exclude(pk=self.pk).exists():
                 raise ValidationError("Another patient has this ID from this issuer.")
+            if (
+                other := Patient.objects.once_known_as(self.identifier, self.issuer)
+                .exclude(pk=self.pk)
+                .first()
+            ):
+                raise ValidationError(f"This ID was merged into patient {other.full_identifier}.")
             self.twin = 0
         if self.birth_date and "birth_date" in edited:
             if self.birth_date > timezone.localdate():
@@ -96,6 +129,54 @@ class Patient(Searchable, Keyed):
     @property
     def full_identifier(self) -> str:
         return f"{self.identifier} ({self.issuer})" if self.issuer else self.identifier
+
+
+class Alias(Keyed):
+    """A record that was merged into a patient's. Its ID still leads to her."""
+
+    KEYS = {"issuer": fold}
+
+    patient = models.ForeignKey(Patient, models.CASCADE, related_name="aliases")
+    issuer = FoldedField(max_length=100, blank=True)
+    issuer_key = models.TextField(blank=True, editable=False)
+    identifier = models.CharField("patient ID", max_length=100, db_index=True)
+    name = models.CharField(max_length=200, blank=True)
+    birth_date = models.DateField(null=True, blank=True)
+    former_id = models.BigIntegerField(
+        unique=True, help_text="The record's number, as the audit trail has it."
+    )
+    # What it takes to undo the merge.
+    brought = models.JSONField(default=dict, help_text="The ids of its rows, by table and field.")
+    filled = models.JSONField(default=list, help_text="The patient's fields that only it knew.")
+    merged_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        ordering = ["id"]
+        verbose_name_plural = "aliases"
+
+    def __str__(self) -> str:
+        return self.full_identifier
+
+    @property
+    def full_identifier(self) -> str:
+        return f"{self.identifier} ({self.issuer})" if self.issuer else self.identifier
+
+
+class Likeness(models.Model):
+    """Two records that may be one patient's, until they are merged or an admin says that they are not."""
+
+    older = models.ForeignKey(Patient, models.CASCADE, related_name="+", db_index=False)
+    newer = models.ForeignKey(Patient, models.CASCADE, related_name="+")
+    dismissed = models.BooleanField(default=False)
+
+    class Meta:
+        ordering = ["-id"]
+        verbose_name_plural = "likenesses"
+        indexes = [models.Index(fields=["id"], condition=models.Q(dismissed=False), name="open_likenesses")]
+        constraints = [models.UniqueConstraint(fields=["older", "newer"], name="one_likeness_a_pair")]
+
+    def __str__(self) -> str:
+        return f"Patients {self.older_id} and {self.newer_id}"
 
 
 class CaseQuerySet(models.QuerySet["Case"]):

@@ -25,7 +25,6 @@ from portal.accounts.models import actor_of
 from portal.accounts.roles import EVERYONE, STAFF, Role, has_role
 from portal.api.views import routes, validated
 from portal.audit.trail import record
-from portal.identifiers import unicode_forms
 from portal.intake import corrections
 from portal.intake import serializers as shapes
 from portal.intake.answers import check_length, reads_blind, result_for
@@ -163,7 +162,7 @@ class Images(mixins.ListModelMixin, viewsets.GenericViewSet):
 def _destination(request: Request) -> dict[str, Any]:
     fields = validated(shapes.MoveImageSerializer, request.data)
     case, patient_id = case_numbered(fields.pop("accession")), fields.pop("patient_id", None)
-    if patient_id and case.patient.identifier not in unicode_forms(patient_id):
+    if patient_id and not case.patient.answers_to(patient_id):
         raise Conflict(f"Case {case} belongs to another patient.", code="other_patient")
     return {"to": case, **fields}
 

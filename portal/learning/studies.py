@@ -8,6 +8,7 @@ from django.db.models import Exists, OuterRef
 from django.utils import timezone
 
 from annotations import storage
+from annotations.learning.subjects import LEAKY, is_leaky
 from annotations.models import Image, ModelVersion, Study
 from portal.accounts.models import User
 from portal.accounts.roles import Role, require
@@ -49,7 +50,7 @@ def obstacle(study: Study) -> str | None:
     then = {int(row["case"]): row["result"] for row in study.figures["rows"]}
     if results_now(list(then)) != then:
         return "The result of one of these cases has changed since. Make a new study, and sign that."
-    return None
+    return f"{LEAKY} Make a new study, and sign that." if is_leaky(study.snapshot) else None
 
 
 @transaction.atomic

@@ -59,6 +59,8 @@ def export_case(actor: object, case: Case, layout: str) -> Iterator[bytes]:
     _check_layout(layout)
     if is_blind(actor, case):
         raise PermissionDenied("This case is waiting for a blind reading, so its labels cannot be exported.")
+    if case.patient.training_opt_out:
+        raise Refused("This patient has opted out of training, so her images and labels are not exported.")
     if not (images := material.of_images(case.images())):
         raise Refused("This case has no images to export.")
     record(actor, "case.exported", case, layout=layout)

@@ -97,6 +97,8 @@ def corrected_identity(case: Case, report: Report) -> dict[str, tuple[str | None
     pairs = {
         name: (printed.get("patient", {}).get(key), now["patient"][key]) for key, name in IDENTITY.items()
     }
+    if case.patient.has_aliases and case.patient.answers_to(pairs["patient ID"][0] or "", pairs["issuer"][0]):
+        del pairs["patient ID"], pairs["issuer"]  # An ID that was merged into hers is still hers.
     pairs["accession"] = (printed.get("accession"), now["accession"])
     return {name: (old, new) for name, (old, new) in pairs.items() if old != new}
 

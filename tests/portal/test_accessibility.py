@@ -8,6 +8,8 @@ from django.urls import reverse
 from annotations.learning.splits import keep_split
 from annotations.models import Study, TrainingRun
 from portal.accessioning.aside import set_aside
+from portal.accessioning.merging import merge_patients
+from portal.accessioning.patients import save_patient
 from portal.accounts.links import first_account_path, issue_password_link
 from portal.accounts.roles import CONSOLE
 from portal.learning.retraining import start_training
@@ -61,17 +63,21 @@ def arguments(transactional_db, make_case, admin, cytotech, pathologist, camera)
         file_image(old, status="not_assessable")
     run = start_training(pathologist, TrainingRun.Kind.REFIT)
     set_aside(admin, aside := file_image(held.slide.case_link.case), reason="Out of focus")
+    merge_patients(admin, case.patient, save_patient(admin, None, identifier="Old"), reason="One person")
+    twice = [save_patient(admin, None, identifier=spelt).pk for spelt in ("007", "7")]
     objects = {
+        case.patient.aliases.get(): ("undo-merge",),
         aside: ("bring-image-back",),
         case: ("case", "edit-case", "move-case", "case-upload", "review", "case-report"),
-        case.patient: ("patient", "edit-patient"),
+        case.patient: ("patient", "edit-patient", "choose-duplicate"),
         held: ("move-image", "set-image-aside"),
         cytotech: ("user",),
         camera: ("device",),
         run: ("training-run",),
         Study.objects.latest("id"): ("study",),
     }
-    return {name: [target.pk] for target, names in objects.items() for name in names}
+    named = {name: [target.pk] for target, names in objects.items() for name in names}
+    return named | {"merge-patients": twice}
 
 
 def test_every_page_as_the_role_that_uses_it(page, live_server, visit, arguments):

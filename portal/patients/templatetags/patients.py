@@ -1,0 +1,17 @@
+from django import template
+
+from portal.accessioning.likeness import look_alikes
+from portal.cases.models import Patient
+from portal.identifiers import fold
+
+register = template.Library()
+register.simple_tag(look_alikes)
+
+
+@register.simple_tag
+def namesakes(patients: list[Patient]) -> set[int]:
+    """The ids of those in a list who share their name with another in it."""
+    names = [sorted(fold(patient.name).replace(",", " ").split()) for patient in patients]
+    return {
+        patient.pk for patient, name in zip(patients, names, strict=True) if name and names.count(name) > 1
+    }
