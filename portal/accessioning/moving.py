@@ -15,6 +15,7 @@ from portal.audit.trail import record
 from portal.cases.models import AFTER_BIRTH, Case, case_of, lock
 from portal.identifiers import check_identifiers
 from portal.refusals import Conflict, Refused
+from portal.reports.recount import recount
 
 FIRST_SLIDE = "1"
 
@@ -58,6 +59,7 @@ def move_case(
         )
     details = {"reason": reason, "from": case.patient.full_identifier, "to": patient.full_identifier}
     record(actor, "case.moved_out", case, **details)
+    recount([case.patient_id])
     case.patient, case.patient_confirmed = patient, True
     case.save(update_fields=["patient", "patient_confirmed"])
     for link in case.slide_links.select_related("slide"):

@@ -17,7 +17,7 @@ class PastResult(models.Model):
         HPV = "hpv", "HPV"
         HISTOLOGY = "histology", "Histology"
 
-    patient = models.ForeignKey(Patient, models.CASCADE, related_name="past_results", db_index=False)
+    patient = models.ForeignKey(Patient, models.CASCADE, related_name="past_results")
     test = models.CharField(max_length=10, choices=Test)
     taken_on = models.DateField("date")
     accession = models.CharField(max_length=100, blank=True, validators=[validate_identifier])
@@ -25,12 +25,12 @@ class PastResult(models.Model):
         max_length=20, blank=True, help_text="Empty for a biopsy that awaits its grade."
     )
     text = models.TextField(blank=True, max_length=LONGEST_TEXT, help_text="The words that it came in.")
+    # Not unique, since a merge keeps both records' rows so that it can be undone.
     key = models.TextField(editable=False, blank=True, help_text="See `make_key`.")
     created_at = models.DateTimeField(default=timezone.now)
 
     class Meta:
         ordering = ["-taken_on", "-id"]
-        constraints = [models.UniqueConstraint(fields=["patient", "test", "key"], name="one_past_result")]
 
     def __str__(self) -> str:
         return self.accession or f"{self.get_test_display()} of {self.taken_on:%d %b %Y}"

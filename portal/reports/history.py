@@ -43,7 +43,8 @@ def archived(patient: Patient) -> CaseQuerySet:
 
 def past_results(patient: Patient, viewer: object = None) -> list[PastResult]:
     """Newest first. A biopsy taken since a Pap would give its answer away to one who reads that Pap blind."""
-    found = list(patient.past_results.all())
+    # A merge may have brought one result twice.
+    found = list({(each.test, each.key, each.result): each for each in patient.past_results.all()}.values())
     if any(each.test == Test.HISTOLOGY for each in found):
         since = patient.cases.filter(blind_to(viewer)).aggregate(since=Min(TAKEN_ON))["since"] or date.max
         return [each for each in found if each.test != Test.HISTOLOGY or each.taken_on < since]

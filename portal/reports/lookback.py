@@ -41,7 +41,9 @@ def look_back_on(patient: Patient) -> None:
             LookBack.objects.get_or_create(case=lesion, earlier=negative)
         imported = patient.past_results.filter(test=Test.CYTOLOGY, result=Result.NILM, taken_on__range=days)
         # The history may repeat a case that is here, and one slide needs one look.
-        for past in imported.exclude(key__in=[negative.accession_key for negative in negatives]):
+        seen = {negative.accession_key for negative in negatives}
+        seen.update(lesion.look_backs.filter(past__patient=patient).values_list("past__key", flat=True))
+        for past in {past.key: past for past in imported.exclude(key__in=seen)}.values():
             LookBack.objects.get_or_create(case=lesion, past=past)
 
 

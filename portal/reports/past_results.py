@@ -1,4 +1,4 @@
-"""Recording, correcting and moving the results that were not reported here."""
+"""Recording, correcting and removing the results that were not reported here."""
 
 from datetime import date
 
@@ -13,7 +13,6 @@ from portal.cases.models import Patient
 from portal.history.histology import Histology, read_histology
 from portal.history.models import PastResult
 from portal.refusals import Conflict, Refused
-from portal.reports.lookback import look_back_on
 from portal.reports.recount import recount
 
 RECORDERS = (Role.ADMIN, Role.PATHOLOGIST, Role.LIS)
@@ -43,11 +42,12 @@ def record_histology(
     biopsy = PastResult(patient=patient, test=PastResult.Test.HISTOLOGY, **given)
     biopsy.clean_fields()
     biopsy.key = biopsy.make_key()
-    if known := patient.past_results.filter(test=biopsy.test, key=biopsy.key).first():
-        if known.text == text and not result:
-            del given["result"]  # A pathologist may have graded these very words since.
-        _change(actor, known, given)
-        return known
+    if copies := list(patient.past_results.filter(test=biopsy.test, key=biopsy.key)):
+        for known in copies:
+            # A pathologist may have graded these very words since they first came.
+            graded = {"result": known.result} if known.text == text and not result else {}
+            _change(actor, known, given | graded)
+        return copies[0]
     biopsy.save()
     record(actor, "history.added", patient, result=f"{biopsy}: {biopsy.summary}")
     recount([patient.pk])
@@ -80,23 +80,6 @@ def remove_past_result(actor: Actor, past: PastResult, *, reason: str) -> None:
     past.look_backs.all().delete()
     past.delete()
     recount([past.patient_id])
-
-
-def merge_history(duplicate: Patient, kept: Patient) -> None:
-    """Move her past results, and look back again. Call it in the merge, once her cases have moved."""
-    known = {(each.test, each.key): each for each in kept.past_results.all()}
-    for past in duplicate.past_results.all():
-        same = known.get((past.test, past.key))
-        agreeing = same and (same.taken_on, same.result) == (past.taken_on, past.result)
-        if agreeing and not past.look_backs.exclude(outcome="").exists():
-            past.look_backs.all().delete()
-            past.delete()
-        else:
-            # Where the two records disagree, both results stay for a person to see.
-            past.patient, past.key = kept, f"{past.key} #{past.pk}" if same else past.key
-            past.save(update_fields=["patient", "key"])
-    look_back_on(kept)
-    recount([kept.pk])
 
 
 def date_problem(taken_on: date, patient: Patient) -> str:
