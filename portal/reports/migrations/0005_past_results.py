@@ -10,7 +10,7 @@ class Migration(migrations.Migration):
     dependencies = [
         ("cases", "0004_results_and_studies"),
         ("history", "0001_initial"),
-        ("reports", "0003_results_and_studies"),
+        ("reports", "0004_orders_and_hpv"),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
 
