@@ -1,6 +1,8 @@
 """Progress bars for long commands, on standard error."""
 
+import sys
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from typing import TypeVar
 
 from tqdm import tqdm
@@ -37,6 +39,13 @@ class ProgressBars:
             shape = "{desc:<34}{percentage:3.0f}% |{bar:24}| {elapsed}, {remaining} left"
             self.bar = tqdm(desc=stage, total=1.0, initial=done, bar_format=shape, mininterval=2)
         self.bar.update(done - self.bar.n)
+
+    @contextmanager
+    def set_aside(self) -> Iterator[None]:
+        """For printing results meanwhile. They are sent on at once, and never share a line with the bar."""
+        with tqdm.external_write_mode() if sys.stderr.isatty() else nullcontext():
+            yield
+            sys.stdout.flush()
 
     def finish(self) -> None:
         if self.bar is not None:

@@ -11,11 +11,11 @@ from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
 from annotations.errors import Refused
+from diagnosis.cases.folders import is_clutter
 from diagnosis.imaging.reading import MAX_BYTES
 
 MAX_FILES = 50_000
 MAX_UNPACKED_BYTES = 20_000_000_000
-CLUTTER = ("__macosx", "thumbs.db", "desktop.ini")
 
 Files = dict[PurePosixPath, Callable[[], bytes]]
 Row = dict[str, str]
@@ -92,10 +92,6 @@ def _row(path: PurePosixPath, header: list[str], line: list[str]) -> Row:
 
 def _heading(text: str) -> str:
     return "_".join(text.casefold().replace("-", " ").split())
-
-
-def is_clutter(part: str) -> bool:
-    return part.startswith(".") or part.casefold() in CLUTTER
 
 
 def _unpack(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:

@@ -3,8 +3,8 @@
 import hashlib
 import time
 from collections import defaultdict
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cache, partial
 from pathlib import Path
@@ -39,13 +39,21 @@ class AssessedFile:
 
 
 def assess_file(
-    model: Model, path: Path, mpp: float | None, company: Company = lambda: None, progress: Progress = quietly
+    model: Model,
+    path: Path,
+    mpp: float | None,
+    company: Company = lambda: None,
+    progress: Progress = quietly,
+    parts: Sequence[Path] = (),
 ) -> AssessedFile:
     started, scale = time.perf_counter(), Scale(mpp, "request") if mpp else None
     known: dict[str, Any] = {"model": model.name}
     try:
+        if path.is_dir():
+            next(path.iterdir(), None)  # One that cannot be listed says why.
+            raise RefusedImage("The folder has no images.")
         found = (
-            _slide(model, path, scale, known, progress)
+            _slide(model, path, parts, scale, known, progress)
             if is_slide(path)
             else _picture(model, path, scale, known, company)
         )
@@ -80,7 +88,7 @@ def assess_case(model: Model, paths: Sequence[Path], mpp: float | None) -> list[
         for path in paths:
             with suppress(OSError, RefusedImage):  # It is named when its own turn comes.
                 if not is_slide(path):
-                    picture = read_image(_read(path))
+                    picture = read_image(read_limited(path))
                     scale = Scale(mpp, "request") if mpp else _in_file(picture.microns_per_pixel)
                     if look := first_look(model, picture.pixels, scale):
                         cameras[picture.pixels.shape, scale is None][path] = look
@@ -105,7 +113,7 @@ def conclude_files(model: Model, files: Sequence[AssessedFile]) -> Conclusion:
     return conclude_case(parts, len(once) - len(bags) - len(scored))
 
 
-def _read(path: Path) -> bytes:
+def read_limited(path: Path) -> bytes:
     with path.open("rb") as file:
         return file.read(MAX_BYTES + 1)
 
@@ -113,22 +121,32 @@ def _read(path: Path) -> bytes:
 def _picture(
     model: Model, path: Path, scale: Scale | None, known: dict[str, Any], company: Company
 ) -> Assessment:
-    if len(data := _read(path)) <= MAX_BYTES:
+    if len(data := read_limited(path)) <= MAX_BYTES:
         known["sha256"] = hashlib.sha256(data).hexdigest()
     picture = read_image(data)
     known |= {"height": picture.pixels.shape[0], "width": picture.pixels.shape[1], "note": picture.note}
     return assess(model, picture.pixels, scale or _in_file(picture.microns_per_pixel), None, company)
 
 
-def _slide(
-    model: Model, path: Path, scale: Scale | None, known: dict[str, Any], progress: Progress
-) -> SlideAssessment:
+@contextmanager
+def opened_slide(path: Path, parts: Sequence[Path] = ()) -> Iterator[Scan]:
     with TemporaryDirectory(prefix="cytodesk-slide-") as folder:
-        with path.open("rb") as file:
-            known["sha256"] = hashlib.file_digest(file, "sha256").hexdigest()
         if packed := is_packed(path):
             unpack(path, Path(folder))
-        scan = Scan(Path(folder) if packed else path)
+        yield Scan(Path(folder) if packed else path, parts)
+
+
+def _slide(
+    model: Model,
+    path: Path,
+    parts: Sequence[Path],
+    scale: Scale | None,
+    known: dict[str, Any],
+    progress: Progress,
+) -> SlideAssessment:
+    with path.open("rb") as file:
+        known["sha256"] = hashlib.file_digest(file, "sha256").hexdigest()
+    with opened_slide(path, parts) as scan:
         known |= {"height": scan.whole.height, "width": scan.whole.width, "note": scan.note}
         found = assess_slide(model, scan, scale or _in_file(scan.microns_per_pixel), progress)
     known["whole_slide"] = slide_json(len(found.tallies), found.tallies)

@@ -1,6 +1,7 @@
 """A scanned slide, in any format. Only the specimen is ever read, not the label or macro photo."""
 
 import threading
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -64,8 +65,9 @@ class Scanned(NamedTuple):
 class Scan:
     """A slide's file, or a folder with its files. Positions count from the corner of what was scanned."""
 
-    def __init__(self, path: Path) -> None:
-        files = slide_in(path) if path.is_dir() else [path]
+    def __init__(self, path: Path, parts: Sequence[Path] = ()) -> None:
+        """`parts` are all the slide's files, where its folder holds other slides too."""
+        files = slide_in(path) if path.is_dir() else list(parts) or [path]
         self.path, self._colours = files[0], threading.Lock()
         self._opened = open_slide(files)
         self._pyramid = self._opened.pyramid

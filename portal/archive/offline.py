@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from diagnosis.cases.files import AssessedFile, assess_case, conclude_files
@@ -20,12 +20,19 @@ from portal.refusals import Refused
 Warn = Callable[[str], None]
 
 
-def assess_entry(model: Model, folder: Path, entry: Entry, mpp: float | None = None) -> list[AssessedFile]:
-    return assess_case(model, [folder / path for path in entry.files], mpp or entry.microns_per_pixel)
+def cases_in(path: Path) -> list[tuple[Path, Entry]]:
+    """Each with the folder that its files lie in. A file alone is one case."""
+    if path.is_file():
+        return [(path.parent, Entry(path.stem.removesuffix(".ome"), files=[PurePosixPath(path.name)]))]
+    return [(path, entry) for entry in read_folder(path, needs_results=False).entries]
 
 
-def case_json(model: Model, folder: Path, entry: Entry, mpp: float | None) -> dict[str, Any]:
-    files = [] if entry.problems else assess_entry(model, folder, entry, mpp)
+def files_of(folder: Path, entry: Entry, mpp: float | None = None) -> tuple[list[Path], float | None]:
+    """Those to assess, and their scale."""
+    return [] if entry.problems else [folder / path for path in entry.files], mpp or entry.microns_per_pixel
+
+
+def case_json(model: Model, entry: Entry, files: Sequence[AssessedFile]) -> dict[str, Any]:
     conclusion, statuses = conclude_files(model, files), {file.result["status"] for file in files}
     return {
         "case": entry.accession,
@@ -36,7 +43,6 @@ def case_json(model: Model, folder: Path, entry: Entry, mpp: float | None) -> di
         "abnormal": conclusion.abnormal and round(conclusion.abnormal, 5),
         "reason": " ".join(entry.problems) or conclusion.reason,
         "model": model.name,
-        "validated": False,
         "files": len(entry.files),
         "unread": [
             f"{path}: {file.result['reason']}"
@@ -86,7 +92,7 @@ def _known_cases(
     owners: dict[str, str] = {}
     for entry in tracked(entries, "Reading the cases", progress):
         patient, files = _patient(entry), {}
-        for path, file in zip(entry.files, assess_entry(model, folder, entry), strict=True):
+        for path, file in zip(entry.files, assess_case(model, *files_of(folder, entry)), strict=True):
             if file.result["status"] in ("refused", "failed"):
                 warn(f"{path}: {file.result['reason']}")
             elif owners.setdefault(file.result["sha256"], patient) != patient:

@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path, PurePosixPath
 
-from annotations.exchange.sources import MAX_FILES, is_clutter
+from annotations.exchange.sources import MAX_FILES
+from diagnosis.cases.folders import NOT_IMAGES, is_clutter
 from diagnosis.results import MAX_MICRONS_PER_PIXEL, MIN_MICRONS_PER_PIXEL
 from portal.accessioning.case_list import dates
 from portal.accessioning.case_list.columns import HEADERS, Columns
@@ -25,7 +26,6 @@ COLUMNS = {
     "microns_per_pixel": ("Microns per pixel", "mpp", "µm per pixel", "um per pixel"),
     "histology": ("Histology", "biopsy"),
 }
-NOT_IMAGES = (".txt", ".csv", ".xlsx", ".xls", ".xml", ".json", ".geojson", ".md", ".pdf", ".doc", ".docx")
 
 
 @dataclass

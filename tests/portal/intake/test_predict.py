@@ -27,9 +27,10 @@ def field(tmp_path_factory):
 
 def test_json_has_one_line_a_file_in_order_and_needs_no_database(field, tmp_path):
     (tmp_path / "empty.png").touch()
+    (tmp_path / "nothing").mkdir()
     (tmp_path / "cut.png").write_bytes(field.read_bytes()[:5000])
     Image.new("RGB", (640, 480), "white").save(tmp_path / "blank.png")
-    files = ["empty.png", "missing.png", str(field), "cut.png", ".", "blank.png"]
+    files = ["empty.png", "missing.png", str(field), "cut.png", "nothing", "blank.png"]
     environment = {
         **os.environ,
         "CYTODESK_DATA": str(tmp_path / "data"),

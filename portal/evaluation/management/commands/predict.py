@@ -5,107 +5,96 @@ from typing import Any
 
 from django.core.management.base import CommandError
 
-from diagnosis.cases.files import assess_file
-from diagnosis.labels import NORMAL
-from diagnosis.methods import require_packages
-from diagnosis.methods.serving import load_model
-from diagnosis.model.folder import STARTER, Model
-from diagnosis.results import MAX_MICRONS_PER_PIXEL, MIN_MICRONS_PER_PIXEL
-from portal.archive.offline import case_json
-from portal.archive.reading import read_folder
+from diagnosis.cases.folders import sources_in
+from diagnosis.predicting import checked_scale, predict_cases, predict_sources
+from diagnosis.predicting.result import IMAGE_COLUMNS, SUMMARY, Result, cell_columns, summary
+from portal.evaluation.model_option import add_model_option, chosen_model
+from portal.evaluation.tables import COLUMNS, TITLES, Csv, case_lines, file_lines, printable
 from portal.server.command import LabCommand
 
-COLUMNS = "{:<{width}}  {:<14}  {:>5}  {:>5}  {:>7}  {:>9}  {}"
-WORST_SHOWN = 3
+CASE_COLUMNS = ("case", "status", "suggestion", "abnormal", "files", *SUMMARY, "reason", "unread", "model")
 
 
 class Command(LabCommand):
-    help = "Find and rank the cells in image files and whole slides. Needs no server, and stores nothing."
+    help = "Find and rank the cells in pictures and whole slides. Needs no server, and stores nothing."
     uses_database = False
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        parser.add_argument("files", nargs="+", metavar="FILE")
-        parser.add_argument(
-            "--mpp", type=float, metavar="X", help="microns per pixel (default: the file's, else estimated)"
-        )
-        parser.add_argument("--json", action="store_true", help="print one line of JSON for each file")
-        parser.add_argument(
-            "--by-case", action="store_true", help="each FILE is a folder of cases: one line a case"
-        )
-        parser.add_argument(
-            "--model", type=Path, default=STARTER, metavar="FOLDER", help="default: the starter model"
-        )
+        add = parser.add_argument
+        add("files", nargs="+", metavar="FILE_OR_FOLDER")
+        add("--mpp", type=float, metavar="X", help="microns per pixel (default: the file's, else estimated)")
+        form = parser.add_mutually_exclusive_group()
+        form.add_argument("--json", action="store_true", help="print one line of JSON for each file")
+        form.add_argument("--csv", choices=("cells", "images", "cases"), help="print a row for each of these")
+        add("--by-case", action="store_true", help="each folder holds cases: a subfolder or a slide for each")
+        add("--jobs", type=int, metavar="N", help="processes to use (default: one for each core)")
+        add_model_option(parser)
 
-    def handle(self, *args: Any, **options: Any) -> None:
-        files, mpp = options["files"], options["mpp"]
-        if mpp is not None and not MIN_MICRONS_PER_PIXEL <= mpp <= MAX_MICRONS_PER_PIXEL:
-            raise CommandError(f"--mpp must be between {MIN_MICRONS_PER_PIXEL} and {MAX_MICRONS_PER_PIXEL}.")
-        model = load_model(options["model"])
-        require_packages(model.method)
-        if options["by_case"]:
-            return self._by_case(model, [Path(name) for name in files], mpp, options["json"])
+    def handle(self, *args: Any, files: list[str], mpp: float | None, **options: Any) -> None:
+        checked_scale(mpp)
+        self.model, self.validated = chosen_model(options["model"])
+        self.as_json, self.rows = options["json"], options["csv"]
+        run = self._by_case if options["by_case"] or self.rows == "cases" else self._by_file
+        run(files, mpp, model=self.model.folder, jobs=options["jobs"], progress=self.progress)
 
-        width = max(len(_printable(name)) for name in [*files, "File"])
-        if not options["json"]:
-            titles = ("File", "Suggestion", "Score", "Cells", "Flagged", "Uncertain", "µm/px")
-            self.stdout.write(COLUMNS.format(*titles, width=width))
-        unread = 0
-        for name in files:
-            result = {"file": name, **assess_file(model, Path(name), mpp, progress=self.progress).result}
-            self.progress.finish()
-            unread += result["status"] in ("refused", "failed")
-            self.stdout.write(json.dumps(result) if options["json"] else _table_rows(result, width))
-            self.stdout.flush()
+    def _by_file(self, names: list[str], mpp: float | None, **how: Any) -> None:
+        sources = [source for name in names for source in sources_in(name)]
+        results = predict_sources(sources, mpp=mpp, **how)
+        width = max(len(printable(name)) for name in ["File", *(source.name for source in sources)])
+        table, unread = self._table(), 0
+        if not (table or self.as_json):
+            self.stdout.write(COLUMNS.format(*TITLES, width=width))
+        for result in results:
+            unread += result.status in ("refused", "failed")
+            whole = result.as_json() | {"validated": self.validated}
+            with self.progress.set_aside():
+                if table:
+                    self._write_rows(table, result)
+                else:
+                    self.stdout.write(json.dumps(whole) if self.as_json else file_lines(whole, width))
+        self.progress.finish()
         if unread:
-            raise CommandError(f"{unread} of {len(files)} files could not be analysed.")
+            raise CommandError(f"{unread} of {len(sources)} files could not be analysed.")
 
-    def _by_case(self, model: Model, folders: list[Path], mpp: float | None, as_json: bool) -> None:
-        archives = {folder: read_folder(folder, needs_results=False) for folder in folders}
-        entries = [(folder, entry) for folder, archive in archives.items() for entry in archive.entries]
+    def _by_case(self, names: list[str], mpp: float | None, **how: Any) -> None:
+        # Imported here, since reading an archive's table takes packages that one field can start without.
+        from portal.archive.offline import case_json, cases_in, files_of
+
+        entries = [pair for name in names for pair in cases_in(Path(name))]
         if not entries:
             raise CommandError("There is no case here. Each needs a subfolder of images, or one slide file.")
-        width, unread = max(len(_printable(entry.accession)) for _, entry in entries), 0
-        for folder, entry in entries:
-            result = case_json(model, folder, entry, mpp)
-            unread += result["status"] == "refused" or bool(result["unread"])
-            self.stdout.write(json.dumps(result) if as_json else _case_rows(result, width))
-            self.stdout.flush()
+        assessed = predict_cases([files_of(folder, entry, mpp) for folder, entry in entries], **how)
+        width = max(len(printable(entry.accession)) for _, entry in entries)
+        table, unread = self._table("case"), 0
+        for (_, entry), results in zip(entries, assessed, strict=True):
+            case = case_json(self.model, entry, [result.assessed for result in results])
+            case["validated"] = self.validated
+            unread += case["status"] == "refused" or bool(case["unread"])
+            with self.progress.set_aside():
+                if not table:
+                    self.stdout.write(json.dumps(case) if self.as_json else case_lines(case, width))
+                elif self.rows == "cases":
+                    once = {result.assessed.result["sha256"]: result.cells for result in results}
+                    cells = [cell for own in once.values() for cell in own]
+                    table.write(case | summary(cells) | {"unread": " ".join(case["unread"])})
+                else:
+                    for problem in entry.problems:
+                        self.stderr.write(printable(f"{entry}: {problem}"))
+                    for result in results:
+                        self._write_rows(table, result, case=entry.accession)
         if unread:
             raise CommandError(f"{unread} of {len(entries)} cases could not be read in full.")
 
+    def _table(self, *first: str) -> Csv | None:
+        columns = {
+            "cells": (*first, *cell_columns(self.model.classes)),
+            "images": (*first, *IMAGE_COLUMNS),
+            "cases": CASE_COLUMNS,
+        }
+        return Csv(self.stdout, columns[self.rows]) if self.rows else None  # type: ignore[arg-type]
 
-def _case_rows(result: dict[str, Any], width: int) -> str:
-    said = result["suggestion"] or (
-        "none" if result["status"] == "assessed" else result["status"].replace("_", " ")
-    )
-    score = "" if result["abnormal"] is None else f"{result['abnormal']:.2f}"
-    row = f"{_printable(result['case']):<{width}}  {said:<14}  {score:>5}  {result['reason'] or ''}".rstrip()
-    return "\n    ".join([row, *map(_printable, result["unread"])])
-
-
-def _printable(name: str) -> str:
-    return "".join(letter if letter.isprintable() else "?" for letter in name)
-
-
-def _table_rows(result: dict[str, Any], width: int) -> str:
-    cells = result["cells"]
-    flagged = [cell for cell in cells if cell["label"] != NORMAL]
-    figures: tuple[object, ...]
-    if result["status"] == "assessed":
-        figures = (
-            result["suggestion"] or "none",
-            f"{result['abnormal']:.2f}",
-            len(cells),
-            len(flagged),
-            sum(cell["uncertain"] for cell in cells),
-            f"{result['microns_per_pixel']:.3g} ({result['scale_from']})",
-        )
-    else:
-        figures = (result["status"].replace("_", " "), "", "", "", "", "")
-    worst = "; ".join(
-        f"{cell['label']} {cell['abnormal']:.2f} at ({cell['x']}, {cell['y']})"
-        for cell in flagged[:WORST_SHOWN]
-    )
-    remarks = (result["reason"], result["note"], worst and f"Worst: {worst}")
-    row = COLUMNS.format(_printable(result["file"]), *figures, width=width).rstrip()
-    return "\n    ".join([row, *filter(None, remarks)])
+    def _write_rows(self, table: Csv, result: Result, **case: str) -> None:
+        for row in result.cell_rows() if self.rows == "cells" else [result.image_row()]:
+            table.write(case | row)
+        if self.rows == "cells" and not result.cells:  # It has no row to say so.
+            self.stderr.write(printable(f"{result.file}: {result.reason}"))

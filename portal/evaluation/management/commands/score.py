@@ -5,10 +5,8 @@ from typing import Any
 
 from annotations.errors import Refused
 from diagnosis.evaluation.protocols import evaluate_folds, evaluate_model
-from diagnosis.methods import require_packages
-from diagnosis.methods.serving import load_model
-from diagnosis.model.folder import STARTER
 from portal.evaluation.command import MeasuringCommand
+from portal.evaluation.model_option import add_model_option, chosen_model
 
 
 class Command(MeasuringCommand):
@@ -18,7 +16,7 @@ class Command(MeasuringCommand):
         super().add_arguments(parser)
         add = parser.add_argument
         add("dataset", type=Path, help="a public set, as a zip or a folder")
-        add("--model", type=Path, default=STARTER, metavar="FOLDER", help="default: the starter")
+        add_model_option(parser)
         add("--no-scale", action="store_true", help="have the model estimate each image's scale")
         add("--resized", action="store_true", help="also compare fields resized by 0.5 and 1.6")
         folds = parser.add_argument_group("training without CRIC folds 0 and 1 in turn, and scoring on them")
@@ -33,7 +31,7 @@ class Command(MeasuringCommand):
         if work:
             figures = evaluate_folds(dataset, herlev, work, self.progress, effort=effort, tell_scale=scaled)
         else:
-            require_packages((model := load_model(options["model"])).method)
+            model = chosen_model(options["model"]).model
             figures = evaluate_model(
                 model, dataset, self.progress, tell_scale=scaled, resized=options["resized"]
             )

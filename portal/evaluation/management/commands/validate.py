@@ -3,10 +3,8 @@ from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
-from diagnosis.methods import require_packages
-from diagnosis.methods.serving import load_model
-from diagnosis.model.folder import STARTER
 from portal.archive.offline import study
+from portal.evaluation.model_option import add_model_option, chosen_model
 from portal.learning.study_words import headlines, result_title
 from portal.server.command import LabCommand
 
@@ -17,14 +15,11 @@ class Command(LabCommand):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("folder", type=Path, metavar="ARCHIVE")
-        parser.add_argument(
-            "--model", type=Path, default=STARTER, metavar="FOLDER", help="default: the starter"
-        )
+        add_model_option(parser)
         parser.add_argument("--json", action="store_true", help="print one JSON object")
 
     def handle(self, *args: Any, folder: Path, **options: Any) -> None:
-        model = load_model(options["model"])
-        require_packages(model.method)
+        model = chosen_model(options["model"]).model
         figures = study(model, folder, self.stderr.write, self.progress)
         self.progress.finish()
         self.stdout.write(json.dumps(figures) if options["json"] else _text(figures))
