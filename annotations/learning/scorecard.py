@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.stats import binomtest
+import scipy
 
 from diagnosis.evaluation.metrics import Bootstrap, interval, roc
 from diagnosis.labels import BETHESDA, HIGH_GRADE, LOW_GRADE, NORMAL
@@ -70,7 +70,10 @@ def _share(hit: Array, among: Array, bootstrap: Bootstrap) -> dict[str, Any] | N
     hits, total = int((hit & among).sum()), int(among.sum())
     if not total:
         return None
-    ends = [*binomtest(hits, total).proportion_ci(method="wilson"), *interval(bootstrap.share(hit, among))]
+    ends = [
+        *scipy.stats.binomtest(hits, total).proportion_ci(method="wilson"),
+        *interval(bootstrap.share(hit, among)),
+    ]
     return {"value": hits / total, "hits": hits, "cells": total, "low": min(ends), "high": max(ends)}
 
 

@@ -24,7 +24,6 @@ from diagnosis.cases.thresholds import MISS_RATE
 from diagnosis.cells import features
 from diagnosis.datasets import Specimen
 from diagnosis.extras import require_extra
-from diagnosis.methods.training import refit_method, train_method
 from diagnosis.model.folder import Model
 from diagnosis.model.refit import MIN_CELLS, TooLittleData, refit
 from diagnosis.progress import Progress, between
@@ -102,6 +101,8 @@ def _from_cells(
     effort: float,
     progress: Progress,
 ) -> Model:
+    from diagnosis.methods.training import refit_method, train_method  # The site starts without them.
+
     if run.kind == TrainingRun.Kind.REFIT:
         progress("Refitting the classifier", 0)
         labels = [example.entry.label for example in learnt]

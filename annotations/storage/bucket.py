@@ -1,9 +1,10 @@
 """Files on S3, where an object appears only when its upload is complete."""
 
+import os
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from boto3.exceptions import Boto3Error
 from botocore.exceptions import BotoCoreError, ClientError
@@ -31,6 +32,11 @@ class BucketStorage(S3Storage):
     exists = _as_os_errors()(S3Storage.exists)
     listdir = _as_os_errors()(S3Storage.listdir)
     size = _as_os_errors()(S3Storage.size)
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        # A fork must not share its parent's connections, and the pickled state leaves them out.
+        os.register_at_fork(after_in_child=lambda: self.__setstate__(self.__getstate__()))
 
     @property
     def drafts(self) -> Path:

@@ -9,9 +9,8 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.optimize import minimize
+import scipy
 from scipy.special import expit
-from scipy.stats import mannwhitneyu
 
 from diagnosis.cases.known import ImageCells, KnownCase
 from diagnosis.cases.thresholds import MISS_RATE, MISS_RATES, calibration, clear_threshold, fit_rule
@@ -85,7 +84,7 @@ def learn_from_results(
     normal, abnormal = ([bags for kind, bags in unseen if kind == wanted] for wanted in (False, True))
     rows = calibration(normal, abnormal, model.rule)
 
-    test = mannwhitneyu(
+    test = scipy.stats.mannwhitneyu(
         rows.abnormal @ model.rule.weights, rows.normal @ model.rule.weights, alternative="greater"
     )
     card["auc"] = auc = round(float(test.statistic) / (len(normal) * len(abnormal)), 3)
@@ -231,5 +230,7 @@ def _logistic(start: Correction, blocks: Sequence[tuple[Array, Array, Array, flo
         value = shares @ (np.logaddexp(0, odds) - truth * odds) + RIDGE / 2 * slopes @ slopes
         return value, errors @ inputs + RIDGE * slopes
 
-    found = minimize(loss, start.weights.astype(float), jac=True, method="L-BFGS-B", options={"maxiter": 60})
+    found = scipy.optimize.minimize(
+        loss, start.weights.astype(float), jac=True, method="L-BFGS-B", options={"maxiter": 60}
+    )
     return replace(start, weights=found.x.astype(np.float32))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.optimize import minimize
+import scipy
 from scipy.special import expit
 
 from diagnosis.decision.bags import inputs, merged
@@ -88,5 +88,5 @@ def _fit_weights(cases: Calibration, start: Array) -> Array:
         )
 
     bounds = [(0.1, 10), (None, None), *[(LEAST_WEIGHT, None)] * len(start)]
-    weights = minimize(loss, [1, 0, *start], jac=True, bounds=bounds).x[2:]
+    weights = scipy.optimize.minimize(loss, [1, 0, *start], jac=True, bounds=bounds).x[2:]
     return weights / weights[:-1].sum()  # The score then has the units of a cell's log odds.

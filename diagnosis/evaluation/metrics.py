@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.metrics import roc_curve
 
 from diagnosis.results import Array
 
@@ -63,6 +62,8 @@ def with_intervals(figures: dict[str, Array]) -> dict[str, Any]:
 
 
 def roc(positive: Array, scores: Array) -> list[list[float]]:
+    from sklearn.metrics import roc_curve  # The site starts without scikit-learn.
+
     points = np.column_stack(roc_curve(positive, scores)[:2])
     return points[np.unique(np.linspace(0, len(points) - 1, CURVE_POINTS).astype(int))].round(4).tolist()
 

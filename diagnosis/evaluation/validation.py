@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy.stats import beta
+import scipy
 
 from diagnosis.cases.known import KnownCase, conclude_bags, decide
 from diagnosis.decision.suggestion import Conclusion
@@ -108,14 +108,14 @@ def _counts(shares: dict[str, tuple[Array, Array]]) -> dict[str, list[int]]:
 def _widest(resampled: list[float], hits: int, total: int) -> list[float]:
     """Resampling gives no width when all cases agree, and an exact interval ignores repeat patients."""
     tail = (1 - CONFIDENCE) / 2
-    low = beta.ppf(tail, hits, total - hits + 1) if hits else 0
+    low = scipy.stats.beta.ppf(tail, hits, total - hits + 1) if hits else 0
     return [
         round(float(end), 4) for end in (min(low, resampled[0]), max(_upper(hits, total, tail), resampled[1]))
     ]
 
 
 def _upper(hits: int, total: int, tail: float) -> float:
-    return float(beta.ppf(1 - tail, hits + 1, total - hits)) if hits < total else 1.0
+    return float(scipy.stats.beta.ppf(1 - tail, hits + 1, total - hits)) if hits < total else 1.0
 
 
 def _miss_bound(missed: int, patients: int, unjudged: int) -> dict[str, Any]:

@@ -6,9 +6,8 @@ from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
+import scipy
 from cachetools import LRUCache, cached
-from scipy import ndimage
-from scipy.optimize import least_squares, lsq_linear
 
 from diagnosis.results import Array, Pixels
 
@@ -135,7 +134,7 @@ def _circle_around(lit: Array) -> list[float] | None:
 
     # A short arc fits many ellipses, so the rounder one is preferred.
     start = (x, y, np.sqrt(abs(rest + x * x + y * y)), 0, 0)
-    fit = least_squares(
+    fit = scipy.optimize.least_squares(
         lambda c: np.append(misses(c), 10 * c[3:]), start, loss="soft_l1", x_scale="jac", max_nfev=40
     )
     circle, radius = fit.x.tolist(), fit.x[2]
@@ -152,7 +151,7 @@ def _fading_edge(bright: Array, distance: Array, radius: float) -> tuple[float, 
     rings = np.round(distance).astype(int) - first
     near = (rings >= 0) & (rings <= 2 * reach)
     present = np.unique(rings[near])
-    drops = -np.diff(ndimage.mean(bright[near], rings[near], present))
+    drops = -np.diff(scipy.ndimage.mean(bright[near], rings[near], present))
     if not len(drops):
         return 0, np.inf
     steepest = int(drops.argmax())
@@ -198,7 +197,7 @@ def _fit_light(bright: Array, eyepiece: Eyepiece) -> tuple[float, ...]:
     # The rim is never brighter than the middle, so a clump in the middle is not taken for a shadow.
     bounds, weights = ((-np.inf, -np.inf, -np.inf, 0, 0), np.inf), np.ones(len(used))
     for _ in range(12):
-        fit = lsq_linear(terms * weights[:, None], levels * weights, bounds, method="bvls").x
+        fit = scipy.optimize.lsq_linear(terms * weights[:, None], levels * weights, bounds, method="bvls").x
         above = levels - terms @ fit
         weights = np.sqrt(np.where(above > 0, 0.9, 0.1) / np.maximum(np.abs(above), 0.005))
     return tuple(fit[1:].tolist())

@@ -4,10 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
-from scipy.optimize import minimize_scalar
+import scipy
 from scipy.special import log_softmax, logit
-from sklearn.linear_model import LogisticRegression
-from sklearn.svm import SVC
 
 from diagnosis.cells.features import BLOCK_OF_COLUMN
 from diagnosis.labels import ABNORMAL, BETHESDA, NORMAL, UNGRADED
@@ -60,6 +58,8 @@ def binary_problems(labels: Array, own_labels: Sequence[str]) -> list[tuple[Arra
 
 
 def fit_form(points: Array, positive: Array, weights: Array, settings: Settings) -> Array:
+    from sklearn.svm import SVC  # The site starts without scikit-learn.
+
     size = points.shape[1] + 1
     form = np.zeros((size, size))
     if positive.all() or not positive.any():
@@ -101,13 +101,15 @@ def calibrate(unseen: Array, labels: Array, weights: Array, own_labels: Sequence
     def log_loss(slope: float) -> float:
         return -weights[graded] @ log_softmax(slope * unseen[graded, columns], axis=1)[truth]
 
-    slopes[columns] = minimize_scalar(log_loss, bounds=(0.2, 4), method="bounded").x
+    slopes[columns] = scipy.optimize.minimize_scalar(log_loss, bounds=(0.2, 4), method="bounded").x
     return slopes, intercepts
 
 
 def platt(
     values: Array, positive: Array, prevalence: float, weights: Array | None = None
 ) -> tuple[float, float]:
+    from sklearn.linear_model import LogisticRegression
+
     weights = np.ones(len(values)) if weights is None else weights
     share = np.average(positive, weights=weights)
     weights = weights * np.where(positive, prevalence / share, (1 - prevalence) / (1 - share))

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from sklearn.model_selection import GroupKFold
 
 from diagnosis.labels import BETHESDA, HIGH_GRADE, NOT_A_CELL, UNGRADED
 from diagnosis.model import novelty
@@ -113,6 +112,8 @@ def _fold_forms(
     forms: Array, points: Array, seen: Examples, weights: Array, is_local: Array, own: Sequence[str]
 ) -> list[tuple[list[str], Array]]:
     """The lab's patients in folds, each with forms whose yes-or-no SVMs saw nothing of them."""
+    from sklearn.model_selection import GroupKFold  # The site starts without scikit-learn.
+
     groups = seen.groups[is_local]
     count = min(CALIBRATION_FOLDS, len(set(groups)))
     tests = (

@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-from scipy import ndimage
-from scipy.spatial import KDTree
+import scipy
 
 from diagnosis import pipeline
 from diagnosis.imaging import quality
@@ -115,7 +114,7 @@ def not_yet_found(
     """Without those that a neighbouring region has found already, at these places."""
     if not cells or not found:
         return list(cells)
-    distances, _ = KDTree(found).query([(cell.x, cell.y) for cell in cells])
+    distances, _ = scipy.spatial.KDTree(found).query([(cell.x, cell.y) for cell in cells])
     apart = distances * microns_per_pixel > SAME_NUCLEUS_MICRONS
     return [cell for cell, is_new in zip(cells, apart, strict=True) if is_new]
 
@@ -157,8 +156,8 @@ def _hidden_stain(stained: Array, present: Array) -> Array:
 
     Many scanners leave out tiles of bare glass on purpose. Such a gap has a clean rim, and hides nothing.
     """
-    gaps, count = ndimage.label(~present)
-    rims = ndimage.maximum_filter(gaps, 5) * present
+    gaps, count = scipy.ndimage.label(~present)
+    rims = scipy.ndimage.maximum_filter(gaps, 5) * present
     sizes, stains = (np.bincount(rims.ravel(), weights, count + 1) for weights in (None, stained.ravel()))
     return np.where(present, 0, (stains / np.maximum(sizes, 1))[gaps])
 
@@ -196,7 +195,7 @@ def _fault_in_picture(working: Pixels, present: Array) -> str:
     spot = np.ascontiguousarray(working[around])
     # The border of an absent tile is sharp, however blurred the smear is.
     if (
-        quality.edge_width(spot, ndimage.minimum_filter(present[around], 2 * quality.EDGE_REACH + 1))
+        quality.edge_width(spot, scipy.ndimage.minimum_filter(present[around], 2 * quality.EDGE_REACH + 1))
         > quality.WIDEST_EDGE
     ):
         return BLURRED

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import timedelta
 
+import scipy
 from django.utils import timezone
-from scipy.stats import fisher_exact
 
 from annotations.models import ModelVersion, Study
 from diagnosis.labels import ABNORMAL_RESULTS, HIGH_GRADE_RESULTS, NORMAL
@@ -85,4 +85,7 @@ def _warnings(row: Tracked, usual: Tracked) -> Iterator[str]:
 
 def _is_more(hits: int, total: int, usual_hits: int, usual_total: int) -> bool:
     table = [[hits, total - hits], [usual_hits, usual_total - usual_hits]]
-    return bool(hits and usual_total) and fisher_exact(table, alternative="greater").pvalue < SIGNIFICANCE
+    return (
+        bool(hits and usual_total)
+        and scipy.stats.fisher_exact(table, alternative="greater").pvalue < SIGNIFICANCE
+    )

@@ -5,6 +5,7 @@ import os
 import shutil
 import socket
 import threading
+import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -24,6 +25,7 @@ class HeartbeatWriter:
     def __init__(self, queue: str = "") -> None:
         self.key, self.queue = uuid.uuid4(), queue
         self.busy_since: datetime | None = None
+        self._tried_at: float | None = None
 
     def beat(self) -> None:
         disk = shutil.disk_usage(settings.DATA_DIR)
@@ -39,6 +41,22 @@ class HeartbeatWriter:
             seen_at=timezone.now(),
         ).save()
 
+    def beat_if_due(self) -> None:
+        if self._tried_at is not None and time.monotonic() - self._tried_at < SECONDS_BETWEEN_BEATS:
+            return
+        try:
+            self.beat()
+        except (Error, OSError):
+            log.warning("A heartbeat could not be saved.")
+            connection.close()
+        self._tried_at = time.monotonic()
+
+    def end(self) -> None:
+        if self._tried_at is not None:
+            self._tried_at = None
+            with suppress(Error):
+                Heartbeat.objects.filter(key=self.key).delete()
+
     @contextmanager
     def beating(self) -> Iterator[None]:
         stopping = threading.Event()
@@ -52,12 +70,7 @@ class HeartbeatWriter:
 
     def _beat_until(self, stopping: threading.Event) -> None:
         while not stopping.is_set():
-            try:
-                self.beat()
-            except (Error, OSError):
-                log.warning("A heartbeat could not be saved.")
-                connection.close()
+            self.beat_if_due()
             stopping.wait(SECONDS_BETWEEN_BEATS)
-        with suppress(Error):
-            Heartbeat.objects.filter(key=self.key).delete()
+        self.end()
         connection.close()

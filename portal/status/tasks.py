@@ -1,6 +1,7 @@
 """Gives each worker a heartbeat, and clears away what killed processes left."""
 
 import logging
+import uuid
 from contextlib import ExitStack
 from datetime import timedelta
 from typing import Any
@@ -24,6 +25,7 @@ _heart, _running = HeartbeatWriter(), ExitStack()
 
 @signals.worker_ready.connect
 def _start(sender: Any, **details: Any) -> None:
+    _heart.key = uuid.uuid4()  # The workers are forks, and would share the one that was made at import.
     [_heart.queue] = sender.app.amqp.queues.consume_from
     _running.enter_context(_heart.beating())
 

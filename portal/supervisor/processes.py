@@ -1,71 +1,74 @@
-"""The processes that `serve` keeps running."""
+"""The processes that `serve` keeps running. Each is a fork, so it starts at once and shares what is imported.
 
+A fork takes no thread along, so `serve` itself must never start one.
+"""
+
+import gc
 import logging
+import multiprocessing
 import os
-import socket
-import subprocess
-import sys
+import signal
+import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from multiprocessing.process import BaseProcess
 
-from django.conf import settings
-
-from portal.server.seats import THREADS
-from portal.supervisor import tether
-from portal.supervisor.tether import SECONDS_TO_FINISH
+from django.db import connections
 
 SECONDS_BETWEEN_STARTS = 5
+SECONDS_TO_FINISH = 5
 
 log = logging.getLogger(__name__)
 
 
 class Process:
-    def __init__(self, name: str, arguments: Sequence[str], pass_fds: Sequence[int] = ()) -> None:
-        self.name, self.arguments, self.pass_fds = name, arguments, pass_fds
-        self.start()
+    def __init__(self, name: str, run: Callable[[], object]) -> None:
+        self.name, self.run = name, run
+        self.child: BaseProcess | None = None
+        self.started_at = 0.0
 
     def start(self) -> None:
+        connections.close_all()  # Two processes must not share one.
+        gc.freeze()  # A collection in the child would write to the shared pages, and so copy them.
         self.started_at = time.monotonic()
-        self.child = subprocess.Popen(
-            [sys.executable, "-m", tether.__name__, *self.arguments],
-            cwd=settings.PACKAGE.parent,
-            env={**os.environ, "CYTODESK_DATA": str(settings.DATA_DIR), "CELERY_SKIP_CHECKS": "1"},
-            stdin=subprocess.PIPE,
-            stdout=sys.stderr,
-            pass_fds=self.pass_fds,
-        )
+        context = multiprocessing.get_context("fork")
+        self.child = context.Process(target=_in_child, args=[self.run, os.getpid()], name=self.name)
+        self.child.start()
 
-    def revive(self) -> None:
-        if self.child.poll() is not None and time.monotonic() - self.started_at > SECONDS_BETWEEN_STARTS:
-            log.warning("The %s ended with status %s. Starting it again.", self.name, self.child.returncode)
+    def tend(self) -> None:
+        """Starts it, the first time and whenever it has ended."""
+        if self.child is None:
+            self.start()
+        elif not self.child.is_alive() and time.monotonic() - self.started_at > SECONDS_BETWEEN_STARTS:
+            log.warning("The %s ended with status %s. Starting it again.", self.name, self.child.exitcode)
             self.start()
 
 
-def web_server(listener: socket.socket) -> Process:
-    # Threads, because a camera that waits for its result holds one while doing nothing.
-    options = ["--workers=2", f"--threads={THREADS}"]
-    options += ["--preload", "--no-control-socket", "--log-level=warning"]
-    options += [f"--bind=fd://{listener.fileno()}", f"--graceful-timeout={SECONDS_TO_FINISH}"]
-    return Process("web server", ["gunicorn", *options, "portal.wsgi"], [listener.fileno()])
-
-
-def worker(queue: str) -> Process:
-    # One task at a time and no fork: the networks use every core, and are loaded only once.
-    options = ["--pool=solo", "--without-gossip", "--without-mingle", "--without-heartbeat"]
-    options += [f"--queues={queue}", f"--hostname={queue}@%h"]
-    return Process(f"{queue} worker", ["celery", "--quiet", "--app=portal.celery", "worker", *options])
-
-
-def stop(web: Sequence[Process], workers: Sequence[Process]) -> None:
+def stop(processes: Sequence[Process]) -> None:
     """Work that is cut short here is not lost: its lease runs out, and a sweep sends it again."""
-    for process in (*web, *workers):
-        process.child.terminate()
-    deadline = time.monotonic() + SECONDS_TO_FINISH
-    for process in workers:
-        try:
-            process.child.wait(max(0, deadline - time.monotonic()))
-        except subprocess.TimeoutExpired:
-            process.child.kill()
-            process.child.wait()
-    for process in web:
-        process.child.wait()  # It has a deadline of its own, and killing it would orphan its children.
+    children = [process.child for process in processes if process.child]
+    for child in children:
+        child.terminate()
+    deadline = time.monotonic() + SECONDS_TO_FINISH + 1
+    for child in children:
+        child.join(max(0, deadline - time.monotonic()))
+        child.kill()
+        child.join()
+
+
+def _in_child(run: Callable[[], object], parent: int) -> None:
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, signal.SIG_DFL)
+    os.dup2(2, 1)  # Standard output is kept for `serve`'s own words.
+    threading.Thread(target=_end_with, args=[parent], daemon=True).start()
+    run()
+
+
+def _end_with(parent: int) -> None:
+    """Even if the parent was killed outright."""
+    while os.getppid() == parent:
+        time.sleep(0.5)
+    os.kill(os.getpid(), signal.SIGTERM)
+    time.sleep(SECONDS_TO_FINISH + 1)
+    os.kill(os.getpid(), signal.SIGKILL)

@@ -7,9 +7,12 @@ from tests.fields import write_field
 def test_a_field_is_answered_while_the_slides_worker_is_busy(site, tmp_path):
     token = site.run("token", "scanner").split()[-1]
     slide = write_slide(tmp_path / "slide.tif", [], [[BARE] * 7])
-    [worker] = [
-        one for one in psutil.Process(site.process.pid).children() if "--queues=slides" in one.cmdline()
-    ]
+    site.submit(token, write_slide(tmp_path / "first.tif", [], [[BARE] * 8]), "WAKE")
+    pids = site.python(
+        "from portal.status.models import Heartbeat as H\n"
+        "print(*H.objects.filter(queue='slides').values_list('pid', flat=True))"
+    ).split()
+    [worker] = [one for one in psutil.Process(site.process.pid).children() if str(one.pid) in pids]
     worker.suspend()
     try:
         assert site.submit(token, slide, "BUSY", wait=0)["status"] == "queued"

@@ -7,12 +7,14 @@ import shutil
 import signal
 import socket
 import subprocess
+import sys
 from contextlib import suppress
 from operator import itemgetter
 
 import psutil
 import pytest
 import requests
+from PIL import Image
 
 from diagnosis.imaging.reading import MAX_BYTES
 from diagnosis.labels import BETHESDA
@@ -20,6 +22,12 @@ from tests.fields import write_field
 from tests.needs import CHECKOUT, need
 from tests.operations.servers import eventually
 from tests.site import running_site
+
+ADMIN_TOKEN = """
+from portal.accounts.tokens import issue_token
+from tests.cast import make_user
+print(issue_token(admin := make_user("admin"), admin))
+"""
 
 
 @pytest.fixture(scope="module")
@@ -110,11 +118,34 @@ def test_a_first_start_with_the_workers_down_loses_nothing_and_ctrl_c_stops_all(
 
 def test_when_serve_alone_is_killed_its_processes_end_and_free_the_port(tmp_path):
     with running_site(tmp_path, "--queues", "uploads") as site:
+        eventually(lambda: len(psutil.Process(site.process.pid).children()) == 3)
         started = psutil.Process(site.process.pid).children(recursive=True)
         assert len(started) >= 3
         site.process.kill()
         eventually(lambda: not any(map(is_alive, started)), seconds=60)
         socket.create_server(("127.0.0.1", site.port)).close()
+
+
+def test_a_worker_runs_only_while_it_has_work_and_its_queue_is_served_meanwhile(tmp_path):
+    soon = (
+        "import django; django.setup(); import portal.supervisor.workers as w; w.IDLE_SECONDS['uploads'] = 1"
+    )
+    program = [sys.executable, "-c", f"{soon}; import portal.cli as c; c.main()"]
+    with running_site(tmp_path, program=program, PYTHONPATH=str(CHECKOUT)) as site:
+        serve, token = psutil.Process(site.process.pid), site.python(ADMIN_TOKEN).strip()
+
+        def at_rest():
+            asked = requests.get(f"{site.url}/api/v1/status/", headers={"Authorization": f"Bearer {token}"})
+            served = [queue["workers"] for queue in asked.json()["queues"]]
+            return served == [1, 1, 1] and len(serve.children(recursive=True)) == 2
+
+        for side in (64, 65):
+            Image.new("RGB", (side, side), "white").save(blank := tmp_path / "blank.png")
+            eventually(at_rest)
+            assert site.submit(token, blank, "A1")["status"] == "not_assessable"
+        serve.children()[0].kill()
+        eventually(lambda: "The web server ended" in site.log)
+    assert "Traceback" not in site.log and "worker ended" not in site.log
 
 
 def is_alive(process):

@@ -1,4 +1,5 @@
 import logging
+import os
 import signal
 import socket
 import threading
@@ -14,10 +15,14 @@ from django.utils.module_loading import import_string
 from annotations.models import ModelVersion
 from diagnosis.methods import require_packages
 from portal.accounts.links import first_account_path
-from portal.celery import QUEUES
+from portal.celery import QUEUES, app
 from portal.server.command import LabCommand
 from portal.status.heartbeat import HeartbeatWriter
 from portal.supervisor import processes
+from portal.supervisor.web import web_servers
+from portal.supervisor.workers import Broker, Worker
+
+SECONDS_BETWEEN_LOOKS = 0.2
 
 log = logging.getLogger(__name__)
 
@@ -35,12 +40,12 @@ class Command(LabCommand):
             "--queues",
             nargs="+",
             choices=QUEUES,
-            default=QUEUES,
             metavar="QUEUE",
-            help=f"One worker for each name, which may be repeated. The default is {' '.join(QUEUES)}.",
+            help=f"Keep a worker running for each name, which may be repeated: {', '.join(QUEUES)}. "
+            "By default each queue has one, which runs only while it has work.",
         )
 
-    def handle(self, *args: Any, host: str, port: int, queues: list[str], **options: Any) -> None:
+    def handle(self, *args: Any, host: str, port: int, queues: list[str] | None, **options: Any) -> None:
         if not options["no_workers"] and (live := ModelVersion.objects.filter(live=True).first()):
             require_packages(live.method)
         stopping = threading.Event()
@@ -48,25 +53,29 @@ class Command(LabCommand):
             if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
                 signal.signal(number, lambda *_: stopping.set())
 
-        web, workers = [], []
-        with HeartbeatWriter().beating():
-            try:
-                if not options["no_web"]:
-                    listener = self.listen(host, port)
-                    self.announce(settings.PUBLIC_URL or f"http://127.0.0.1:{listener.getsockname()[1]}")
-                    web = [processes.web_server(listener)]
-                if not options["no_workers"]:
-                    workers = [processes.worker(queue) for queue in queues]
-                self.sweep(at_start=True)
-                swept_at = time.monotonic()
-                while not stopping.wait(1):
-                    for process in (*web, *workers):
-                        process.revive()
-                    if workers and time.monotonic() - swept_at > settings.SWEEP_SECONDS:
-                        self.sweep(at_start=False)
-                        swept_at = time.monotonic()
-            finally:
-                processes.stop(web, workers)
+        heart, running, workers = HeartbeatWriter(), list[processes.Process](), list[Worker]()
+        try:
+            if listener := None if options["no_web"] else self.listen(host, port):
+                self.announce(settings.PUBLIC_URL or f"http://127.0.0.1:{listener.getsockname()[1]}")
+                running += web_servers(listener)
+            if not options["no_workers"]:
+                broker = None if queues else Broker()
+                running += (workers := [Worker(queue, listener, broker) for queue in queues or QUEUES])
+            os.environ["CELERY_SKIP_CHECKS"] = "1"
+            app.loader.import_default_modules()  # The tasks, once for all forks.
+            swept_at = None
+            while not stopping.is_set():
+                for process in running:
+                    process.tend()
+                heart.beat_if_due()
+                if swept_at is None or (workers and time.monotonic() - swept_at > settings.SWEEP_SECONDS):
+                    self.sweep(at_start=swept_at is None)
+                    swept_at = time.monotonic()
+                stopping.wait(SECONDS_BETWEEN_LOOKS)
+        finally:
+            processes.stop(running)
+            for each in (heart, *(worker.heart for worker in workers)):
+                each.end()
 
     def listen(self, host: str, port: int) -> socket.socket:
         if host not in ("127.0.0.1", "localhost") and not settings.PUBLIC_URL:
