@@ -15,7 +15,7 @@ TRAINING = "training"
 QUEUES = (UPLOADS, SLIDES, TRAINING)
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "portal.settings")
-app = Celery("cytodesk")
+app = Celery("cytodesk", task_cls="portal.server.lab_task:LabTask")
 app.config_from_object("django.conf:settings", namespace="CELERY")
 app.autodiscover_tasks()
 

@@ -27,6 +27,7 @@ ADMIN: Links = [
     ("Held and failed images", "stuck-images", ADMINS),
     ("Images set aside", "images-aside", ADMINS),
     ("Users", "users", ADMINS),
+    ("Login rules", "login-rules", ADMINS),
     ("Devices", "devices", ADMINS),
     ("Lab details", "lab", ADMINS),
     ("Audit trail", "audit", ADMINS),
@@ -34,6 +35,7 @@ ADMIN: Links = [
 ]
 ACCOUNT: Links = [
     ("Change password", "change-password", EVERYONE),
+    ("Second factor", "second-factor", EVERYONE),
     ("API tokens", "own-tokens", EVERYONE),
     ("API reference", "api-docs", EVERYONE),
 ]

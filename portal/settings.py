@@ -1,5 +1,6 @@
 """One set of settings for a laptop and for a server. docs/integration/install.md lists the variables."""
 
+import os
 import ssl
 from pathlib import Path
 from typing import Any
@@ -65,6 +66,7 @@ MIDDLEWARE = [
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
+    "portal.server.middleware.InLabTime",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "portal.accounts.same_user.RefuseAnotherUsersPage",
     "django.contrib.auth.middleware.LoginRequiredMiddleware",
@@ -94,7 +96,7 @@ TEMPLATES = [
         },
     }
 ]
-TIME_ZONE = env("CYTODESK_TIME_ZONE", default="UTC")
+TIME_ZONE = env("CYTODESK_TIME_ZONE", default="UTC")  # until the lab chooses its own
 LANGUAGE_CODE = "en-gb"
 
 # Storage
@@ -164,6 +166,7 @@ SWEEP_SECONDS = env.float("CYTODESK_SWEEP_SECONDS", default=30)
 
 # `serve` calls these at start and then regularly. Each sends again the work that the broker lost.
 SWEEPS = [
+    "portal.server.zones.follow_lab_zone",  # First, so that the others keep the lab's time.
     "portal.intake.tasks.sweep",
     "portal.intake.uploads.sweep",
     "portal.learning.tasks.sweep",
@@ -194,6 +197,13 @@ AXES_RESET_ON_SUCCESS = True
 AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
 AXES_LOCKOUT_TEMPLATE = "accounts/locked_out.html"
 AXES_DISABLE_ACCESS_LOG = True
+
+# The hospital's login, by OpenID Connect. It is off without an issuer.
+OIDC_ISSUER = env.str("CYTODESK_OIDC_ISSUER", default="")
+OIDC_CLIENT_ID = env.str("CYTODESK_OIDC_CLIENT_ID", default="")
+OIDC_CLIENT_SECRET = os.environ.get("CYTODESK_OIDC_CLIENT_SECRET", "")  # `env` would expand a leading $.
+OIDC_SCOPES = env.str("CYTODESK_OIDC_SCOPES", default="") or "profile"
+OIDC_GROUPS_CLAIM = env.str("CYTODESK_OIDC_GROUPS_CLAIM", default="") or "groups"
 
 # The network. Without a public address, the site answers only to this machine's own names.
 

@@ -13,7 +13,7 @@ API = (
     *("worklist.api", "review.api.urls", "learning.api", "learning.study_api", "archive.api", "status.api"),
 )
 PAGES = (
-    *("patients",),
+    *("patients", "oidc"),
     *("accounts", "administration", "accessioning", "intake", "worklist"),
     *("review", "reports", "dashboard", "learning", "archive", "status"),
 )

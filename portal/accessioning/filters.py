@@ -37,7 +37,7 @@ class CaseFilter(filters.FilterSet):
     state = filters.ChoiceFilter(choices=Case.State.choices, empty_label="Any")
     priority = filters.ChoiceFilter(choices=Case.Priority.choices, empty_label="Any")
     assignee = filters.ModelChoiceFilter(
-        queryset=User.objects.all(), empty_label="Anyone", null_label="Nobody"
+        queryset=User.objects.for_lists(), empty_label="Anyone", null_label="Nobody"
     )
     patient_confirmed = filters.BooleanFilter(
         widget=Select(choices=[("", "Any"), ("true", "Yes"), ("false", "No")])

@@ -11,6 +11,7 @@ from django.utils.http import urlsafe_base64_encode
 
 from portal.accounts.models import Lab, User
 from portal.accounts.roles import Actor, Role, require
+from portal.audit.changes import apply_changes
 from portal.audit.trail import record
 from portal.refusals import Conflict, Refused
 
@@ -32,13 +33,16 @@ def opens_first_account(key: str) -> bool:
 
 
 @transaction.atomic
-def create_first_account(key: str, user: User) -> User:
-    Lab.objects.select_for_update().get_or_create(pk=1)  # Of two tabs, the second waits here.
+def create_first_account(key: str, user: User, **details: str) -> User:
+    """`details` are the lab's."""
+    lab, _ = Lab.objects.select_for_update().get_or_create(pk=1)  # Of two tabs, the second waits here.
     if not opens_first_account(key):
         raise Conflict("The first account has been created already.")
     user.is_admin = True
     user.save()
     record(user, "user.created", user, roles=sorted(user.roles))
+    if changes := apply_changes(lab, details):
+        record(user, "lab.changed", lab, **changes)
     return user
 
 

@@ -2,16 +2,18 @@
 
 from typing import Any
 
+from django.conf import settings
 from django.contrib import messages
-from django.contrib.auth import login, views
+from django.contrib.auth import views
 from django.contrib.auth.decorators import login_not_required
 from django.db import transaction
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import redirect, render
+from django.shortcuts import render
 from django.utils.decorators import method_decorator
-from django.views.decorators.http import require_http_methods
+from django.views.decorators.http import require_http_methods, require_safe
 
 from portal.accounts.addresses import client_address
+from portal.accounts.admitting import admit
 from portal.accounts.forms import FirstAccountForm
 from portal.accounts.links import (
     create_first_account,
@@ -20,12 +22,12 @@ from portal.accounts.links import (
     password_links,
 )
 from portal.accounts.lockout import account_named
-from portal.accounts.models import User
+from portal.accounts.models import Lab, User
 from portal.accounts.passwords import note_new_password
 from portal.audit.trail import record
 from portal.forms import form_page, posted
+from portal.refusals import Refused
 
-BACKEND = "django.contrib.auth.backends.ModelBackend"
 GET_OR_POST = ["get", "head", "post"]
 
 
@@ -34,12 +36,11 @@ class LogIn(views.LoginView):
     http_method_names = GET_OR_POST
 
     def get_context_data(self, **kwargs: Any) -> dict[str, Any]:
-        return super().get_context_data(no_account_yet=first_account_path() is not None, **kwargs)
+        more = {"no_account_yet": first_account_path() is not None, "hospital": bool(settings.OIDC_ISSUER)}
+        return super().get_context_data(**more, **kwargs)
 
     def form_valid(self, form: Any) -> HttpResponse:
-        _note_replaced_login(self.request, form.get_user())
-        record(form.get_user(), "user.logged_in", form.get_user())
-        return super().form_valid(form)
+        return admit(self.request, form.get_user(), self.get_success_url(), by="password")
 
     def form_invalid(self, form: Any) -> HttpResponse:
         # Only an account is named, never what was typed: people type their password there by mistake.
@@ -60,9 +61,10 @@ def _why_refused(account: User | None) -> str:
     return "wrong password" if account.is_active else "deactivated"
 
 
-def _note_replaced_login(request: HttpRequest, user: User) -> None:
-    if request.user.is_authenticated and request.user != user:
-        record(request.user, "user.logged_out", request.user, why=f"{user} logged in in the same browser")
+@require_safe
+def logged_in(request: HttpRequest) -> HttpResponse:
+    """Where a login in a second tab ends. A page also asks for it, to learn whether its login has ended."""
+    return render(request, "accounts/logged_in.html")
 
 
 class LogOut(views.LogoutView):
@@ -82,25 +84,26 @@ def _say_tokens_ended(request: HttpRequest, count: int) -> None:
 class SetPassword(views.PasswordResetConfirmView):
     template_name = "accounts/set_password.html"
     token_generator = password_links
-    post_reset_login = True
-    post_reset_login_backend = BACKEND
     success_url = "/"
 
     @transaction.atomic
     def form_valid(self, form: Any) -> HttpResponse:
-        _note_replaced_login(self.request, form.user)
-        response = super().form_valid(form)
+        super().form_valid(form)
         _say_tokens_ended(self.request, note_new_password(form.user, form.user))
-        record(form.user, "user.logged_in", form.user)
-        return response
+        return admit(self.request, form.user, by="reset link")
 
 
 class ChangePassword(views.PasswordChangeView):
-    template_name = "form_page.html"
+    template_name = "accounts/change_password.html"
     http_method_names = GET_OR_POST
     extra_context = {"submit": "Change password", "back": "/"}
     title = "Change your password"
     success_url = "/"
+
+    def get(self, request: Any, *args: Any, **kwargs: Any) -> HttpResponse:
+        if not request.user.has_usable_password():
+            raise Refused("You come in through the hospital's login, so your password is changed there.")
+        return self.render_to_response(self.get_context_data(hospital=bool(settings.OIDC_ISSUER)))
 
     @transaction.atomic
     def form_valid(self, form: Any) -> HttpResponse:
@@ -118,10 +121,9 @@ def first_account(request: HttpRequest, key: str) -> HttpResponse:
     form = FirstAccountForm(posted(request))
 
     def create() -> HttpResponse:
-        login(request, create_first_account(key, form.save(commit=False)), BACKEND)
-        return redirect("/")
+        user = create_first_account(key, form.save(commit=False), **form.lab)
+        return admit(request, user, by="first-account link")
 
-    intro = "You will be this lab's admin, and can add your colleagues afterwards."
-    return form_page(
-        request, form, create, title="Create the first account", intro=intro, submit="Create account"
-    )
+    # A zone that the server was given is kept. Otherwise the browser proposes its own.
+    propose = settings.TIME_ZONE == "UTC" and not (form.is_bound or Lab.current().time_zone)
+    return form_page(request, form, create, "accounts/first_account.html", propose_zone=propose)

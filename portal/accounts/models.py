@@ -5,12 +5,14 @@ from django.contrib.auth.hashers import make_password
 from django.contrib.auth.validators import UnicodeUsernameValidator
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
-from django.db.models import Q
+from django.db.models import Exists, OuterRef, Q
 from django.db.models.functions import Lower
 from django.http import HttpRequest
+from django.utils.crypto import salted_hmac
 
 from diagnosis.results import MAX_MICRONS_PER_PIXEL, MIN_MICRONS_PER_PIXEL
 from portal.accounts.roles import Role, has_role
+from portal.server.zones import validate_zone
 
 
 class Users(BaseUserManager["User"]):
@@ -27,8 +29,13 @@ class Users(BaseUserManager["User"]):
             is_pathologist=True,
         )
 
+    def for_lists(self) -> models.QuerySet["User"]:
+        """Of two with the same name, each is shown with her username."""
+        namesakes = self.filter(name__iexact=OuterRef("name")).exclude(pk=OuterRef("pk"))
+        return self.annotate(has_namesake=Exists(namesakes))
+
     def readers(self) -> models.QuerySet["User"]:
-        return self.filter(Q(is_cytotechnologist=True) | Q(is_pathologist=True), is_active=True)
+        return self.for_lists().filter(Q(is_cytotechnologist=True) | Q(is_pathologist=True), is_active=True)
 
 
 class User(AbstractBaseUser):
@@ -43,6 +50,8 @@ class User(AbstractBaseUser):
     is_active = models.BooleanField("active", default=True)
     # Every password link is signed with it, so a new link's nonce ends the older links.
     link_nonce = models.CharField(max_length=32, blank=True, editable=False)
+    # Every login is signed with it, so a new one ends them all.
+    login_nonce = models.CharField(max_length=32, blank=True, db_default="", editable=False)
     created_at = models.DateTimeField(auto_now_add=True)
 
     objects: ClassVar[Users] = Users()
@@ -57,7 +66,15 @@ class User(AbstractBaseUser):
         ]
 
     def __str__(self) -> str:
+        if getattr(self, "has_namesake", False):
+            return f"{self.name} ({self.username})"
         return self.name or self.username
+
+    def get_session_auth_hash(self) -> str:
+        of_password = super().get_session_auth_hash()
+        if not self.login_nonce:
+            return of_password
+        return salted_hmac("login", of_password + self.login_nonce, algorithm="sha256").hexdigest()
 
     @property
     def roles(self) -> frozenset[Role]:
@@ -75,6 +92,84 @@ class User(AbstractBaseUser):
     @property
     def is_reader(self) -> bool:
         return self.is_cytotechnologist or self.is_pathologist
+
+
+class SecondFactor(models.Model):
+    """A person's authenticator app (TOTP), and the codes that stand in for it once each."""
+
+    user = models.OneToOneField(User, models.CASCADE, related_name="second_factor")
+    secret = models.CharField(max_length=64)
+    last_step = models.BigIntegerField(help_text="The newest half minute whose code has been used.")
+    recovery_digests = models.JSONField(default=list)
+    failures = models.PositiveIntegerField(default=0, help_text="Wrong codes since the last right one.")
+    locked_until = models.DateTimeField(null=True, blank=True)
+
+    def __str__(self) -> str:
+        return f"Second factor {self.pk}"
+
+
+class Identity(models.Model):
+    """Who a user is at the hospital's login. An account has either this or a password."""
+
+    user = models.OneToOneField(User, models.CASCADE, related_name="identity")
+    issuer = models.TextField()
+    subject = models.CharField(max_length=255)
+
+    class Meta:
+        verbose_name_plural = "identities"
+        constraints = [models.UniqueConstraint(fields=["issuer", "subject"], name="one_user_an_identity")]
+
+    def __str__(self) -> str:
+        return self.subject
+
+
+class LoginRules(models.Model):
+    """Who needs a second factor, and which of the hospital's groups give each role. There is one row."""
+
+    GROUPS = {
+        "is_admin": "admin_groups",
+        "is_cytotechnologist": "cytotechnologist_groups",
+        "can_rescreen": "rescreener_groups",
+        "is_pathologist": "pathologist_groups",
+    }
+
+    admins_need_code = models.BooleanField("lab admins", default=False)
+    cytotechnologists_need_code = models.BooleanField("cytotechnologists", default=False)
+    pathologists_need_code = models.BooleanField("pathologists", default=False)
+    hospital_is_enough = models.BooleanField(
+        "the hospital's login has a second factor of its own",
+        default=False,
+        help_text="Those who come in through it then need none here. Cytodesk cannot check this.",
+    )
+    admin_groups = models.TextField("lab admin", max_length=2000, blank=True)
+    cytotechnologist_groups = models.TextField("cytotechnologist", max_length=2000, blank=True)
+    rescreener_groups = models.TextField("qualified to rescreen", max_length=2000, blank=True)
+    pathologist_groups = models.TextField("pathologist", max_length=2000, blank=True)
+
+    class Meta:
+        verbose_name_plural = "login rules"
+        constraints = [models.CheckConstraint(condition=Q(id=1), name="one_set_of_login_rules")]
+
+    def __str__(self) -> str:
+        return "Login rules"
+
+    @classmethod
+    def current(cls) -> "LoginRules":
+        return cls.objects.filter(pk=1).first() or cls(pk=1)
+
+    def require_code_of(self, user: User) -> bool:
+        by_role = (
+            (self.admins_need_code and user.is_admin)
+            or (self.cytotechnologists_need_code and user.is_cytotechnologist)
+            or (self.pathologists_need_code and user.is_pathologist)
+        )
+        return by_role and not (self.hospital_is_enough and Identity.objects.filter(user=user).exists())
+
+    def groups(self) -> dict[str, set[str]]:
+        """By the user's field. A role that has no group is left to an admin."""
+        lines = {role: getattr(self, field).splitlines() for role, field in self.GROUPS.items()}
+        named = {role: {line.strip() for line in text} - {""} for role, text in lines.items()}
+        return {role: groups for role, groups in named.items() if groups}
 
 
 class Device(models.Model):
@@ -171,6 +266,13 @@ class Lab(models.Model):
     name = models.CharField(max_length=200, blank=True)
     address = models.TextField(max_length=500, blank=True)
     phone = models.CharField(max_length=50, blank=True)
+    time_zone = models.CharField(
+        max_length=64,
+        blank=True,
+        db_default="",
+        validators=[validate_zone],
+        help_text="Every time is shown in it, and each day begins by it.",
+    )
     model_draw_percent = models.PositiveSmallIntegerField(
         "negatives that the model may draw for rescreen, in %",
         default=5,

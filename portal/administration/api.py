@@ -9,10 +9,11 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from portal.accounts.links import issue_password_link
-from portal.accounts.models import Device, Lab, Token, User, actor_of
+from portal.accounts.models import Device, Lab, LoginRules, Token, User, actor_of
 from portal.accounts.roles import STAFF, Role
+from portal.accounts.second_factor import reset_factor
 from portal.accounts.tokens import issue_token, revoke_token
-from portal.administration.managing import save_device, save_lab, save_user
+from portal.administration.managing import save_device, save_lab, save_login_rules, save_user
 from portal.api.views import Records, routes
 
 
@@ -40,7 +41,13 @@ class TokenSerializer(serializers.ModelSerializer):
 class LabSerializer(serializers.ModelSerializer):
     class Meta:
         model = Lab
-        fields = ["name", "address", "phone", "model_draw_percent", "hold_for_hpv"]
+        fields = ["name", "address", "phone", "time_zone", "model_draw_percent", "hold_for_hpv"]
+
+
+class LoginRulesSerializer(serializers.ModelSerializer):
+    class Meta:
+        model = LoginRules
+        exclude = ["id"]
 
 
 class Users(Records):
@@ -61,6 +68,13 @@ class Users(Records):
         return Response(
             {"url": request.build_absolute_uri(issue_password_link(actor_of(request), self.get_object()))}
         )
+
+    @extend_schema(request=None, responses={204: None})
+    @action(detail=True, methods=["post"], url_path="reset-second-factor")
+    def reset_second_factor(self, request: Request, pk: int) -> Response:
+        """For a lost phone. It also ends the user's logins."""
+        reset_factor(actor_of(request), self.get_object())
+        return Response(status=204)
 
 
 class Devices(Records):
@@ -114,7 +128,22 @@ class LabDetails(generics.RetrieveUpdateAPIView):
         serializer.instance = save_lab(actor_of(self.request), **serializer.validated_data)
 
 
+class LoginRulesDetails(generics.RetrieveUpdateAPIView):
+    """Who needs a second factor, and the hospital's groups for each role, one a line."""
+
+    roles = (Role.ADMIN,)
+    http_method_names = ["get", "head", "patch"]
+    serializer_class = LoginRulesSerializer
+
+    def get_object(self) -> LoginRules:
+        return LoginRules.current()
+
+    def perform_update(self, serializer: serializers.BaseSerializer) -> None:
+        serializer.instance = save_login_rules(actor_of(self.request), **serializer.validated_data)
+
+
 urlpatterns = [
+    path("login-rules/", LoginRulesDetails.as_view(), name="api-login-rules"),
     *routes(users=Users, devices=Devices, tokens=Tokens),
     path("lab/", LabDetails.as_view(), name="api-lab"),
 ]

@@ -4,8 +4,9 @@ from typing import Any
 
 from django.db import transaction
 
-from portal.accounts.models import Device, Lab, User
+from portal.accounts.models import Device, Identity, Lab, LoginRules, User
 from portal.accounts.roles import Actor, Role, require
+from portal.accounts.second_factor import enforce_rules
 from portal.accounts.tokens import revoke_all_tokens
 from portal.administration.leavers import hand_back
 from portal.audit.changes import apply_changes
@@ -26,6 +27,11 @@ def save_user(actor: Actor, user_id: int | None, /, **values: Any) -> User:
         raise Conflict("This is the lab's only admin. Make someone else an admin first.")
     if changes:
         record(actor, "user.changed" if user_id else "user.created", user, **changes)
+        enforce_rules(actor, user)
+    # The hospital's login acts too, and is no user.
+    by_hand = isinstance(actor, User) and Identity.objects.filter(user=user).exists()
+    if by_hand and changes.keys() & LoginRules.current().groups().keys():
+        raise Conflict("This role comes from the hospital's groups, and would change back. Change it there.")
     if "is_active" in changes and not user.is_active:
         # This also ends their logins, so that nothing old comes back if they return.
         user.set_unusable_password()
@@ -54,3 +60,14 @@ def save_lab(actor: Actor, /, **values: Any) -> Lab:
     if changes := apply_changes(lab, values):
         record(actor, "lab.changed", lab, **changes)
     return lab
+
+
+@transaction.atomic
+def save_login_rules(actor: Actor, /, **values: Any) -> LoginRules:
+    require(actor, Role.ADMIN)
+    rules, _ = LoginRules.objects.select_for_update().get_or_create(pk=1)
+    if changes := apply_changes(rules, values):
+        record(actor, "login_rules.changed", rules, **changes)
+        for user in User.objects.select_for_update(no_key=True).filter(is_active=True).order_by("id"):
+            enforce_rules(actor, user)
+    return rules

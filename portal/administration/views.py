@@ -1,25 +1,26 @@
 """The admin's pages for users, devices and the lab, and everyone's page for their own tokens."""
 
+from django.conf import settings
 from django.contrib import messages
 from django.db.models import Count, Max, Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 
-from portal.accounts.forms import DeviceForm, LabForm, UserForm
+from portal.accounts.forms import DeviceForm, LabForm, LoginRulesForm, UserForm
 from portal.accounts.links import issue_password_link
-from portal.accounts.models import Device, Lab, Token, User, UserRequest
+from portal.accounts.models import Device, Lab, LoginRules, Token, User, UserRequest
 from portal.accounts.roles import GET, GET_OR_POST, POST, STAFF, Role, allow
+from portal.accounts.second_factor import reset_factor
 from portal.accounts.tokens import issue_token, revoke_token
-from portal.administration.managing import save_device, save_lab, save_user
+from portal.administration.managing import save_device, save_lab, save_login_rules, save_user
 from portal.forms import form_page, posted
 
 
 @allow(GET, Role.ADMIN)
 def users(request: HttpRequest) -> HttpResponse:
-    return render(
-        request, "administration/users.html", {"people": User.objects.order_by("-is_active", "name")}
-    )
+    people = User.objects.select_related("second_factor", "identity").order_by("-is_active", "name")
+    return render(request, "administration/users.html", {"people": people})
 
 
 @allow(GET_OR_POST, Role.ADMIN)
@@ -29,7 +30,7 @@ def edit_user(request: UserRequest, pk: int | None = None) -> HttpResponse:
 
     def save() -> HttpResponse:
         saved = save_user(request.user, pk, **form.changes)
-        if saved.is_active and (pk is None or "is_active" in form.changes):
+        if saved.is_active and (pk is None or "is_active" in form.changes) and not hasattr(saved, "identity"):
             return _show_password_link(request, saved)
         messages.success(request, f"{saved} has been saved.")
         return redirect("users" if request.user != saved or saved.has_role(Role.ADMIN) else "/")
@@ -40,6 +41,27 @@ def edit_user(request: UserRequest, pk: int | None = None) -> HttpResponse:
 @allow(POST, Role.ADMIN)
 def reset_link(request: UserRequest, pk: int) -> HttpResponse:
     return _show_password_link(request, get_object_or_404(User, pk=pk))
+
+
+@allow(POST, Role.ADMIN)
+def reset_second_factor(request: UserRequest, pk: int) -> HttpResponse:
+    reset_factor(request.user, person := get_object_or_404(User, pk=pk))
+    messages.success(request, f"The second factor of {person} has been removed, and their logins have ended.")
+    return redirect("users")
+
+
+@allow(GET_OR_POST, Role.ADMIN)
+def login_rules(request: UserRequest) -> HttpResponse:
+    form = LoginRulesForm(posted(request), instance=LoginRules.current())
+
+    def save() -> HttpResponse:
+        save_login_rules(request.user, **form.changes)
+        messages.success(request, "The login rules have been saved.")
+        return redirect("login-rules")
+
+    callback = request.build_absolute_uri(reverse("hospital-callback"))
+    context = {"title": "Login rules", "issuer": settings.OIDC_ISSUER, "callback": callback}
+    return form_page(request, form, save, "administration/login_rules.html", **context)
 
 
 def _show_password_link(request: UserRequest, person: User) -> HttpResponse:

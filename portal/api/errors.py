@@ -18,9 +18,8 @@ def handle(error: Exception, context: dict[str, Any]) -> HttpResponse | None:
     response, request = _as_json(error, context), context["request"]
     if response is None or not _is_a_followed_link(request):
         return response
-    return render(
-        request, "server/refused.html", {"refusal": response.data["detail"]}, status=response.status_code
-    )
+    context = {"refusal": response.data["detail"], "login_ended": response.status_code == 401}
+    return render(request, "server/refused.html", context, status=response.status_code)
 
 
 def _is_a_followed_link(request: Request) -> bool:

@@ -7,6 +7,7 @@ from django.db import DatabaseError
 from annotations.errors import Refused
 from diagnosis.progress import ProgressBars
 from portal.server.database import ensure_database
+from portal.server.zones import follow_lab_zone
 
 
 class LabCommand(BaseCommand):
@@ -20,6 +21,7 @@ class LabCommand(BaseCommand):
         try:
             if self.uses_database:
                 ensure_database()
+                follow_lab_zone()
             return super().execute(*args, **options)
         except ValidationError as error:
             raise CommandError(" ".join(error.messages)) from error

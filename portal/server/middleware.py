@@ -4,6 +4,12 @@ from django.utils.cache import add_never_cache_headers
 from django.utils.deprecation import MiddlewareMixin
 
 from portal.refusals import as_refusal
+from portal.server.zones import follow_lab_zone
+
+
+class InLabTime(MiddlewareMixin):
+    def process_request(self, request: HttpRequest) -> None:
+        follow_lab_zone()
 
 
 class PrivateByDefault(MiddlewareMixin):

@@ -6,6 +6,7 @@ export class ApiError extends Error {
     super(sentence(status, body));
     this.status = status;
     this.body = body;
+    if (this.loggedOut) dispatchEvent(new Event("login-ended"));
   }
 
   get loggedOut() {
@@ -20,6 +21,7 @@ export class ApiError extends Error {
 
 function sentence(status, body) {
   if (status === 0) return "The server could not be reached.";
+  if (status === 401 && body?.code !== "other_user") return "Your login has ended. Log in again in a new tab, then try again.";
   return body?.detail ?? `The server answered with error ${status}.`;
 }
 

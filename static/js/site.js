@@ -1,6 +1,7 @@
 // Behaviour that any page can ask for with a data attribute, and the reminder of labels left unsaved.
 
 import { byId, element } from "./dom.js";
+import { heldBack } from "./login.js";
 import { pagesWithUnsaved } from "./unsaved.js";
 
 function remind() {
@@ -29,8 +30,9 @@ document.addEventListener("change", ({ target }) => {
 });
 
 document.addEventListener("submit", (event) => {
+  if (heldBack(event)) return;
   const question = event.target.dataset.confirm;
   if (question && !confirm(question)) return event.preventDefault();
   const { busy } = event.target.dataset;
-  if (busy) Object.assign(event.submitter, { textContent: busy, disabled: true });
+  if (busy && event.submitter) Object.assign(event.submitter, { textContent: busy, disabled: true });
 });

@@ -25,7 +25,14 @@ NOT_PAGES = {
     *("healthz", "next-case", "after-signout", "dashboard-csv"),
     *("image-thumbnail", "cell-tile", "viewer-tile", "key-cell"),
 }
-FOR_STRANGERS = {"login", "first-account", "set-password"}
+FOR_STRANGERS = {
+    "login",
+    "first-account",
+    "set-password",
+    "login-code",
+    "hospital-login",
+    "hospital-callback",
+}
 DIFFERENT_FOR_AN_ADMIN = {"case"}
 CASE_LIST = b"accession,patient id,name\nC-9001,T9001,Demo 1\n,T9002,Demo 2\n"
 
@@ -108,4 +115,5 @@ def test_the_pages_before_a_login(visit, transactional_db):
     visit(first_account_path())
     visit(reverse("login"))
     visit(issue_password_link(CONSOLE, make_user("cytotech")))
+    visit(reverse("hospital-callback"), status=400)
     visit("/nowhere/", status=404)

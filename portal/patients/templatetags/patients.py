@@ -1,11 +1,16 @@
 from django import template
 
-from portal.accessioning.likeness import look_alikes
+from portal.accessioning.likeness import look_alikes, pairs_with
 from portal.cases.models import Patient
 from portal.identifiers import fold
 
 register = template.Library()
 register.simple_tag(look_alikes)
+
+
+@register.filter
+def may_have_another_record(patient: Patient) -> bool:
+    return pairs_with(patient).filter(dismissed=False).exists()
 
 
 @register.simple_tag

@@ -32,13 +32,13 @@ class Browser:
 
 
 QUERIES = {
-    ("worklist", "open"): 19,
-    ("worklist", "signed, suggestion=high"): 14,
-    ("search", "accession"): 15,
-    ("search", "patients"): 6,
-    ("open_case", "slide"): 74,
-    ("other", "label and undo"): 70,
-    ("other", "check a negative report"): 78,
+    ("worklist", "open"): 20,
+    ("worklist", "signed, suggestion=high"): 15,
+    ("search", "accession"): 16,
+    ("search", "patients"): 7,
+    ("open_case", "slide"): 79,
+    ("other", "label and undo"): 72,
+    ("other", "check a negative report"): 80,
 }
 
 

@@ -224,6 +224,7 @@ def test_likely_duplicates_are_pointed_out(client, add, make_case, name, born, a
     for url in (case.get_absolute_url(), case.patient.get_absolute_url(), "/patients/duplicates/"):
         assert ("/merge/" in client.get(url).text.replace(f'{case.patient_id}/merge/"', "")) == alike
     assert client.get("/api/v1/duplicates/").json()["count"] == alike
+    assert ("May have a second record" in client.get(f"/cases/{case.pk}/review/").text) == alike
 
 
 def test_the_warning_ends_with_a_correction_or_an_admins_word(client, add):

@@ -1,0 +1,1 @@
+"""The hospital's login, by OpenID Connect."""
