@@ -18,8 +18,7 @@ MAIN: Links = [
     ("Patients", "patients", EVERYONE),
     ("Teach", "teach", READERS),
     ("Settle", "settle", PATHOLOGISTS),
-    ("Look-backs", "look-backs", READERS),
-    ("Dashboard", "dashboard", EVERYONE),
+    ("Quality", "quality", EVERYONE),
     ("Models", "models", EVERYONE),
 ]
 ADMIN: Links = [

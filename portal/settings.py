@@ -43,6 +43,7 @@ INSTALLED_APPS = [
     "portal.audit",
     "portal.cases",
     "portal.history",
+    "portal.workload",
     "portal.patients",
     "portal.intake",
     "portal.archive",
@@ -50,6 +51,7 @@ INSTALLED_APPS = [
     "portal.demo",
     "portal.review",
     "portal.learning",
+    "portal.quality",
     "portal.status",
     "portal.backups",
     "portal.administration",
@@ -171,6 +173,7 @@ SWEEPS = [
     "portal.intake.uploads.sweep",
     "portal.learning.tasks.sweep",
     "portal.status.tasks.sweep",
+    "portal.quality.counting.sweep",
     "portal.accounts.idle.sweep",
 ]
 

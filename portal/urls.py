@@ -9,13 +9,19 @@ handler500 = views.server_error
 API = (
     *("api.urls", "administration.api", "accessioning.api", "intake.api", "intake.uploads_api"),
     *("patients.api",),
-    *("accessioning.refused_api", "administration.audit_api", "reports.api.urls", "dashboard.api"),
+    *(
+        "accessioning.refused_api",
+        "administration.audit_api",
+        "reports.api.urls",
+        "quality.api",
+        "quality.history.api",
+    ),
     *("worklist.api", "review.api.urls", "learning.api", "learning.study_api", "archive.api", "status.api"),
 )
 PAGES = (
     *("patients", "oidc"),
     *("accounts", "administration", "accessioning", "intake", "worklist"),
-    *("review", "reports", "dashboard", "learning", "archive", "status"),
+    *("review", "reports", "quality", "learning", "archive", "status"),
 )
 
 urlpatterns = [

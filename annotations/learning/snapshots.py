@@ -13,6 +13,7 @@ from django.db.models import Count, Max, QuerySet
 from annotations.errors import Refused
 from annotations.learning.splits import assign_splits, keep_split
 from annotations.learning.subjects import opted_out
+from annotations.learning.trainees import vouched_for
 from annotations.models import Analysis, Cell, Image, Review, Snapshot, SnapshotCase, SnapshotCell
 from annotations.models.learning import Split
 from annotations.review.labels import abnormal_labels
@@ -24,7 +25,7 @@ def confirmed_cells() -> QuerySet[Cell]:
 
 def learnable_cells() -> QuerySet[Cell]:
     """Drawn demo cells serve to try retraining out, and drop out once one real cell is confirmed."""
-    allowed = confirmed_cells().exclude(image__slide__subject__in=opted_out())
+    allowed = vouched_for(confirmed_cells().exclude(image__slide__subject__in=opted_out()))
     real = allowed.filter(image__slide__drawn=False)
     return real if real.exists() else allowed
 
@@ -157,7 +158,7 @@ def _entries(
     ]
     open_cells = Cell.objects.filter(retired=False, image__in=confirmed_cells().values("image"))
     unfinished = set(
-        open_cells.exclude(state=Cell.State.CONFIRMED).values_list("image", flat=True).distinct()
+        open_cells.exclude(pk__in=vouched_for(confirmed_cells())).values_list("image", flat=True).distinct()
     )
     return [
         SnapshotCell(

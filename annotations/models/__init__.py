@@ -13,6 +13,7 @@ from annotations.models.learning import (
     SnapshotCell,
     Study,
     Subject,
+    Traineeship,
     TrainingRun,
 )
 from annotations.models.regions import Region
@@ -36,5 +37,6 @@ __all__ = [
     "SnapshotCell",
     "Study",
     "Subject",
+    "Traineeship",
     "TrainingRun",
 ]

@@ -43,6 +43,17 @@ class OptOut(models.Model):
         return str(self.key)
 
 
+class Traineeship(models.Model):
+    """A spell in which a reader's labels do not train."""
+
+    reader = models.PositiveBigIntegerField()
+    began_at = models.DateTimeField()
+    ended_at = models.DateTimeField(null=True)
+
+    def __str__(self) -> str:
+        return f"Traineeship of reader {self.reader}"
+
+
 class Snapshot(AddedOnly):
     sha256 = models.CharField(max_length=64, unique=True)
     remaining_sha256 = models.CharField(

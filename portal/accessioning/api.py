@@ -12,8 +12,8 @@ from rest_framework.response import Response
 from portal.accessioning import orders
 from portal.accessioning import serializers as shapes
 from portal.accessioning.cancelling import cancel_case, reinstate_case
+from portal.accessioning.case_list.columns import MAX_BYTES
 from portal.accessioning.case_list.importing import import_case_list
-from portal.accessioning.case_list.sheets import MAX_BYTES
 from portal.accessioning.filters import CaseFilter, PatientFilter
 from portal.accessioning.moving import move_case
 from portal.accessioning.patients import REGISTRARS, save_patient

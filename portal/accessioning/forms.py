@@ -4,9 +4,9 @@ from typing import Any
 
 from django import forms
 
+from portal.accessioning.case_list.columns import MAX_BYTES
 from portal.accessioning.case_list.dates import DAY_FIRST, MONTH_FIRST
 from portal.accessioning.case_list.encodings import ENCODINGS
-from portal.accessioning.case_list.sheets import MAX_BYTES
 from portal.accounts.models import User
 from portal.cases.hpv import HPV_DETAILS
 from portal.cases.models import Case

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from contextlib import suppress
 from datetime import date
 from difflib import SequenceMatcher
@@ -60,9 +61,16 @@ def refuse_second_record(patient: Patient) -> None:
 
 def similar_name(one: str, other: str) -> bool:
     """But for accents, hyphens, the order of the words, a name more or less, or a slip of the finger."""
-    shorter, longer = sorted((_bare_words(one), _bare_words(other)), key=len)
+    return similar_words(bare_words(one), bare_words(other))
+
+
+def similar_words(one: list[str], other: list[str]) -> bool:
+    shorter, longer = sorted((one, other), key=len)
     if len(shorter) > 1 and set(shorter) <= set(longer):
         return True
+    letters, others = Counter("".join(shorter)), Counter("".join(longer))
+    if 2 * (letters & others).total() < NEARLY_THE_SAME * (letters.total() + others.total()):
+        return False  # They share too few letters for any order to match, which is much quicker to tell.
     spellings = ((shorter, longer), (sorted(shorter), sorted(longer)))
     return bool(shorter) and any(
         SequenceMatcher(None, "".join(first), "".join(second)).ratio() >= NEARLY_THE_SAME
@@ -70,12 +78,12 @@ def similar_name(one: str, other: str) -> bool:
     )
 
 
-def _bare_words(name: str) -> list[str]:
+def bare_words(name: str) -> list[str]:
     letters = unicodedata.normalize("NFKD", fold(name))
     return re.findall(r"[^\s,.^-]+", re.sub("[\u0300-\u036f'’]", "", letters))
 
 
-def _born_alike(day: date) -> set[date]:
+def born_alike(day: date) -> set[date]:
     with suppress(ValueError):
         return {day, day.replace(month=day.day, day=day.month)}
     return {day}
@@ -88,7 +96,7 @@ def _resembling(patient: Patient) -> list[Patient]:
         if are_twins(patient, other) or _agreement(patient, other) != [False, False]
     ]
     if patient.name and patient.birth_date:
-        born = Patient.objects.filter(birth_date__in=_born_alike(patient.birth_date)).exclude(pk=patient.pk)
+        born = Patient.objects.filter(birth_date__in=born_alike(patient.birth_date)).exclude(pk=patient.pk)
         candidates = list(born[:MOST_BORN_ON_A_DAY])
         if len(candidates) == MOST_BORN_ON_A_DAY:
             candidates += born.matching(_plain(patient.name))[:MOST_BORN_ON_A_DAY]

@@ -13,7 +13,11 @@ AT_THE_DOOR = ("user.login_failed", "user.locked_out", "user.logged_out")
 
 def readable_events(user: object) -> QuerySet[Event]:
     """The trail holds labels, so an admin who is reading a case blind must wait for that case's rows."""
-    return Event.objects.exclude(case_id__in=blind_case_ids(user))
+    blind = blind_case_ids(user)
+    hers = Case.objects.filter(pk__in=blind).values("patient")
+    return Event.objects.exclude(case_id__in=blind).exclude(
+        action__startswith="history.", patient_id__in=hers
+    )
 
 
 def once_called(kind: str, text: str) -> list[int]:

@@ -12,7 +12,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from annotations.exchange.sources import files_of, path_in
-from portal.accessioning.case_list.sheets import MAX_BYTES
+from portal.accessioning.case_list.columns import MAX_BYTES
 from portal.accounts.models import actor_of
 from portal.accounts.roles import STAFF, TRAINERS
 from portal.api.views import routes, validated

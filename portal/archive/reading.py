@@ -12,9 +12,9 @@ from annotations.exchange.sources import MAX_FILES
 from diagnosis.cases.folders import NOT_IMAGES, is_clutter
 from diagnosis.results import MAX_MICRONS_PER_PIXEL, MIN_MICRONS_PER_PIXEL
 from portal.accessioning.case_list import dates
-from portal.accessioning.case_list.columns import HEADERS, Columns
+from portal.accessioning.case_list.columns import HEADERS, MAX_BYTES, Columns
 from portal.accessioning.case_list.encodings import EncodingNeeded
-from portal.accessioning.case_list.sheets import MAX_BYTES, Row, read_table
+from portal.accessioning.case_list.sheets import Row, read_table
 from portal.archive.results import read_result
 from portal.identifiers import fold
 from portal.refusals import Refused

@@ -16,12 +16,7 @@ def apply_changes(instance: Model, values: Mapping[str, Any]) -> dict[str, str]:
     kind = instance._meta.model_name or ""
     identifying = FormerIdentifier.FIELDS.get(kind, "")
     former = getattr(instance, identifying, "")
-    changes = {}
-    for name, new in values.items():
-        old = getattr(instance, name, None)
-        if old != new:
-            setattr(instance, name, new)
-            changes[name] = _text(new) if adding else f"{_text(old)} → {_text(new)}"
+    changes = set_values(instance, values, adding=adding)
     if not (adding or changes):
         return {}
     instance.full_clean(exclude=[field.name for field in instance._meta.fields if field.name == "password"])
@@ -34,6 +29,17 @@ def apply_changes(instance: Model, values: Mapping[str, Any]) -> dict[str, str]:
                 )
     except IntegrityError as error:
         raise ValidationError("Someone else has just saved the same thing.") from error
+    return changes
+
+
+def set_values(instance: Model, values: Mapping[str, Any], *, adding: bool = False) -> dict[str, str]:
+    """The first half of `apply_changes`, which neither validates nor saves."""
+    changes = {}
+    for name, new in values.items():
+        old = getattr(instance, name, None)
+        if old != new:
+            setattr(instance, name, new)
+            changes[name] = _text(new) if adding else f"{_text(old)} → {_text(new)}"
     return changes
 
 

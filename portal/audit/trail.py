@@ -12,9 +12,16 @@ def record(actor: object, action: str, target: Model | None = None, /, **details
 
     The event is filed under the target's case and patient. For a target that has no `case`, pass `case=`.
     """
+    event = event_for(actor, action, target, **details)
+    event.save()
+    return event
+
+
+def event_for(actor: object, action: str, target: Model | None = None, /, **details: Any) -> Event:
+    """The event that `record` would save, for an import to save in bulk."""
     kind = target._meta.model_name if target else ""
     case = details.pop("case", None) or (target if kind == "case" else getattr(target, "case", None))
-    return Event.objects.create(
+    return Event(
         actor=str(actor),
         **({str(actor._meta.model_name): actor} if isinstance(actor, Model) else {}),  # A user or a device.
         action=action,

@@ -15,6 +15,7 @@ FILE_FIELDS = (
     ("annotations.Image", "file", "sha256"),
     ("reports.Report", "pdf", "pdf_sha256"),
     ("learning.Approval", "pdf", "pdf_sha256"),
+    ("quality.SignedQualityReport", "pdf", "pdf_sha256"),
 )
 MENDED = "mended"
 

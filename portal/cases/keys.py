@@ -37,11 +37,14 @@ class Keyed(models.Model):
 
     def save(self, *, update_fields: Iterable[str] | None = None, **options: Any) -> None:
         renewed = [name for name in self.KEYS if update_fields is None or name in update_fields]
-        for name in renewed:
-            setattr(self, f"{name}_key", self.KEYS[name](getattr(self, name)))
+        self.renew_keys(renewed)
         if renewed and update_fields:
             update_fields = [*update_fields, *(f"{name}_key" for name in renewed), "twin"]
         super().save(update_fields=update_fields, **options)
+
+    def renew_keys(self, names: Iterable[str]) -> None:
+        for name in names:
+            setattr(self, f"{name}_key", self.KEYS[name](getattr(self, name)))
 
     def edited(self) -> set[str]:
         """The fields that differ from what is stored."""

@@ -1,4 +1,5 @@
 import uuid
+from collections.abc import Collection
 from datetime import date, datetime, timedelta
 
 from dateutil.relativedelta import relativedelta
@@ -341,6 +342,10 @@ class Case(Searchable, Keyed):
             if Case.objects.filter(accession__iexact=self.accession).exclude(pk=self.pk).exists():
                 raise ValidationError({"accession": "Another case has this accession number."})
             self.twin = 0
+        self.check_details(edited)
+
+    def check_details(self, edited: Collection[str]) -> None:
+        """The rules that need no other case."""
         if self.patient_id and (born := self.patient.birth_date):
             for name in self.dates_before(born):
                 if name in edited:

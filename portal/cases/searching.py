@@ -35,9 +35,12 @@ class Searchable(models.Model):
 
     def save(self, *, update_fields: Iterable[str] | None = None, **options: Any) -> None:
         if update_fields is None or self.SEARCHED & set(update_fields):
-            self.search_text = " ".join(["", *_words(" ".join(self.searched()))])
+            self.renew_search_text()
             update_fields = update_fields and [*update_fields, "search_text"]
         super().save(update_fields=update_fields, **options)
+
+    def renew_search_text(self) -> None:
+        self.search_text = " ".join(["", *_words(" ".join(self.searched()))])
 
     def searched(self) -> list[str]:
         raise NotImplementedError

@@ -40,9 +40,14 @@ class PastResult(models.Model):
         return fold(self.accession) or f"{self.taken_on} {self.result or fold(self.text)[:200]}"
 
     @property
+    def grade(self) -> str:
+        """For a biopsy."""
+        return str(Histology(self.result).label) if self.result else "Not graded"
+
+    @property
     def summary(self) -> str:
         if self.test == self.Test.HISTOLOGY:
-            return f"Biopsy: {Histology(self.result).label if self.result else 'not graded'}"
+            return f"Biopsy: {self.grade}"
         if self.test == self.Test.HPV:
             return f"HPV {self.result}"
         return self.result[:1].upper() + self.result[1:].replace("_", " ")

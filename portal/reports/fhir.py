@@ -164,7 +164,8 @@ def _observations(content: Json, findings: Findings) -> list[tuple[Json, Json]]:
         result = _hpv(findings.hpv, content["hpv"]) | _hpv_details(content.get("hpv_details") or {})
         found.append((_loinc("82675-0", "High-risk HPV"), result))
     amended = content["amendment"] and f"Amended: {content['amendment']['reason']}"
-    remarks = filter(None, (amended, content["comment"], content["method"]))
+    advice = content.get("recommendation") and f"Recommendation: {content['recommendation']}"
+    remarks = filter(None, (amended, content["comment"], advice, content["method"]))
     return found + [(_loinc("19774-9", "Comment"), {"valueString": remark}) for remark in remarks]
 
 

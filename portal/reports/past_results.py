@@ -30,28 +30,39 @@ def record_histology(
     text = text.strip()
     if result not in ("", *Histology.values) or not (text or result):
         raise Refused("Give the biopsy's diagnosis in words, or its grade.")
-    if problem := date_problem(taken_on, patient):
+    if problem := date_problem(taken_on, patient.birth_date):
         raise ValidationError({"taken_on": problem})
     _lock(patient)
-    given = {
-        "taken_on": taken_on,
-        "accession": accession.strip(),
-        "result": result or read_histology(text),
-        "text": text,
-    }
-    biopsy = PastResult(patient=patient, test=PastResult.Test.HISTOLOGY, **given)
+    biopsy = PastResult(
+        patient=patient,
+        test=PastResult.Test.HISTOLOGY,
+        taken_on=taken_on,
+        accession=accession.strip(),
+        result=result or read_histology(text),
+        text=text,
+    )
     biopsy.clean_fields()
     biopsy.key = biopsy.make_key()
     if copies := list(patient.past_results.filter(test=biopsy.test, key=biopsy.key)):
         for known in copies:
-            # A pathologist may have graded these very words since they first came.
-            graded = {"result": known.result} if known.text == text and not result else {}
-            _change(actor, known, given | graded)
+            change_past_result(actor, known, biopsy, graded=bool(result))
         return copies[0]
     biopsy.save()
     record(actor, "history.added", patient, result=f"{biopsy}: {biopsy.summary}")
     recount([patient.pk])
     return biopsy
+
+
+def change_past_result(
+    actor: Actor, known: PastResult, again: PastResult, *, graded: bool = False
+) -> list[str]:
+    """Bring it in line with a result that has come again under its key. Gives the changes in words."""
+    values = {name: getattr(again, name) for name in ("taken_on", "result", "text")}
+    if known.text == again.text and known.test == PastResult.Test.HISTOLOGY and not graded:
+        del values["result"]  # A pathologist may have graded these very words since they first came.
+    elif known.result == again.result and not (again.text and again.accession):
+        del values["text"]  # Another spelling corrects nothing.
+    return list(_change(actor, known, values).values())
 
 
 @transaction.atomic
@@ -82,18 +93,19 @@ def remove_past_result(actor: Actor, past: PastResult, *, reason: str) -> None:
     recount([past.patient_id])
 
 
-def date_problem(taken_on: date, patient: Patient) -> str:
+def date_problem(taken_on: date, born: date | None) -> str:
     if taken_on > timezone.localdate():
         return "This date is in the future."
-    if patient.birth_date and taken_on < patient.birth_date:
-        return f"This date is before her birth, on {patient.birth_date:%d %b %Y}."
+    if born and taken_on < born:
+        return f"This date is before her birth, on {born:%d %b %Y}."
     return ""
 
 
-def _change(actor: Actor, past: PastResult, values: dict[str, object]) -> None:
+def _change(actor: Actor, past: PastResult, values: dict[str, object]) -> dict[str, str]:
     if changes := apply_changes(past, values):
         record(actor, "history.changed", past.patient, of=str(past), **changes)
         recount([past.patient_id])
+    return changes
 
 
 def _lock(patient: Patient) -> None:

@@ -94,6 +94,7 @@ def render_pdf(content: Content, tiles: list[bytes]) -> bytes:
     sheet.row("Interpretation", "\n".join(content["interpretation"]), 11.5, bold=True)
     sheet.row("High-risk HPV", hpv_in_full(content))
     sheet.row("Comment", content["comment"])
+    sheet.row("Recommendation", content.get("recommendation", ""))
     sheet.rule()
     if tiles:
         _key_cells(sheet, content["key_cells"], tiles)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from django.db.models import Count, Q, QuerySet
 from django.utils import timezone
 
-from portal.accounts.models import Lab, User
+from portal.accounts.models import Lab
 from portal.audit.trail import record
 from portal.cases.models import Case
 from portal.reports.bethesda import Adequacy
@@ -15,19 +15,21 @@ from portal.reports.concerns import concerns, contradictions, unprintable
 from portal.reports.findings import MAX_KEY_CELLS, Findings
 from portal.reports.history import has_abnormal_history
 from portal.reports.models import Draw, Opinion
+from portal.workload.log import lock_reader
+from portal.workload.models import Limits
 
-ONE_IN = 10
 RECENT = 200
 
 
 def draw(screening: Opinion) -> Draw:
-    """Every high-risk patient is drawn, and on top of those at least one in ten of the rest.
+    """Every high-risk patient is drawn, and on top of those at least the reader's share of the rest.
 
     The model draws last, so that the random draw stays a fair sample.
     """
+    limits = Limits.of(screening.author)
     if _high_risk(screening):
         ground: str = Draw.Ground.HIGH_RISK
-    elif _short_of_quota(screening.author) or secrets.randbelow(ONE_IN) == 0:
+    elif _short_of_quota(limits) or secrets.randbelow(100) < limits.drawn_percent:
         ground = Draw.Ground.RANDOM
     else:
         ground = Draw.Ground.MODEL if _ranked_highest(screening.case) else ""
@@ -64,15 +66,16 @@ def _high_risk(screening: Opinion) -> bool:
     )
 
 
-def _short_of_quota(reader: User) -> bool:
-    """Chance alone would leave about half of all readers under one in ten at the end of a year."""
-    # The lock makes a reader's simultaneous releases count each other.
-    User.objects.select_for_update(no_key=True).get(pk=reader.pk)
-    year = Draw.objects.filter(screening__author=reader, screening__at__year=timezone.localdate().year)
+def _short_of_quota(limits: Limits) -> bool:
+    """Chance alone would leave about half of all readers under their share at the end of a year."""
+    lock_reader(limits.reader)
+    year = Draw.objects.filter(screening__author=limits.reader, screening__at__year=timezone.localdate().year)
+    if limits.rate_since:  # A new rate owes nothing for the negatives before it.
+        year = year.filter(screening__at__gte=limits.rate_since)
     so_far = year.exclude(ground=Draw.Ground.HIGH_RISK).aggregate(
         negatives=Count("id"), drawn=Count("id", filter=Q(ground=Draw.Ground.RANDOM))
     )
-    return bool(so_far["drawn"] * ONE_IN < so_far["negatives"] + 1)
+    return bool(100 * so_far["drawn"] < limits.drawn_percent * (so_far["negatives"] + 1))
 
 
 def _ranked_highest(case: Case) -> bool:

@@ -24,6 +24,7 @@ from portal.reports.models import LookBack, Opinion, Report
 from portal.reports.recount import recount
 from portal.reports.steps import ROLES, State, Step, open_steps, problems
 from portal.reports.wording import corrected_identity
+from portal.workload.log import log_screening
 
 EVENTS = {
     Step.RELEASE: "case.screened",
@@ -39,9 +40,13 @@ class Outcome:
     case: Case
     opinion: Opinion
     report: Report | None
+    warning: str = ""  # that the reader is near a workload limit
 
     @property
     def message(self) -> str:
+        return f"{self._what_happened()} {self.warning}".strip()
+
+    def _what_happened(self) -> str:
         if self.report:
             done = {Step.SIGN: "signed", Step.AMEND: "amended"}.get(Step(self.opinion.step), "released")
             said = f"{self.case} is {done}: {self.report.summary}."
@@ -101,6 +106,8 @@ def take_step(
         ordered_hpv=case.hpv,
         ordered_hpv_details=case.hpv_details,
     )
+    # An abnormal finding is logged like any other, but no limit may hold it up.
+    warning = log_screening(user, case, may_stop=not findings.abnormal) if _screens(user, case, step) else ""
     if step in EVENTS:
         record(user, EVENTS[step], case, opinion=opinion.pk, acknowledged=opinion.acknowledged)
     report = _advance(case, opinion)
@@ -115,7 +122,14 @@ def take_step(
     case.drafts.filter(author=user).delete()
     if step == Step.SECOND_OPINION:
         reconsider(case)  # The reader's labels are heard now.
-    return Outcome(case, opinion, report)
+    return Outcome(case, opinion, report, warning)
+
+
+def _screens(user: User, case: Case, step: str) -> bool:
+    """Whether the step counts as workload. A pathologist's review of a screened slide does not."""
+    if step == Step.SECOND_OPINION:
+        return not user.is_pathologist
+    return step == Step.RESCREEN or case.state == State.OPEN
 
 
 def _upheld(user: User, case: Case, sent: Findings) -> tuple[Findings, list[Concern]]:

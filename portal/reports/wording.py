@@ -12,6 +12,7 @@ from portal.cases.models import Case
 from portal.reports.bethesda import Adequacy, Category, Specimen
 from portal.reports.findings import Findings
 from portal.reports.models import Report
+from portal.reports.recommendations import recommendation_for
 
 Words = dict[str, Any]
 
@@ -56,6 +57,7 @@ def words_for(case: Case, findings: Findings) -> Words:
         # The order's details say nothing of another result that the form gives.
         "hpv_details": _hpv_details(case) if hpv == case.hpv else None,
         "comment": findings.comment,
+        "recommendation": recommendation_for(case, findings),
         "key_cells": [{"id": cell.pk, "label": title(cell.label)} for cell in key_cells(case, findings)],
     }
 

@@ -4,6 +4,7 @@ from urllib.parse import urlsplit
 
 import pytest
 from django.urls import reverse
+from django.utils import timezone
 
 from annotations.learning.splits import keep_split
 from annotations.models import Study, TrainingRun
@@ -13,6 +14,8 @@ from portal.accessioning.patients import save_patient
 from portal.accounts.links import first_account_path, issue_password_link
 from portal.accounts.roles import CONSOLE
 from portal.learning.retraining import start_training
+from portal.reports.past_results import record_histology
+from portal.reports.recommendations import save_recommendation
 from tests.browser import assert_accessible, log_in
 from tests.cast import make_user
 from tests.desk import file_image
@@ -22,7 +25,15 @@ from tests.portal.reports.bench import HSIL, NILM, take
 from tests.portal.who_may import WHO_MAY
 
 NOT_PAGES = {
-    *("healthz", "next-case", "after-signout", "dashboard-csv"),
+    *(
+        "healthz",
+        "next-case",
+        "after-signout",
+        "dashboard",
+        "dashboard-csv",
+        "quality-pdf",
+        "signed-quality-pdf",
+    ),
     *("image-thumbnail", "cell-tile", "viewer-tile", "key-cell"),
 }
 FOR_STRANGERS = {
@@ -72,7 +83,11 @@ def arguments(transactional_db, make_case, admin, cytotech, pathologist, camera)
     set_aside(admin, aside := file_image(held.slide.case_link.case), reason="Out of focus")
     merge_patients(admin, case.patient, save_patient(admin, None, identifier="Old"), reason="One person")
     twice = [save_patient(admin, None, identifier=spelt).pk for spelt in ("007", "7")]
+    biopsy = record_histology(admin, case.patient, taken_on=timezone.localdate(), text="Cervicitis")
     objects = {
+        biopsy: ("grade-biopsy", "remove-past-result"),
+        save_recommendation(pathologist, None, result="HSIL", text="Colposcopy"): ("recommendation",),
+        pathologist: ("work-log", "limits"),
         case.patient.aliases.get(): ("undo-merge",),
         aside: ("bring-image-back",),
         case: ("case", "edit-case", "move-case", "case-upload", "review", "case-report"),
@@ -84,6 +99,7 @@ def arguments(transactional_db, make_case, admin, cytotech, pathologist, camera)
         Study.objects.latest("id"): ("study",),
     }
     named = {name: [target.pk] for target, names in objects.items() for name in names}
+    named |= {"discrepancy": [case.pk], "follow-up-note": [case.pk], "add-biopsy": [case.patient_id]}
     return named | {"merge-patients": twice}
 
 

@@ -5,6 +5,8 @@ import unicodedata
 from dataclasses import dataclass
 from functools import cached_property
 
+MAX_ROWS = 10_000
+MAX_BYTES = 1_500_000  # The page carries the file from step to step in a form, which may hold 2.5 MB.
 HEADERS = {
     "accession": ("Accession", "accession number", "accession no", "case", "case number", "lab number"),
     "patient_id": ("Patient ID", "patient number", "patient no", "MRN", "record number", "hospital number"),
@@ -42,6 +44,9 @@ def plain(text: object) -> str:
 class Columns:
     headers: dict[str, tuple[str, ...]]
     required: tuple[str, ...]
+    dates: tuple[str, ...] = DATES
+    most_rows: int = MAX_ROWS
+    most_bytes: int = MAX_BYTES
 
     def named(self, header: object) -> str | None:
         return self._by_header.get(plain(header))

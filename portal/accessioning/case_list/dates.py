@@ -15,6 +15,7 @@ YOUNGEST_PATIENT = 10
 
 _NUMERIC = re.compile(r"(\d{1,2})[./ -] ?(\d{1,2})[./ -] ?(\d{4}|\d{2})(?!\d)\.?(.*)")
 _YEAR_FIRST = re.compile(r"(19|20)\d\d(\D|\d{4}$)")
+_ISO = re.compile(r"(19|20)[0-9]{2}-[0-9]{2}-[0-9]{2}")
 _MONTH_NAME = re.compile(r"[A-Za-z]{3}")
 
 
@@ -53,6 +54,8 @@ def read_date(value: Value, order: str | None, *, birth: bool = False) -> dateti
         text = f"{date(year, int(month), int(day))}{match[4]}"
     elif not (_YEAR_FIRST.match(value) or _MONTH_NAME.search(value)):
         raise ValueError(value)
+    if _ISO.fullmatch(text):
+        return datetime.fromisoformat(text)
     # What the text leaves out is taken from the default, so two defaults expose it.
     moment, other = (
         parser.parse(text, default=default) for default in (datetime(1, 1, 1), datetime(4, 3, 3))

@@ -18,11 +18,10 @@ from portal.accessioning.case_list.columns import CASE_LIST, Columns
 from portal.accessioning.case_list.encodings import ENCODINGS, EncodingNeeded, decoded
 from portal.refusals import Refused
 
-MAX_BYTES = 1_000_000
-MAX_UNPACKED_BYTES = 30_000_000
-MAX_ROWS = 1000
+UNPACKS_TO = 20  # times the largest file, at most
 MAX_COLUMNS = 200
 MAX_LINES_ABOVE_HEADER = 50
+WHOLE_UP_TO = 500  # lines
 END = "\uffff"  # A last line of our own, which an unclosed quotation mark would swallow.
 TOTAL = re.compile(r"(grand |sub-?)?totals?\b[^\d]{0,20}(\d+( \w+)?)?", re.IGNORECASE)
 
@@ -49,8 +48,8 @@ class Table:
 
 
 def read_table(data: bytes, encoding: str | None = None, columns: Columns = CASE_LIST) -> Table:
-    if len(data) > MAX_BYTES:
-        raise Refused(f"The file is larger than the limit of {MAX_BYTES // 1_000_000} MB.")
+    if len(data) > columns.most_bytes:
+        raise Refused(f"The file is larger than the limit of {columns.most_bytes / 1e6:g} MB.")
     if not data:
         raise Refused("The file is empty.")
     if data.startswith(b"\xd0\xcf\x11\xe0"):
@@ -80,7 +79,7 @@ def _from_bytes(data: bytes, encoding: str | None, columns: Columns) -> Table | 
     readings, refusals = {}, []
     for name in ENCODINGS:
         try:
-            if table := _from_text(decoded(data, name) or "", columns):
+            if table := _from_text(_excerpt(decoded(data, name) or ""), columns):
                 readings[name] = table.texts()
         except Refused as refusal:
             refusals.append(refusal)
@@ -89,6 +88,20 @@ def _from_bytes(data: bytes, encoding: str | None, columns: Columns) -> Table | 
     if refusals:
         raise refusals[0]
     return None
+
+
+def _excerpt(text: str) -> str:
+    """Of a long list, the top and each line with a further letter, which is enough to choose an encoding."""
+    lines = re.split(r"\r\n?|\n", text)
+    if len(lines) <= WHOLE_UP_TO:
+        return text
+    kept, seen = lines[: 2 * MAX_LINES_ABOVE_HEADER], set[str]()
+    for line in lines[len(kept) :]:
+        if len(kept) < WHOLE_UP_TO and not line.isascii() and not seen.issuperset(line):
+            kept.append(line)
+            seen.update(line)
+    # A value of several lines may have been cut, and its quotation mark must not be left open.
+    return "\n".join(line.replace('"', "") if line.count('"') % 2 else line for line in kept)
 
 
 def _from_text(text: str, columns: Columns) -> Table | None:
@@ -113,7 +126,8 @@ def _csv_lines(text: str, separator: str) -> Iterator[Line]:
 
 def _from_workbook(data: bytes, columns: Columns) -> Table | None:
     try:
-        if sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(data)).infolist()) > MAX_UNPACKED_BYTES:
+        unpacked = sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(data)).infolist())
+        if unpacked > UNPACKS_TO * columns.most_bytes:
             raise Refused("The workbook is too large. Copy the case list into a file of its own.")
         workbook = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
         shown = [sheet for sheet in workbook.worksheets if sheet.sheet_state == "visible"]
@@ -146,6 +160,8 @@ def _shown(cell: Any) -> Value:
 
 
 def _tidy(text: str) -> str:
+    if text.isascii() and text.isprintable() and not text.startswith("="):
+        return " ".join(text.split())
     text = re.sub("[\u200b\u200e\u200f\ufeff\x1a]", "", unicodedata.normalize("NFC", text))
     text = re.sub(r"[^\S\n]+", " ", re.sub(r"\r\n?", "\n", text)).strip()
     return re.sub(r'^="(.*)"$', r"\1", text)  # how exports keep Excel from dropping leading zeros
@@ -154,9 +170,11 @@ def _tidy(text: str) -> str:
 def _is_total(row: Row, cells: list[Value], required: tuple[str, ...]) -> bool:
     """A word such as "Total" and then only counts. With an accession and an ID besides, it is a name."""
     first, *rest = (str(cell) for cell in cells if cell)
+    if not TOTAL.fullmatch(first):
+        return False
     named = all(row.cells.get(column, first) != first for column in required)
     counts = all(re.fullmatch(r"[\d.,]+( \w+)?", cell) for cell in rest)
-    return bool(TOTAL.fullmatch(first)) and counts and not named
+    return counts and not named
 
 
 def _table(lines: Iterable[Line], known: Columns) -> Table | None:
@@ -180,8 +198,8 @@ def _table(lines: Iterable[Line], known: Columns) -> Table | None:
         if any(cell and not any(header[place : place + 1]) for place, cell in enumerate(cells) if place):
             row.problems.append("A value has no header above it. Does a name or comment hold the separator?")
         rows.append(row)
-        if len(rows) > MAX_ROWS:
-            raise Refused(f"The list has more than {MAX_ROWS} cases. Import it in parts.")
+        if len(rows) > known.most_rows:
+            raise Refused(f"The list has more than {known.most_rows:,} rows. Import it in parts.")
     return Table(
         rows, [str(cell) for cell, column in zip(header, columns, strict=True) if cell and not column]
     )

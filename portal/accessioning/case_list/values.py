@@ -6,7 +6,7 @@ from typing import Any
 from django.utils import timezone
 
 from portal.accessioning.case_list import dates
-from portal.accessioning.case_list.columns import DATES, IDENTIFIERS, REQUIRED, title_of
+from portal.accessioning.case_list.columns import CASE_LIST, DATES, IDENTIFIERS, REQUIRED, Columns, title_of
 from portal.accessioning.case_list.sheets import Row, Table, Value
 from portal.accessioning.spellings import HPV_REASONS, genotype_in, specimen_in
 from portal.accounts.models import User
@@ -36,25 +36,25 @@ PLACEHOLDERS = {*DASHES, "n/a", "#n/a", "null", "unknown"}
 
 
 class DateOrderNeeded(Refused):
-    def __init__(self, column: str, example: str) -> None:
+    def __init__(self, title: str, example: str) -> None:
         super().__init__(
-            f"In {title_of(column)}, {example} could be day-first or month-first. Say which it is.",
+            f"In {title}, {example} could be day-first or month-first. Say which it is.",
             code="date_order_needed",
         )
 
 
-def date_orders(table: Table, chosen: str | None) -> dict[str, str | None]:
+def date_orders(table: Table, chosen: str | None, known: Columns = CASE_LIST) -> dict[str, str | None]:
     orders: dict[str, str | None] = {}
-    for column in DATES:
+    for column in known.dates:
         values = [row.cells[column] for row in table.rows if column in row.cells]
         proven = dates.proven_orders(values)
         if len(proven) > 1 or dates.half_converted(values):
             raise Refused(
-                f"The column {title_of(column)} mixes day-first and month-first dates, or dates and text. "
-                "Write them all as YYYY-MM-DD."
+                f"The column {known.title_of(column)} mixes day-first and month-first dates, "
+                "or dates and text. Write them all as YYYY-MM-DD."
             )
         if not (proven or chosen) and (example := dates.ambiguous_example(values)):
-            raise DateOrderNeeded(column, example)
+            raise DateOrderNeeded(known.title_of(column), example)
         orders[column] = proven.pop() if proven else chosen
     return orders
 
@@ -85,9 +85,9 @@ def order_in(row: Row, orders: dict[str, str | None]) -> dict[str, Any]:
             if (column == "last_period" and _is_remark(value)) or (
                 column == "specimen" and not specimen_in(str(value))
             ):
-                remarks.append(f"{title_of(column)}: {' '.join(_read('history', value, None).split())}")
+                remarks.append(f"{title_of(column)}: {' '.join(read_cell('history', value, None).split())}")
             else:
-                order[column] = _read(column, value, orders.get(column))
+                order[column] = read_cell(column, value, orders.get(column))
         except Refused as problem:
             row.problems.append(f"{title_of(column)}: “{value}” {problem}")
     missing = [c for c in REQUIRED if str(row.cells.get(c, "-")).casefold() in PLACEHOLDERS]
@@ -115,7 +115,8 @@ def _history_with(remark: str, order: dict[str, Any]) -> str:
     return history if remark in history.splitlines() else f"{history}\n{remark}".strip()
 
 
-def _read(column: str, value: Value, date_order: str | None) -> Any:
+def read_cell(column: str, value: Value, date_order: str | None) -> Any:
+    """A refusal's text follows the value in a sentence."""
     if column in DATES:
         if re.fullmatch(r"\d{5}(\.\d+)?", str(value)):
             raise Refused("is a spreadsheet's day number. Format the column as dates.")

@@ -1,13 +1,17 @@
 import io
-from datetime import date, datetime
+import re
+from datetime import date, datetime, timedelta
 
 import openpyxl
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
 from playwright.sync_api import expect
 
+from portal.accessioning.case_list.columns import MAX_BYTES, MAX_ROWS
 from portal.accessioning.case_list.importing import import_case_list
-from portal.accessioning.case_list.sheets import MAX_BYTES, MAX_ROWS
+from portal.accessioning.orders import place_order
 from portal.accounts.roles import CONSOLE
 from portal.audit.models import Event
 from portal.cases.models import Case, Patient
@@ -294,7 +298,7 @@ def test_a_chosen_encoding_never_garbles_unicode_and_must_fit_the_file(client_fo
 
 
 def test_a_long_list_is_asked_about_with_the_one_name_that_needs_it(client_for, lis):
-    rows = "".join(f"A{n},{n},Zoë,{'x' * 400}\n" for n in range(MAX_ROWS - 1))
+    rows = "".join(f"A{n},{n},Zoë,{'x' * 100}\n" for n in range(MAX_ROWS - 1))
     data = f"Accession,MRN,Name,History\n{rows}B,B,Dvořák,\n".encode("cp1250")
     choices = post_list(client_for(lis), data).json()["encodings"]
     assert [choice["samples"] for choice in choices[:2]] == [["Zoë", "Dvoøák"], ["Zoë", "Dvořák"]]
@@ -320,3 +324,27 @@ def test_the_admin_picks_the_spelling_and_can_think_again(page, live_server, adm
 
     expect(page.get_by_text("Imported: 1 new")).to_be_visible()
     assert stored() == [("C-1", "007", "Růžena Dvořáková", date(1980, 4, 3), "")]
+
+
+def test_a_long_list_takes_few_queries_and_files_what_an_order_would():
+    header = "Accession,MRN,Name,DOB,Requester,HPV,Collected\n"
+    rows = [
+        f"C-{n},P{n},Demo {n},{date(1950, 1, 1) + timedelta(n)},Clinic,+,2024-01-02\n" for n in range(1200)
+    ]
+    for outcome in ("new", "unchanged"):
+        with CaptureQueriesContext(connection) as queries:
+            assert load(header + "".join(rows)).counts[outcome] == 1200
+        assert len(queries) < 120
+
+    def as_stored(case):
+        ignored = ("id", "patient_id", "received_at", "created_at", "subject_key", "revision", "_state")
+        fields = {**vars(case.patient), **vars(case), "found": case.patient.search_text}
+        trail = Event.objects.filter(case_id=case.pk).values_list("action", "details")
+        return str([{name: fields[name] for name in sorted(fields) if name not in ignored}, list(trail)])
+
+    order = {"name": "Demo 0", "birth_date": date(1950, 1, 1), "requester": "Clinic", "hpv": "positive"}
+    bulk = Case.objects.get(accession="C-0")
+    single = place_order(
+        CONSOLE, accession="C-X", patient_id="PX", **order, collected_on=date(2024, 1, 2)
+    ).case
+    assert as_stored(bulk) == re.sub("(?i)(c-|p)x", r"\g<1>0", as_stored(Case.objects.get(pk=single.pk)))

@@ -73,7 +73,7 @@ def codes(response):
 
 def fix_the_draw(monkeypatch, drawn):
     monkeypatch.setattr(rescreen, "_short_of_quota", lambda reader: False)
-    monkeypatch.setattr(rescreen.secrets, "randbelow", lambda sides: 0 if drawn else 1)
+    monkeypatch.setattr(rescreen.secrets, "randbelow", lambda sides: 0 if drawn else sides - 1)
 
 
 def pages_of(pdf):

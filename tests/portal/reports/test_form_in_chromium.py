@@ -87,7 +87,7 @@ def test_the_form_checks_keeps_and_signs(
     for path, words in (
         (f"/cases/{flagged.pk}/report/", "<b>Colposcopy</b> is advised."),
         ("/look-backs/", flagged.accession),
-        ("/dashboard/", "Whole lab"),
+        ("/quality/", "Each reader against the lab"),
     ):
         page.goto(live_server.url + path)
         expect(page.get_by_text(words)).to_be_visible()

@@ -72,7 +72,7 @@ def test_high_risk_patients_are_always_drawn(make_case, cytotech, pathologist, m
 
 
 def test_one_in_ten_is_drawn_even_if_chance_never_picks_one(make_case, cytotech, monkeypatch):
-    monkeypatch.setattr(rescreen.secrets, "randbelow", lambda sides: 1)
+    monkeypatch.setattr(rescreen.secrets, "randbelow", lambda sides: sides - 1)
     for released in range(1, 13):
         take(cytotech, make_case(), "release")
         assert Draw.objects.filter(ground="random").count() * 10 >= released

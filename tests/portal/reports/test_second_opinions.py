@@ -169,7 +169,7 @@ def test_the_dashboard_does_not_lift_the_blind(blind_admin, case, second_patholo
 
     assert seen() == ([0, 0], 0, 1)
     assert "leave out 1 signed case" in blind_admin.get("/dashboard/").text
-    assert "left out,Read blind,cases,1" in blind_admin.get("/dashboard/figures.csv").text
+    assert "summary,Whole lab,left_out_as_blind,1" in blind_admin.get("/dashboard/figures.csv").text
     take(second_pathologist, case, "second-opinion", HSIL)
     assert seen() == ([33.33, 33.33], 1, 0)
 

@@ -1,1 +1,0 @@
-"""The lab's figures: what is waiting, how long cases take, and what was reported."""

@@ -1,0 +1,1 @@
+"""Bringing in the results that patients had before Cytodesk, or elsewhere."""

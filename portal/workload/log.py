@@ -1,0 +1,108 @@
+"""The daily log. It fills itself as a reader reports, warns near a limit, and then stops."""
+
+from datetime import date, timedelta
+
+from django.db import transaction
+from django.db.models import Max, Sum
+from django.utils import timezone
+
+from portal.accounts.models import User
+from portal.accounts.roles import Role, require
+from portal.audit.changes import apply_changes
+from portal.audit.trail import record
+from portal.cases.models import Case
+from portal.refusals import Conflict, Refused
+from portal.workload.models import (
+    HOURS_AHEAD_TO_STOP,
+    HOURS_AHEAD_TO_WARN,
+    MOST_AN_HOUR,
+    Limits,
+    Screening,
+    WorkDay,
+)
+
+SUPERVISORS = (Role.ADMIN, Role.PATHOLOGIST)
+HOUR, DAY = timedelta(hours=1), timedelta(days=1)
+LONGEST_SLIDE = timedelta(minutes=30)  # A longer gap between two reports is a break.
+WARN_AT = 0.9  # of the daily limit
+ENTER_HOURS = "If you have screened for longer, enter your hours under Quality, Workload."
+
+
+def log_screening(reader: User, case: Case, *, may_stop: bool) -> str:
+    """Count the case's slides, in the transaction that reports them. Gives a warning, if one is due."""
+    if case.is_demo or case.screenings.filter(reader=reader).exists():
+        return ""
+    lock_reader(reader)
+    now, limits, slides = timezone.now(), Limits.of(reader), max(case.slide_links.count(), 1)
+    line = line_of(limits, timezone.localdate(now))
+    line.daily_limit, line.hourly_limit = limits.daily_limit, limits.hourly_limit
+    last = Screening.objects.filter(reader=reader).order_by("-at").values_list("at", flat=True).first()
+    spent = (now - last) / HOUR if last and now - last <= LONGEST_SLIDE else slides / MOST_AN_HOUR
+    line.slides += slides
+    line.hours += spent
+    line.measured_hours += spent
+    total = slides_in_24_hours(reader) + slides
+    ahead = line.slides / limits.hourly_limit - line.hours
+    if may_stop and total > limits.daily_limit:
+        raise Conflict(
+            f"You have screened {total - slides} slides in 24 hours, and your limit is {limits.daily_limit}. "
+            "Leave this case to a colleague, or for later.",
+            code="workload_limit",
+        )
+    if may_stop and ahead > HOURS_AHEAD_TO_STOP:
+        raise Conflict(f"This would make {_pace(line)} {ENTER_HOURS}", code="workload_limit")
+    line.save()
+    Screening.objects.create(reader=reader, case=case, slides=slides, at=now)
+    if total >= limits.daily_limit:
+        return f"You have reached your limit of {limits.daily_limit} slides in 24 hours. Screen no more now."
+    if total >= WARN_AT * limits.daily_limit:
+        return f"You have screened {total} of your {limits.daily_limit} slides in 24 hours."
+    return f"Slow down: you have screened {_pace(line)} {ENTER_HOURS}" if ahead > HOURS_AHEAD_TO_WARN else ""
+
+
+def slides_in_24_hours(reader: User) -> int:
+    """Slides for other employers have no time of day, so the larger of today's and yesterday's counts."""
+    now = timezone.now()
+    here = Screening.objects.filter(reader=reader, at__gt=now - DAY).aggregate(n=Sum("slides", default=0))
+    days = WorkDay.objects.filter(reader=reader, day__gte=timezone.localdate(now) - DAY)
+    return int(here["n"] + days.aggregate(n=Max("slides_elsewhere", default=0))["n"])
+
+
+def check_may_see(user: User, reader: User) -> None:
+    if user != reader:
+        require(user, *SUPERVISORS)
+
+
+@transaction.atomic
+def correct_log(user: User, reader: User, day: date, **values: float) -> WorkDay:
+    """Set a day's `hours`, `slides_elsewhere` or `hours_elsewhere`. Slides screened here cannot be edited."""
+    check_may_see(user, reader)
+    now = timezone.localtime()
+    if day > now.date():
+        raise Refused("That day has not come yet.")
+    lock_reader(reader)
+    line = line_of(Limits.of(reader), day)
+    line.save()
+    hours = values.get("hours", line.hours) + values.get("hours_elsewhere", line.hours_elsewhere)
+    passed = now.hour + now.minute / 60 if day == now.date() else 24
+    if hours > max(passed, line.hours + line.hours_elsewhere):
+        raise Refused("That is more hours than the day has had. Enter only those that have been worked.")
+    if changes := apply_changes(line, values):
+        record(user, "workload.corrected", line, **changes)
+    return line
+
+
+def line_of(limits: Limits, day: date) -> WorkDay:
+    return WorkDay.objects.filter(reader=limits.reader, day=day).first() or WorkDay(
+        reader=limits.reader, day=day, daily_limit=limits.daily_limit, hourly_limit=limits.hourly_limit
+    )
+
+
+def lock_reader(reader: User) -> None:
+    """It makes a reader's simultaneous reports count each other."""
+    User.objects.select_for_update(no_key=True).get(pk=reader.pk)
+
+
+def _pace(line: WorkDay) -> str:
+    done = f"{line.slides} slides in {line.hours:.1f} hours today"
+    return f"{done}, and your limit is {line.hourly_limit:g} an hour."
