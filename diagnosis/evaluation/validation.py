@@ -107,11 +107,15 @@ def _counts(shares: dict[str, tuple[Array, Array]]) -> dict[str, list[int]]:
 
 def _widest(resampled: list[float], hits: int, total: int) -> list[float]:
     """Resampling gives no width when all cases agree, and an exact interval ignores repeat patients."""
+    low, high = exact_interval(hits, total)
+    return [round(float(end), 4) for end in (min(low, resampled[0]), max(high, resampled[1]))]
+
+
+def exact_interval(hits: int, total: int) -> tuple[float, float]:
+    """Clopper and Pearson's."""
     tail = (1 - CONFIDENCE) / 2
     low = scipy.stats.beta.ppf(tail, hits, total - hits + 1) if hits else 0
-    return [
-        round(float(end), 4) for end in (min(low, resampled[0]), max(_upper(hits, total, tail), resampled[1]))
-    ]
+    return float(low), _upper(hits, total, tail)
 
 
 def _upper(hits: int, total: int, tail: float) -> float:

@@ -14,6 +14,7 @@ from diagnosis.evaluation.validation import validate
 from diagnosis.model.folder import Model
 from diagnosis.progress import Progress, quietly, tracked
 from portal.archive.reading import Entry, read_folder
+from portal.history.histology import AS_A_RESULT, read_histology
 from portal.identifiers import fold
 from portal.refusals import Refused
 
@@ -63,7 +64,9 @@ def adapt(model: Model, folder: Path, miss_rate: float, warn: Warn, progress: Pr
     )
 
 
-def study(model: Model, folder: Path, warn: Warn, progress: Progress) -> dict[str, Any]:
+def study(
+    model: Model, folder: Path, warn: Warn, progress: Progress, *, by_histology: bool = False
+) -> dict[str, Any]:
     """A patient that the model has learnt from is left out, by her ID or by any of her files."""
     entries = _usable(folder, warn)
     seen = {
@@ -73,8 +76,24 @@ def study(model: Model, folder: Path, warn: Warn, progress: Progress) -> dict[st
     }
     if not (unseen := [entry for entry in entries if _patient(entry) not in seen]):
         raise Refused("The model has learnt from every patient in this archive. Validate it on others.")
+    unseen = _by_histology(unseen, warn) if by_histology else unseen
     figures = validate(model, _known_cases(model, folder, unseen, warn, progress))
     return figures | {"learnt_from": [entry.accession for entry in entries if _patient(entry) in seen]}
+
+
+def _by_histology(entries: list[Entry], warn: Warn) -> list[Entry]:
+    """Those with a graded biopsy, which then stands for their result."""
+    graded = []
+    for entry in entries:
+        if result := AS_A_RESULT.get(read_histology(entry.histology)):
+            graded.append(replace(entry, result=result))
+        elif entry.histology:
+            warn(f"{entry}: The histology “{entry.histology}” gives no grade, so the case is left out.")
+    if not graded:
+        raise Refused("No case has a histology such as benign, CIN 1, CIN 2, CIN 3, AIS or SCC.")
+    if without := sum(not entry.histology for entry in entries):
+        warn(f"Cases with no histology, which are left out: {without}.")
+    return graded
 
 
 def _usable(folder: Path, warn: Warn) -> list[Entry]:

@@ -322,10 +322,15 @@ class Case(Searchable, Keyed):
         return "; ".join(part for part in parts if part)
 
     @property
+    def taken_on(self) -> date:
+        """The day on which the specimen was taken, as nearly as it is known."""
+        return self.collected_on or timezone.localdate(self.received_at)
+
+    @property
     def age(self) -> int | None:
         """The patient's, in years, when the specimen was taken."""
-        born, day = self.patient.birth_date, self.collected_on or timezone.localdate(self.received_at)
-        return relativedelta(day, born).years if born else None
+        born = self.patient.birth_date
+        return relativedelta(self.taken_on, born).years if born else None
 
     def images(self) -> ImageQuerySet:
         """Its images, including any that are held for an admin."""

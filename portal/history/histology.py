@@ -22,6 +22,8 @@ class Histology(TextChoices):
 
 LESIONS = Histology.values[Histology.values.index(Histology.LSIL) :]
 HIGH_GRADE = Histology.values[Histology.values.index(Histology.HSIL) :]
+# What a grade stands for where histology is the truth. An inadequate biopsy stands for nothing.
+AS_A_RESULT = {Histology.BENIGN.value: "NILM"} | {grade: grade for grade in LESIONS}
 
 DENIALS = (
     *("negative", "neg", "no dysplasia", "negative for dysplasia", "no CIN", "CIN 0", "no lesion"),

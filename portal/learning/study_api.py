@@ -21,6 +21,7 @@ from portal.accounts.roles import STAFF, Role
 from portal.api.views import routes, validated
 from portal.audit.trail import record
 from portal.learning import studies
+from portal.learning.histology import against_histology
 from portal.learning.tracking import track
 from portal.reports.api.reports import PdfRenderer
 
@@ -38,7 +39,8 @@ class StudySerializer(serializers.ModelSerializer[Study]):
 
     def get_figures(self, study: Study) -> dict[str, Any]:
         rows = studies.visible_rows(study, self.context["request"].user)
-        return study.figures | {"rows": rows, "misses": [row["case"] for row in rows if row["missed"]]}
+        misses = [row["case"] for row in rows if row["missed"]]
+        return study.figures | {"rows": rows, "misses": misses, "against_histology": against_histology(rows)}
 
 
 class SignStudySerializer(serializers.Serializer[Any]):

@@ -7,6 +7,7 @@ from django.utils import timezone
 from diagnosis.evaluation.validation import NO_SUGGESTION
 from portal import __version__
 from portal.accounts.models import Lab
+from portal.learning.histology import CAUTION, against_histology, histology_lines
 from portal.learning.models import Approval
 from portal.learning.study_words import headlines, result_title
 from portal.reports.sheet import DISCLAIMER, MARGIN, MUTED, Sheet, day_and_time
@@ -43,6 +44,13 @@ def render_study(approval: Approval, misses: list[dict[str, Any]]) -> bytes:
     for row in table["rows"]:
         _line(sheet, [result_title(row["label"]), *map(str, row["counts"])], 48, 18)
     sheet.rule()
+    if histology := against_histology(figures["rows"]):
+        titles = ["With histology as the truth", f"Cases with a graded biopsy: {histology['cases']}"]
+        _line(sheet, titles, 92, 82, bold=True)
+        for title, value in histology_lines(histology):
+            _line(sheet, [title, value], 92, 82)
+        sheet.words(f"These intervals are exact, over cases. {CAUTION}", 8, MUTED)
+        sheet.rule()
     missed = [f"{row['accession']}: {result_title(row['result'])}" for row in misses]
     sheet.row("Called NILM", "\n".join(missed) or "No abnormal or unsatisfactory case")
     sheet.row("Comment", approval.comment)

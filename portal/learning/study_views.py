@@ -16,6 +16,7 @@ from portal.learning import studies
 from portal.learning.charts import line_chart, percent_axis
 from portal.learning.figures import shaded
 from portal.learning.forms import SignStudyForm
+from portal.learning.histology import CAUTION, against_histology, histology_lines
 from portal.learning.study_words import headlines, result_title
 
 
@@ -42,7 +43,7 @@ def _page(request: UserRequest, study: Study, form: SignStudyForm) -> HttpRespon
     figures, rows = study.figures, studies.visible_rows(study, request.user)
     rows = [row | {"result": result_title(row["result"])} for row in rows]
     table = figures["confusion"]
-    run = study.model.runs.first()
+    run, histology = study.model.runs.first(), against_histology(rows)
     record(request.user, "study.viewed", study)
     context = {
         "study": study,
@@ -51,6 +52,7 @@ def _page(request: UserRequest, study: Study, form: SignStudyForm) -> HttpRespon
         "confusion": shaded(
             table | {"rows": [row | {"label": result_title(row["label"])} for row in table["rows"]]}
         ),
+        "histology": histology and histology | {"lines": histology_lines(histology), "caution": CAUTION},
         "curve": _curve(figures),
         "rows": sorted(rows, key=lambda row: -(row["abnormal"] or 0)),
         "misses": [row for row in rows if row["missed"]],

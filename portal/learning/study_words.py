@@ -22,15 +22,16 @@ def result_title(result: str) -> str:
     return "Abnormal at look-back" if result == UNGRADED else str(Result(result).label)
 
 
-def headlines(figures: dict[str, Any]) -> list[tuple[str, str]]:
-    def share(name: str) -> str:
-        hits, total = figures["counts"][name]
-        if not total:
-            return UNKNOWN.get(name, "No such case")
-        low, high = figures["intervals"][name]
-        return f"{hits} of {total}: {hits / total:.0%} ({low:.0%} to {high:.0%})"
+def share_in_words(figures: dict[str, Any], name: str) -> str:
+    hits, total = figures["counts"][name]
+    if not total:
+        return UNKNOWN.get(name, "No such case")
+    low, high = figures["intervals"][name]
+    return f"{hits} of {total}: {hits / total:.0%} ({low:.0%} to {high:.0%})"
 
-    lines = [(title, share(name)) for name, title in SHARES.items()]
+
+def headlines(figures: dict[str, Any]) -> list[tuple[str, str]]:
+    lines = [(title, share_in_words(figures, name)) for name, title in SHARES.items()]
     if figures["case_auc"] is not None:
         low, high = figures["intervals"]["case_auc"]
         lines.append(

@@ -272,6 +272,15 @@ def test_a_study_cannot_be_signed_once_a_result_in_it_is_corrected(store, train,
     assert not ModelVersion.objects.filter(validated=True).exists()
 
 
+def test_a_study_shows_its_figures_against_histology(store, train, api):
+    lesion, _ = store(lab_cases(["HSIL", "NILM"], fields=1), "validation")
+    Case.objects.filter(pk=lesion.pk).update(histology="CIN 3")
+    study = train("study")["study"]
+    assert "CIN 2 or worse, not called NILM" in api.get(f"/models/studies/{study}/").text
+    assert api.post(f"/api/v1/studies/{study}/sign/").json()["figures"]["against_histology"]["cases"] == 1
+    assert "With histology as the truth" in pages_of(api.get(f"/api/v1/studies/{study}/pdf/").getvalue())[0]
+
+
 def test_a_case_that_was_never_judged_is_studied_but_proves_nothing(store, train, make_case):
     store(lab_cases(["HSIL", "NILM"], fields=1), "validation")
     unread = make_case(state="archive", known_result="HSIL")

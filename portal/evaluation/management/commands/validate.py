@@ -16,11 +16,20 @@ class Command(LabCommand):
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("folder", type=Path, metavar="ARCHIVE")
         add_model_option(parser)
+        parser.add_argument(
+            "--truth",
+            choices=("cytology", "histology"),
+            default="cytology",
+            help="the column to compare with: result (the default), or histology",
+        )
         parser.add_argument("--json", action="store_true", help="print one JSON object")
 
     def handle(self, *args: Any, folder: Path, **options: Any) -> None:
         model = chosen_model(options["model"]).model
-        figures = study(model, folder, self.stderr.write, self.progress)
+        figures = study(
+            model, folder, self.stderr.write, self.progress, by_histology=options["truth"] == "histology"
+        )
+        figures["truth"] = options["truth"]
         self.progress.finish()
         self.stdout.write(json.dumps(figures) if options["json"] else _text(figures))
 
@@ -32,7 +41,8 @@ def _text(figures: dict[str, Any]) -> str:
         *((result_title(r["label"]), r["counts"]) for r in table["rows"]),
     ]
     lines = [
-        f"{figures['model']} on {figures['cases']} cases of {figures['patients']} patients.",
+        f"{figures['model']} on {figures['cases']} cases of {figures['patients']} patients"
+        + (", with histology as the truth." if figures["truth"] == "histology" else "."),
         figures["in_words"],
         "",
         *(f"{title + ':':<56}{value}" for title, value in headlines(figures)),
