@@ -36,6 +36,8 @@ def fold(text: str) -> str:
 
     Accents count. Its results are stored, so a change to it needs a migration.
     """
+    if text.isascii():  # The same answer, and much sooner for a long list.
+        return " ".join(text.lower().split())
     visible = "".join(letter for letter in text if unicodedata.category(letter) != "Cf")
     # Going through capitals, and dropping the dot that İ leaves, makes one letter of Turkish ı, I, i and İ.
     small = unicodedata.normalize("NFKD", visible).upper().casefold().replace("i\u0307", "i")
