@@ -20,7 +20,7 @@ def insert(model: type[Model], source: str, /, **columns: object) -> None:
     """One row for each of `source`. Columns are SQL expressions; the others take the model's defaults."""
     blank, defaults = model(), []
     for field in model._meta.fields:
-        if not (field.name in columns or field.null or field.primary_key):
+        if not (field.name in columns or field.null or field.primary_key or field.has_db_default()):
             columns[field.name] = "%s"
             defaults.append(field.get_db_prep_save(field.pre_save(blank, add=True), connection))
     names = {field.name: f'"{field.column}"' for field in model._meta.fields}

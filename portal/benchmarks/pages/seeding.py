@@ -17,6 +17,7 @@ from portal.benchmarks.pages import past
 from portal.benchmarks.pages.filling import continue_ids, insert, run, unindexed
 from portal.benchmarks.visitors import session_of
 from portal.cases.models import Case, Patient
+from portal.quality.counting import catch_up
 
 CELLS_A_CASE = 50
 CELLS_A_FIELD = 100
@@ -33,6 +34,7 @@ def prepare(cases: int, cells: int) -> dict[str, Any]:
     """Seed the database, unless that was done before, and say what a visitor needs to know of it."""
     if not Case.objects.exists():
         _seed_the_past(cases)
+        catch_up()  # A working lab's sweep has counted its past for the quality report.
         run("VACUUM ANALYZE" if connection.get_autocommit() else "ANALYZE")
     if not Case.objects.filter(accession=SLIDE).exists():
         # After ANALYZE: the case that a reader opens is newer than what the query planner knows.
