@@ -114,9 +114,12 @@ def _assess_at(
     bag = bag_of(predictions, np.array([cell.cell_probability for cell in detections]), model.rule, cause)
     conclusion = conclude(bag, model.rule)
     cells = _findings(model, detections, predictions, _zoom(pixels, working))
+    is_cell = cropped and len(cells) == 1
+    if is_cell and not conclusion.suggestion:  # The cell is the whole specimen, so it is in doubt too.
+        cells = [replace(cells[0], uncertain=True)]
     return Assessment(
         status="assessed",
-        kind="cell" if cropped and len(cells) == 1 else "field",
+        kind="cell" if is_cell else "field",
         scale=scale,
         reason=conclusion.reason,
         suggestion=conclusion.suggestion,
