@@ -1,4 +1,4 @@
-"""Brings in the JavaScript that package.json pins, and puts templates/ and static/ into the wheel."""
+"""Brings in the JavaScript that package.json pins, and puts the pages and the manual into the wheel."""
 
 import shutil
 import subprocess
@@ -27,8 +27,8 @@ class BrowserAssets(BuildHookInterface):
         with tempfile.TemporaryDirectory() as scratch:
             shutil.copy(root / "package.json", scratch)
             self.fetch(Path(scratch), "--omit=dev")
-        for folder in ("templates", "static"):
-            build_data["force_include"][str(root / folder)] = f"portal/{folder}"
+        for name in ("templates", "static", "docs", "README.md", "CHANGELOG.md", "NOTICES.md"):
+            build_data["force_include"][str(root / name)] = f"portal/{name}"
 
     def fetch(self, folder: Path, which: str) -> None:
         options = ["--ignore-scripts", "--no-audit", "--no-fund", "--no-package-lock", "--no-update-notifier"]

@@ -13,18 +13,24 @@ EVERYONE = (*ADMINS, *READERS)
 Links = list[tuple[str, str, tuple[str, ...]]]  # text, URL name, roles
 
 MAIN: Links = [
-    ("Worklist", "worklist", EVERYONE),
+    ("Cases", "worklist", EVERYONE),
+    ("Bench", "bench", READERS),
     ("Upload", "upload", EVERYONE),
     ("Patients", "patients", EVERYONE),
-    ("Teach", "teach", READERS),
-    ("Settle", "settle", PATHOLOGISTS),
     ("Quality", "quality", EVERYONE),
-    ("Models", "models", EVERYONE),
+]
+MODEL: Links = [
+    ("Training and validation", "models", EVERYONE),
+    ("Learn from old cases", "archive", EVERYONE),
+    ("Label cells for training", "teach", READERS),
+    ("Disputed cells", "settle", PATHOLOGISTS),
+    ("Research", "training-data", EVERYONE),
 ]
 ADMIN: Links = [
-    ("Cases", "cases", ADMINS),
     ("Held and failed images", "stuck-images", ADMINS),
     ("Images set aside", "images-aside", ADMINS),
+    ("Unfiled pictures", "unfiled-pictures", ADMINS),
+    ("Canned comments", "canned-comments", ADMINS),
     ("Users", "users", ADMINS),
     ("Login rules", "login-rules", ADMINS),
     ("Devices", "devices", ADMINS),
@@ -32,7 +38,10 @@ ADMIN: Links = [
     ("Audit trail", "audit", ADMINS),
     ("Server status", "status", ADMINS),
 ]
+HELP: Links = [("Help", "help", EVERYONE)]
 ACCOUNT: Links = [
+    ("Preferences", "preferences", READERS),
+    ("Canned comments", "canned-comments", PATHOLOGISTS),
     ("Change password", "change-password", EVERYONE),
     ("Second factor", "second-factor", EVERYONE),
     ("API tokens", "own-tokens", EVERYONE),
@@ -47,9 +56,17 @@ def navigation(request: HttpRequest) -> dict[str, Any]:
 
     def shown(links: Links) -> list[dict[str, Any]]:
         allowed = [(text, reverse(name)) for text, name, roles in links if user.has_role(*roles)]
-        return [{"text": text, "url": url, "current": _is_within(request.path, url)} for text, url in allowed]
+        current = max((url for _, url in allowed if _is_within(request.path, url)), key=len, default=None)
+        return [{"text": text, "url": url, "current": url == current} for text, url in allowed]
 
-    return {"navigation": {"main": shown(MAIN), "admin": shown(ADMIN), "account": shown(ACCOUNT)}}
+    menus = [
+        {"title": title, "links": links, "current": any(link["current"] for link in links)}
+        for title, links in (("Model", shown(MODEL)), ("Admin", shown(ADMIN)))
+        if links
+    ]
+    return {
+        "navigation": {"main": shown(MAIN), "menus": menus, "help": shown(HELP), "account": shown(ACCOUNT)}
+    }
 
 
 def _is_within(path: str, url: str) -> bool:

@@ -50,6 +50,7 @@ INSTALLED_APPS = [
     "portal.reports",
     "portal.demo",
     "portal.review",
+    "portal.bench",
     "portal.learning",
     "portal.quality",
     "portal.status",

@@ -17,11 +17,13 @@ API = (
         "quality.history.api",
     ),
     *("worklist.api", "review.api.urls", "learning.api", "learning.study_api", "archive.api", "status.api"),
+    "bench.api",
 )
 PAGES = (
     *("patients", "oidc"),
     *("accounts", "administration", "accessioning", "intake", "worklist"),
     *("review", "reports", "quality", "learning", "archive", "status"),
+    *("bench", "manual"),
 )
 
 urlpatterns = [

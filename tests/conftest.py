@@ -119,13 +119,20 @@ def site(tmp_path_factory):
 
 
 @pytest.fixture
-def browser(monkeypatch):
+def chromium_options():
+    return []
+
+
+@pytest.fixture
+def browser(monkeypatch, chromium_options):
     chromium = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
     need(chromium, "Chromium")
     # Playwright keeps an event loop on this thread, which Django mistakes for async code.
     monkeypatch.setenv("DJANGO_ALLOW_ASYNC_UNSAFE", "true")
     with sync_playwright() as playwright:
-        chrome = playwright.chromium.launch(executable_path=chromium, chromium_sandbox=os.geteuid() != 0)
+        chrome = playwright.chromium.launch(
+            executable_path=chromium, args=chromium_options, chromium_sandbox=os.geteuid() != 0
+        )
         yield chrome
         chrome.close()
 

@@ -76,15 +76,6 @@ class OrderForm(IdentityForm, CaseForm):
         fields = DETAILS
 
 
-class AssignForm(forms.Form):
-    cases = forms.ModelMultipleChoiceField(
-        Case.objects.all(), error_messages={"required": "Tick a case first."}
-    )
-    assignee = forms.ModelChoiceField(User.objects.readers(), required=False, empty_label="Nobody")
-    priority = forms.ChoiceField(choices=Case.Priority.choices, required=False)
-    change = forms.ChoiceField(choices=[(name, name) for name in ("assignee", "priority")])
-
-
 class CaseListForm(forms.Form):
     """After the first step the file travels in `content`, so that nothing is stored until the import."""
 

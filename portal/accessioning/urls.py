@@ -3,7 +3,6 @@ from django.urls import path
 from portal.accessioning import refused_api, views
 
 urlpatterns = [
-    path("cases/", views.cases, name="cases"),
     path("cases/new/", views.new_case, name="new-case"),
     path("cases/import/", views.import_cases, name="import-cases"),
     path("cases/<int:pk>/", views.case, name="case"),

@@ -3,11 +3,9 @@
 import base64
 
 from django.contrib import messages
-from django.db import transaction
 from django.forms import model_to_dict
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
-from django.template.defaultfilters import pluralize
 from django.urls import reverse
 
 from portal.accessioning import forms, orders
@@ -16,7 +14,6 @@ from portal.accessioning.case_list.columns import HEADERS
 from portal.accessioning.case_list.encodings import EncodingNeeded
 from portal.accessioning.case_list.importing import import_case_list
 from portal.accessioning.case_list.values import DateOrderNeeded
-from portal.accessioning.filters import CaseFilter
 from portal.accessioning.likeness import described
 from portal.accessioning.moving import move_case
 from portal.accounts.models import UserRequest
@@ -25,30 +22,7 @@ from portal.audit.trail import record
 from portal.cases.models import Case, Patient
 from portal.forms import confirmed, form_page, posted
 from portal.paging import page_of
-
-
-@allow(GET_OR_POST, Role.ADMIN)
-def cases(request: UserRequest) -> HttpResponse:
-    found = CaseFilter(request.GET, Case.objects.select_related("patient", "assignee"))
-    form = forms.AssignForm(posted(request))
-
-    @transaction.atomic
-    def assign() -> HttpResponse:
-        field, chosen = form.cleaned_data["change"], form.cleaned_data["cases"].order_by("id")
-        for case in chosen:
-            orders.change_case(request.user, case, **{field: form.cleaned_data[field]})
-        messages.success(request, f"The {field} of {len(chosen)} case{pluralize(len(chosen))} has been set.")
-        return redirect(request.get_full_path())
-
-    record(request.user, "cases.listed")
-    return form_page(
-        request,
-        form,
-        assign,
-        "accessioning/cases.html",
-        filters=found.form,
-        page_obj=page_of(request, found.qs),
-    )
+from portal.reports.blinding import readable_reports
 
 
 @allow(GET, *STAFF)
@@ -58,6 +32,7 @@ def case(request: UserRequest, pk: int) -> HttpResponse:
     images = case.images().select_related("analysis", "slide__case_link")
     context = {
         "case": case,
+        "report": readable_reports(request.user).filter(case=case).defer("fhir").first(),
         "page_obj": page_of(request, images),
         "twins": Case.objects.filter(accession_key=case.accession_key).exclude(pk=case.pk),
     }
@@ -75,7 +50,7 @@ def new_case(request: UserRequest) -> HttpResponse:
         return redirect(orders.place_order(request.user, **form.cleaned_data).case)
 
     return form_page(
-        request, form, order, "accessioning/case_form.html", title="New case", back=reverse("cases")
+        request, form, order, "accessioning/case_form.html", title="New case", back=reverse("worklist")
     )
 
 
@@ -161,7 +136,7 @@ def import_cases(request: UserRequest) -> HttpResponse:
         messages.success(
             request, "Imported: {new} new, {updated} updated, {unchanged} unchanged.".format(**result.counts)
         )
-        return redirect("cases")
+        return redirect("worklist")
 
     return form_page(
         request,
@@ -171,6 +146,6 @@ def import_cases(request: UserRequest) -> HttpResponse:
         title="Import a case list",
         intro="You will see a preview first. Nothing is imported unless every row is right.",
         submit="Preview",
-        back=reverse("cases"),
+        back=reverse("worklist"),
         headers=HEADERS.values(),
     )

@@ -16,6 +16,7 @@ FILE_FIELDS = (
     ("reports.Report", "pdf", "pdf_sha256"),
     ("learning.Approval", "pdf", "pdf_sha256"),
     ("quality.SignedQualityReport", "pdf", "pdf_sha256"),
+    ("bench.UnfiledPicture", "file", "sha256"),
 )
 MENDED = "mended"
 

@@ -40,12 +40,12 @@ def visits(reader: Visitor, admin: Visitor, lab: dict[str, Any]) -> dict[str, Vi
         "worklist": {queue: page(queue=queue) for queue in QUEUES}
         | {
             f"{queue}, {urlencode(chosen)}": page(queue=queue, **chosen)
-            for queue in ("open", "signed")
-            for chosen in filters
+            for queue, offered in (("open", filters), ("signed", [{"result": "HSIL"}, {"hpv": "positive"}]))
+            for chosen in offered
         },
         "search": {kind: page(queue="all", q=text) for kind, text in words.items()}
         | {"patients": page("/patients/", search=lab["name"])}
-        | {"cases": page("/cases/", admin, search=lab["accession"])},
+        | {"cases": page("/", admin, queue="all", q=lab["accession"])},
         "open_case": {kind: partial(open_case, reader, lab[kind]) for kind in ("slide", "fields")},
         "other": {
             "label and undo": partial(label_and_undo, reader, opening(reader, lab["slide"])),

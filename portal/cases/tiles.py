@@ -48,7 +48,7 @@ def tile_around(image: Image, x: int, y: int) -> bytes:
     around = Box(x - side // 2, y - side // 2, side, side)
     inside = around.within(Box(0, 0, image.width, image.height))
     square.paste(_reduced(image, inside, 1), (inside.left - around.left, inside.top - around.top))
-    return _jpeg(square.resize((CELL_TILE_PIXELS, CELL_TILE_PIXELS), Pillow.Resampling.LANCZOS))
+    return as_jpeg(square.resize((CELL_TILE_PIXELS, CELL_TILE_PIXELS), Pillow.Resampling.LANCZOS))
 
 
 def viewer_tile(image: Image, level: int, column: int, row: int) -> bytes:
@@ -59,12 +59,12 @@ def viewer_tile(image: Image, level: int, column: int, row: int) -> bytes:
     step = 2 ** (last_level - level)
     left, right = _span(column, step, image.width)
     top, bottom = _span(row, step, image.height)
-    return _jpeg(_reduced(image, Box(left, top, right - left, bottom - top), step))
+    return as_jpeg(_reduced(image, Box(left, top, right - left, bottom - top), step))
 
 
 def thumbnail(image: Image) -> bytes:
     step = math.ceil(max(image.width, image.height) / THUMBNAIL_PIXELS)
-    return _jpeg(_reduced(image, Box(0, 0, image.width, image.height), step))
+    return as_jpeg(_reduced(image, Box(0, 0, image.width, image.height), step))
 
 
 def _reduced(image: Image, box: Box, step: int) -> Pillow.Image:
@@ -98,7 +98,7 @@ def _decoded(image: Image) -> Pillow.Image:
         return decode(image.read()).image
 
 
-def _jpeg(picture: Pillow.Image) -> bytes:
+def as_jpeg(picture: Pillow.Image) -> bytes:
     buffer = io.BytesIO()
     picture.info.clear()  # Pillow would copy the original's comment, which may name the patient.
     picture.save(buffer, "JPEG", quality=92, subsampling="4:4:4")

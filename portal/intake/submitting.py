@@ -27,7 +27,7 @@ from portal.accessioning.refused_files import note_arrival, note_refusal
 from portal.accounts.models import Device
 from portal.accounts.roles import EVERYONE, TRAINERS, Actor, require
 from portal.audit.trail import record
-from portal.cases.models import Case
+from portal.cases.models import Case, lock
 from portal.intake.corrections import analyse_again
 from portal.intake.models import Submission
 from portal.intake.tasks import wake_worker
@@ -103,6 +103,8 @@ def tracing_refusal(
 
 def check_case(actor: Actor, details: dict[str, Any]) -> None:
     """Refuse another patient's accession now, and not after gigabytes have been moved."""
+    if details.get("into"):
+        return
     with transaction.atomic():
         _open(
             actor,
@@ -151,16 +153,18 @@ def _file(
     *,
     name: str,
     accession: str,
-    patient_id: str,
+    patient_id: str = "",
+    into: Case | None = None,
     issuer: str | None = None,
     slide: str = "",
     microns_per_pixel: float | None = None,
     archive: bool = False,
 ) -> Submitted:
+    """A caller that has the case at hand gives it as `into`, in place of the patient's ID."""
     device = actor if isinstance(actor, Device) else None
     scale = _scale(microns_per_pixel, device)
     _wait_for_twins(sha256)
-    case = _open(actor, accession, patient_id, issuer, archive)
+    case = lock(into) if into else _open(actor, accession, patient_id, issuer, archive)
     image, created = case.images().filter(sha256=sha256).first(), False
     if image is None:
         image, created = add(

@@ -42,7 +42,6 @@ def models_page(request: HttpRequest) -> HttpResponse:
     context = {
         "live": live,
         "live_title": methods.TITLES[live.method],
-        "other_methods": {name: title for name, title in methods.TITLES.items() if name != live.method},
         "previous": promotion.previous_version(live),
         "rolled_back": promotion.rolled_back(),
         "outdated": retraining.outdated_images().count(),
@@ -182,8 +181,10 @@ def _data_page(request: HttpRequest, **bound: forms.Form) -> HttpResponse:
     blind = training_data.blind_images(request.user)
     page = Paginator(Snapshot.objects.all(), ROWS).get_page(request.GET.get("page"))
     page.object_list = [leave_out(snapshot, blind) for snapshot in page]
+    live = live_version()
     context = {
-        "labels": figures.label_table(live_version(), blind),
+        "other_methods": {name: title for name, title in methods.TITLES.items() if name != live.method},
+        "labels": figures.label_table(live, blind),
         "page_obj": page,
         "layouts": training_data.LAYOUTS,
         "label_form": LabelForm(),

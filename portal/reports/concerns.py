@@ -52,6 +52,7 @@ SENTENCES = {
     "second_opinions": "{} still awaited",
     "abnormal_opinions": "{} that found more than the report: {detail}",
     "abnormal_lookbacks": "{} that found abnormal cells",
+    "specimen": "{detail}",
     "hpv": "{detail}",
     "hpv_pending": "{detail}. Tick if this one must not wait",
     "rescreen": "It was drawn for rescreening, and no colleague has done that. Tick if you rescreened it",
@@ -66,6 +67,10 @@ NOUNS = {
     "lookbacks": "look-back",
 }
 WORST_NAMED = 24
+# Those of one topic overlap, and are shown as one line.
+TOPICS = dict.fromkeys(("folded_high_grade_cells", "folded_cells"), "unreviewed_cells")
+# Each of these is a decision, and not just something to have seen.
+TICKED_APART = {"hpv_pending", "rescreen", "edited_form"}
 
 
 @dataclass(frozen=True)
@@ -90,6 +95,17 @@ class Concern:
         noun = NOUNS.get(self.code) or NOUNS.get(self.code.rpartition("_")[2])
         counted = f"{self.total} {noun}{'' if self.total.number == 1 else 's'}"
         return SENTENCES[self.code].format(counted, detail=self.detail)
+
+    @property
+    def topic(self) -> str:
+        return TOPICS.get(self.code, self.code)
+
+    @property
+    def apart(self) -> bool:
+        return self.code in TICKED_APART
+
+    def as_json(self) -> dict[str, object]:
+        return {name: getattr(self, name) for name in ("code", "text", "token", "ids", "topic", "apart")}
 
     def within(self, acknowledged: Acknowledged) -> bool:
         return self.code in acknowledged and set(self.covers) <= set(acknowledged[self.code])
@@ -141,6 +157,10 @@ def concerns(case: Case, findings: Findings, blind_reader: int | None = None) ->
     if contradicts_order(findings.hpv, case):
         said, ordered = Case.Hpv(findings.hpv).label, case.get_hpv_display()
         found.append(Concern.about("hpv", [case.pk], f"HPV is {said} here, but {ordered} on the order"))
+    if case.specimen and findings.specimen not in ("", case.specimen):
+        said, ordered = Specimen(findings.specimen).label, case.get_specimen_display()
+        detail = f"The specimen is “{said}” here, but “{ordered}” on the order"
+        found.append(Concern.about("specimen", [case.pk], detail))
     if not blind_reader:
         found += _colleagues(case, findings)
         if not findings.high_grade:

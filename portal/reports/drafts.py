@@ -7,6 +7,7 @@ from django.db import transaction
 
 from portal.accounts.models import User
 from portal.accounts.roles import READERS, require
+from portal.audit.trail import record
 from portal.cases.models import Case, lock
 from portal.refusals import Conflict
 from portal.reports.bethesda import Category
@@ -15,7 +16,7 @@ from portal.reports.concerns import Concern, concerns
 from portal.reports.findings import Findings
 from portal.reports.hpv import HELD, is_held
 from portal.reports.models import DECIDING, Draft, Report
-from portal.reports.rescreen import owed
+from portal.reports.rescreen import dissent_from_release, owed
 from portal.reports.steps import Step, contradictions_at, open_steps, problems
 from portal.reports.wording import amended_parts, changed_parts, words_for
 
@@ -71,9 +72,39 @@ def save_draft(user: User, case: Case, *, version: int, findings: Findings, reas
     return draft
 
 
+def must_refer(step: str | None, case: Case, raised: list[Concern]) -> str:
+    if step == Step.RELEASE and any(concern.code == "abnormal_cells" for concern in raised):
+        return "A cell is labelled abnormal, so a pathologist must sign. Refer the case."
+    if step == Step.RELEASE and dissent_from_release(case):
+        return "A second opinion is not a plain negative, so a pathologist must sign. Refer the case."
+    return ""
+
+
+def preview(user: User, case: Case, findings: Findings, reason: str = "") -> dict[str, Any]:
+    """What the reader's next step would say, and what stands in its way. Nothing is kept."""
+    require(user, *READERS)
+    checked = check(Draft(case=case, author=user, findings=findings.as_json(), reason=reason))
+    step = next(iter(open_steps(user, case)), None)
+    if step is None:
+        raise Conflict("You can take no step on this case now.", code="not_now")
+    words = words_for(case, checked["findings"])
+    if is_blind(user, case):  # A key cell's label may be a colleague's.
+        words["key_cells"] = [cell | {"label": ""} for cell in words["key_cells"]]
+    referral = must_refer(step, case, checked["concerns"])
+    record(user, "report.previewed", case)
+    return {
+        "step": step,
+        "revision": case.revision,
+        "problems": [*checked["problems"], *([referral] if referral else [])],
+        "concerns": checked["concerns"],
+        "content": words,
+    }
+
+
 def check(draft: Draft) -> dict[str, Any]:
     """Check it for the first of the steps that are open to its author."""
-    user, case, findings = draft.author, draft.case, Findings(**draft.findings)
+    user, case = draft.author, draft.case
+    findings = Findings(**draft.findings).of_specimen(case.specimen)
     blind_reader = user.pk if is_blind(user, case) else None
     step = next(iter(open_steps(user, case)), None)
     return {

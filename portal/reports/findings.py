@@ -45,6 +45,9 @@ class Findings:
         """With the order's HPV, unless the form gives its own."""
         return replace(self, hpv=self.hpv or hpv)
 
+    def of_specimen(self, ordered: str) -> "Findings":
+        return replace(self, specimen=self.specimen or ordered)
+
     @property
     def satisfactory(self) -> bool:
         return self.adequacy in (Adequacy.SATISFACTORY, Adequacy.WITH_ZONE, Adequacy.WITHOUT_ZONE)

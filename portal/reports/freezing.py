@@ -96,13 +96,10 @@ def _method(case: Case, findings: Findings) -> str:
     if assessed:
         models = " and ".join(sorted({run.model.name for _, run in assessed if run.model}))
         how_much = _how_much(images, [image for image, _ in assessed])
-        looked = (
-            f"{software}, with model {models}, assessed {how_much}. "
-            "The model only suggests, and was not built to find glandular lesions or organisms."
-        )
+        looked = f"{software} (squamous model {models}) read {how_much}."
     else:
-        looked = f"Written in {software}. No model assessed any part of this slide."
-    return f"{looked} The glass slide was screened by a person." if findings.glass_screened else looked
+        looked = f"{software}: no model read any part of this slide."
+    return f"A person screened the glass. {looked}" if findings.glass_screened else looked
 
 
 def _how_much(images: list[Image], assessed: list[Image]) -> str:
@@ -116,7 +113,7 @@ def _how_much(images: list[Image], assessed: list[Image]) -> str:
     if photos := [image for image in images if not image.is_slide]:
         seen = [image for image in photos if image in assessed]
         area = sum(image.width * image.height * (image.microns_per_pixel or 0) ** 2 for image in seen) / 1e6
-        noun = "image" if len(photos) == 1 else "images"
-        parts.append(f"{len(seen)} of {len(photos)} photographed {noun} (about {area:.2g} mm²)")
+        noun = "photograph" if len(photos) == 1 else "photographs"
+        parts.append(f"{len(seen)} of {len(photos)} {noun} ({area:.2g} mm²)")
     whole = any(image.is_slide for image in assessed)
     return " and ".join(parts) + ("" if whole else ", not the whole slide")

@@ -10,6 +10,7 @@ from django.utils import timezone
 from annotations.models.bases import AddedOnly, Numbered
 from portal.cases.models import Case, Patient
 from portal.history.models import PastResult
+from portal.identifiers import validate_one_line
 from portal.reports.bethesda import HSIL_OR_WORSE, Adequacy, Result
 from portal.reports.findings import Findings
 
@@ -249,3 +250,16 @@ class Recount(Numbered):
     """A note that the quality report must count a day again, since a case first signed on it has changed."""
 
     signed_at = models.DateTimeField()
+
+
+class CannedComment(models.Model):
+    """Wording that the lab uses often. A report keeps its own copy."""
+
+    title = models.CharField(max_length=60, validators=[validate_one_line])
+    text = models.TextField(max_length=2000)
+
+    class Meta:
+        ordering = ["title", "id"]
+
+    def __str__(self) -> str:
+        return self.title

@@ -69,6 +69,15 @@ def render_pdf(content: Content, tiles: list[bytes]) -> bytes:
     if content["is_demo"]:
         sheet.words("Demonstration only. This is not a patient's report.", 10, ALERT, bold=True)
         sheet.rule()
+    sheet.row("Interpretation", "\n".join(content["interpretation"]), 13, bold=True)
+    inadequate = bool(content["adequacy_reason"])
+    adequacy = ": ".join(filter(None, (content["adequacy"], content["adequacy_reason"])))
+    sheet.row("Adequacy", adequacy, 13 if inadequate else 10, bold=inadequate)
+    sheet.row("General category", content["category"])
+    sheet.row("High-risk HPV", hpv_in_full(content))
+    sheet.row("Comment", content["comment"])
+    sheet.row("Recommendation", content.get("recommendation", ""))
+    sheet.rule()
     if amendment := content["amendment"]:
         replaced = day_and_time(amendment["replaces_signed_at"])
         sheet.words(
@@ -80,21 +89,13 @@ def render_pdf(content: Content, tiles: list[bytes]) -> bytes:
         sheet.row("Also corrected", "\n".join(amendment.get("corrected", ())))
         sheet.rule()
 
+    sheet.row("Specimen", content["specimen"])
     sheet.row("Requester", content["requester"])
     sheet.row("Order number", content.get("order_number", ""))
     sheet.row("Collected", day(content["collected_on"]))
     sheet.row("Received", day(content["received_at"]))
     sheet.row("Last period", day(content["last_period"]))
     sheet.row("Clinical history", content["history"])
-    sheet.rule()
-    sheet.row("Specimen", content["specimen"])
-    adequacy = ": ".join(filter(None, (content["adequacy"], content["adequacy_reason"])))
-    sheet.row("Adequacy", adequacy, bold=bool(content["adequacy_reason"]))
-    sheet.row("General category", content["category"])
-    sheet.row("Interpretation", "\n".join(content["interpretation"]), 11.5, bold=True)
-    sheet.row("High-risk HPV", hpv_in_full(content))
-    sheet.row("Comment", content["comment"])
-    sheet.row("Recommendation", content.get("recommendation", ""))
     sheet.rule()
     if tiles:
         _key_cells(sheet, content["key_cells"], tiles)
@@ -104,9 +105,9 @@ def render_pdf(content: Content, tiles: list[bytes]) -> bytes:
     signed = f"{content['signed_by']}, {content['signed_as']}, on {day_and_time(content['signed_at'])}"
     sheet.row("Rescreened by" if content["rescreened"] else "Signed by", signed, bold=True)
     sheet.ln(2)
-    sheet.words(f"{content['method']} {DISCLAIMER}", 8, MUTED)
+    sheet.words(content["method"], 7.5, MUTED)
     sheet.ln(2)
-    sheet.words("End of report", 8, MUTED)
+    sheet.words(f"End of report. {DISCLAIMER}", 7.5, MUTED)
     return bytes(sheet.output())
 
 

@@ -15,7 +15,7 @@ from portal.reports.attention import bring_back, reconsider
 from portal.reports.blinding import is_blind
 from portal.reports.comparison import differences, in_words
 from portal.reports.concerns import Acknowledged, Concern
-from portal.reports.drafts import concerns_at, edited_parts
+from portal.reports.drafts import concerns_at, edited_parts, must_refer
 from portal.reports.findings import Findings
 from portal.reports.freezing import freeze
 from portal.reports.late_facts import hpv_is_late, late_hpv
@@ -91,6 +91,7 @@ def take_step(
     if step == Step.UPHOLD:
         findings, raised = _upheld(user, case, findings)
     else:
+        findings = findings.of_specimen(case.specimen)
         raised = concerns_at(step, case, findings, blind_reader)
     if found := problems(step, case, findings, reason, blind_reader):
         raise Refused(" ".join(found), code="contradiction", problems=found)
@@ -150,22 +151,13 @@ def _upheld(user: User, case: Case, sent: Findings) -> tuple[Findings, list[Conc
 
 
 def _acknowledge(step: str, case: Case, found: list[Concern], tokens: Collection[str]) -> Acknowledged:
-    if step == Step.RELEASE and any(concern.code == "abnormal_cells" for concern in found):
-        raise Refused(
-            "A cell is labelled abnormal, so a pathologist must sign. Refer the case.", code="must_refer"
-        )
-    if step == Step.RELEASE and rescreen.dissent_from_release(case):
-        raise Refused(
-            "A second opinion is not a plain negative, so a pathologist must sign. Refer the case.",
-            code="must_refer",
-        )
+    if why := must_refer(step, case, found):
+        raise Refused(why, code="must_refer")
     if unmet := [concern for concern in found if concern.token not in tokens]:
         raise Conflict(
             f"Review or acknowledge these first: {'; '.join(concern.text for concern in unmet)}.",
             code="unacknowledged",
-            concerns=[
-                {"code": one.code, "text": one.text, "token": one.token, "ids": one.ids} for one in found
-            ],
+            concerns=[concern.as_json() for concern in found],
         )
     # A rescreened negative goes out on both readers' word. Only a pathologist can overrule an abnormal label.
     covered: Acknowledged = dict(case.draw.screening.acknowledged) if step == Step.RESCREEN else {}

@@ -1,8 +1,11 @@
 from django.urls import path
 
-from portal.reports import views
+from portal.reports import canned, views
 
 urlpatterns = [
+    path("comments/", canned.comments_page, name="canned-comments"),
+    path("comments/<int:pk>/", canned.comments_page, name="canned-comment"),
+    path("comments/<int:pk>/remove/", canned.remove_page, name="remove-canned-comment"),
     path("cases/<int:pk>/report/", views.case_report, name="case-report"),
     path("cells/<int:pk>/tile.jpg", views.key_cell, name="key-cell"),
     path("look-backs/", views.look_backs, name="look-backs"),

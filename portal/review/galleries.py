@@ -3,8 +3,11 @@
 import hashlib
 from typing import Any
 
-from django.db.models import Max, QuerySet
+from django.db.models import F, Max, QuerySet
+from django.forms import model_to_dict
+from django.utils.crypto import salted_hmac
 
+from annotations.analysis.versions import live_is_validated
 from annotations.learning.teaching import teaching_queue
 from annotations.models import Analysis, Cell, Image, Review
 from annotations.review import gallery
@@ -15,7 +18,7 @@ from portal.accessioning.refused_files import count_left_out, left_out
 from portal.accounts.models import User
 from portal.accounts.roles import READERS, Role, require
 from portal.audit.trail import record
-from portal.cases.models import Case
+from portal.cases.models import Case, CaseSlide
 from portal.reports.blinding import is_blind
 from portal.review.visibility import Visibility
 
@@ -24,6 +27,10 @@ IMAGES_AT_ONCE = 24
 IMAGES_ROW = "images"
 SETTLED_AT_ONCE = 96
 LOOK_ALIKES = 4
+FOLLOWS_IMAGES = {
+    *("revision", "rank", "abnormal", "suggestion", "reason", "validated", "confirmed"),
+    *("image_count", "queued_count", "unassessed_count", "assignee", "priority"),
+}
 
 
 def case_gallery(user: User, case: Case) -> dict[str, Any]:
@@ -33,11 +40,13 @@ def case_gallery(user: User, case: Case) -> dict[str, Any]:
     since = {"cursor": _cursor(user, case, blind), "stamp": _stamp(case, blind, analyses)}
     reader = user.pk if blind else None
     found = gallery.gallery(_images(case), reader)
-    # Every image that needs a reader's eye, and the first few of the rest.
+    # Every image that needs a reader's eye, the first few of the rest, and the one just taken.
     shown = {
         pk
         for place, (pk, _, status, reason) in enumerate(analyses)
-        if place < IMAGES_AT_ONCE or status != Analysis.Status.ASSESSED or (reason and not blind)
+        if not IMAGES_AT_ONCE <= place < len(analyses) - 1
+        or status != Analysis.Status.ASSESSED
+        or (reason and not blind)
     }
     reviewed = gallery.reviewed_cells(_images(case), reader)
     shown |= {cell.image_id for cell in reviewed if cell.shape == Cell.Shape.IMAGE}
@@ -46,7 +55,27 @@ def case_gallery(user: User, case: Case) -> dict[str, Any]:
         "images_total": len(analyses),
         "blind": blind,
         "left_out": left_out(case),
+        "case": _standing(case, blind),
         **since,
+    }
+
+
+def facts_of(case: Case) -> str:
+    """Changes when anything but the case's images does. While it holds, an open page is still up to date."""
+    fields = [field.attname for field in Case._meta.concrete_fields if field.name not in FOLLOWS_IMAGES]
+    facts = ([getattr(case, name) for name in fields], model_to_dict(case.patient), case.opinions.count())
+    return salted_hmac("case facts", repr(facts), algorithm="sha256").hexdigest()[:16]
+
+
+def _standing(case: Case, blind: bool) -> dict[str, Any]:
+    judged = not blind and case.image_count > 0 and not case.queued_count
+    return {
+        "revision": case.revision,
+        "facts": facts_of(case),
+        "judged": judged,
+        "suggestion": (judged and case.suggestion) or None,
+        "reason": (judged and case.reason) or None,
+        "validated": judged and case.validated and live_is_validated(),
     }
 
 
@@ -110,13 +139,31 @@ def _across_cases(visibility: Visibility, rows: list[Row], action: str) -> dict[
     cells = [cell for row in rows for cell in row.cells]
     record(visibility.user, action, cells=[cell.pk for cell in cells])
     described = _describe(visibility, Gallery([row for row in rows if row.cells], cells), set())
+    _name_cases(described["images"])
     return described | {
+        "case": None,
         "images_total": len(described["images"]),
         "blind": False,
         "left_out": [],
         "cursor": None,
         "stamp": None,
     }
+
+
+def _name_cases(images: list[dict[str, Any]]) -> None:
+    """A label given here counts in the cell's own case, so the reader must see whose it is."""
+    links = CaseSlide.objects.filter(slide__images__in=[image["id"] for image in images])
+    links = links.annotate(image=F("slide__images")).select_related("case__patient")
+    cases = {link.image: link.case for link in links}
+    for image in images:
+        case = cases.get(image["id"])
+        image["whose"] = case and {
+            "case": case.pk,
+            "accession": case.accession,
+            "name": case.patient.name,
+            "patient_id": case.patient.full_identifier,
+            "state": case.get_state_display(),
+        }
 
 
 def _describe(visibility: Visibility, found: Gallery, other_images: set[int]) -> dict[str, Any]:
@@ -151,5 +198,5 @@ def _cursor(user: User, case: Case, blind: bool) -> int:
 def _stamp(case: Case, blind: bool, analyses: list[Any]) -> str:
     added = Cell.objects.touched().filter(image__in=_images(case), added=True)
     described = None if blind else added.aggregate(Max("prediction"))
-    state = (blind, [row[:3] for row in analyses], described, count_left_out([case]))
+    state = (blind, [row[:3] for row in analyses], described, count_left_out([case]), case.queued_count)
     return hashlib.sha256(repr(state).encode()).hexdigest()[:16]

@@ -5,7 +5,6 @@ from django.http import Http404, HttpResponse
 from django.shortcuts import get_object_or_404, render
 from django.utils.cache import patch_cache_control, patch_vary_headers
 
-from annotations.analysis.versions import live_is_validated
 from annotations.models import Image
 from annotations.review.reviewing import unsettled
 from diagnosis.results import MAX_MICRONS_PER_PIXEL, MIN_MICRONS_PER_PIXEL
@@ -14,8 +13,9 @@ from portal.accounts.roles import GET, READERS, STAFF, Role, allow
 from portal.audit.trail import record
 from portal.cases.models import Case
 from portal.cases.tiles import CELL_TILE_MICRONS, NoSuchTile
-from portal.reports.blinding import is_blind
+from portal.reports.blinding import is_blind, readable_reports
 from portal.reports.history import earlier_results
+from portal.review.galleries import facts_of
 from portal.review.labels import labels_on_offer
 from portal.review.visibility import Visibility
 
@@ -25,16 +25,22 @@ BROWSER_KEEPS_SECONDS = 3600
 
 @allow(GET, *STAFF)
 def review(request: UserRequest, pk: int) -> HttpResponse:
+    return case_page(request, pk, "review/case.html")
+
+
+def case_page(request: UserRequest, pk: int, template: str, **context: Any) -> HttpResponse:
     case = get_object_or_404(Case.objects.visible_to(request.user).select_related("patient"), pk=pk)
     blind = is_blind(request.user, case)
     record(request.user, "case.viewed", case, blind=blind)
     return _desk(
         request,
-        "review/case.html",
+        template,
+        **context,
+        facts=facts_of(case),
+        report=readable_reports(request.user).filter(case=case).defer("fhir").first(),
         case=case,
         blind=blind,
         age=case.age,
-        validated=case.validated and live_is_validated(),
         earlier=earlier_results(case, request.user)[:RESULTS_IN_HEADER],
     )
 

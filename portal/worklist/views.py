@@ -10,16 +10,18 @@ from portal.accessioning.refused_files import count_left_out
 from portal.accounts.models import UserRequest
 from portal.accounts.roles import GET, POST, READERS, STAFF, allow
 from portal.audit.trail import record
+from portal.bench.sittings import leave
+from portal.bench.views import wants_barcode
 from portal.cases.models import Case
 from portal.demo.cases import load_demo
 from portal.paging import COUNTED, page_of
-from portal.reports.bethesda import Result
 from portal.reports.models import Report
 from portal.reports.signout import Outcome
 from portal.review.labels import labels_on_offer
 from portal.review.presence import others_in
-from portal.worklist.filters import WorklistFilter
-from portal.worklist.listing import Listing
+from portal.worklist.assigning import AssignForm
+from portal.worklist.filters import OF_OPEN_CASES, OF_REPORTS, WorklistFilter
+from portal.worklist.listing import LATEST_SIGNED, Listing
 from portal.worklist.next_case import next_case
 from portal.worklist.queues import queues_of
 
@@ -30,32 +32,44 @@ CASES_A_PAGE = 25
 def worklist(request: UserRequest) -> HttpResponse:
     queues = queues_of(request.user)
     queue = next((queue for queue in queues if queue.key == request.GET.get("queue")), queues[0])
-    found = WorklistFilter(request.GET, Case.objects.visible_to(request.user), request=request)
+    by_result = queue.key == "signed"
+    found = _filter(request, without=OF_OPEN_CASES if by_result else OF_REPORTS)
     if not (validated := live_is_validated()):
         found.offer_priorities()
-    cases = found.worklist()
+    cases = found.worklist(LATEST_SIGNED if by_result else "")
     # The tabs count what the search finds, so that a case in another queue is not overlooked.
-    counts = cases.totals(queues, COUNTED)
-    page = page_of(request, Listing(cases, queue, counts[queue.key]), CASES_A_PAGE)
+    counts = (_filter(request, without=OF_REPORTS).worklist() if by_result else cases).totals(queues, COUNTED)
+    page = page_of(request, Listing(cases, queue, None if by_result else counts[queue.key]), CASES_A_PAGE)
     present = others_in(request.user, page)
     left_out = count_left_out(page)
     signed = [
         case.pk for case in page if not case.blind and case.state in (Case.State.SIGNED, Case.State.ATTENTION)
     ]
-    reports = Report.objects.current().filter(case__in=signed).values_list("case", "result")
-    results = {pk: Result(result) for pk, result in reports}
+    reports = Report.objects.current().filter(case__in=signed).defer("fhir", "findings")
+    results = {report.case_id: report for report in reports}
     context = {
         "queue": queue,
         "tabs": [(each, counts[each.key]) for each in queues],
         "form": found.form,
+        "by_result": by_result,
+        "fields": [f for f in found.form if f.name not in (OF_OPEN_CASES if by_result else OF_REPORTS)],
+        "assign": AssignForm(auto_id="assign-%s")
+        if request.user.is_admin and not (by_result or queue.shelf)
+        else None,
         "elsewhere": counts["all"],
         "page_obj": page,
         "rows": [(case, present[case.pk], left_out[case.pk], results.get(case.pk)) for case in page],
         "validated": validated,
         "analysing": any(case.queued_count for case in page),
-        "no_cases": not Case.objects.exclude(state=Case.State.ARCHIVE).exists(),
+        "no_cases": not (queue.shelf or Case.objects.exclude(state=Case.State.ARCHIVE).exists()),
     }
     return render(request, "worklist/worklist.html", context)
+
+
+def _filter(request: UserRequest, without: tuple[str, ...]) -> WorklistFilter:
+    """A tab ignores the filters that it does not show."""
+    given = {name: value for name, value in request.GET.items() if name not in without}
+    return WorklistFilter(given, Case.objects.visible_to(request.user), request=request)
 
 
 @allow(GET, *READERS)
@@ -93,12 +107,15 @@ def upload(request: UserRequest, pk: int | None = None) -> HttpResponse:
 
 @allow(GET, *READERS)
 def after_signout(request: UserRequest, pk: int) -> HttpResponse:
-    """Say what became of the case just finished, and open the next."""
+    """Say what became of the case just finished, and go on as the reader prefers."""
     case = get_object_or_404(Case.objects.visible_to(request.user), pk=pk)
     opinion = case.opinions.last()
     if opinion and opinion.author == request.user:
         messages.success(
             request, Outcome(case, opinion, case.reports.filter(signed_at=opinion.at).first()).message
         )
+    leave(request.user, case=case)
+    if wants_barcode(request.user, at_bench="bench" in request.GET):
+        return redirect("bench")
     following = next_case(request.user, after=case)
     return redirect("review", following.pk) if following else redirect("worklist")

@@ -48,11 +48,18 @@ export async function api(method, url, body, { background = false, timeout = 60_
   }
   let response, answer;
   try {
-    response = await fetch(url, { method, headers, body, keepalive: background, signal: AbortSignal.timeout(timeout) });
+    response = await fetch(url, { method, headers, body, keepalive: background && method === "DELETE", signal: AbortSignal.timeout(timeout) });
     answer = response.headers.get("Content-Type")?.includes("json") ? await response.json() : null;
   } catch {
     throw new ApiError(0, null);
   }
   if (!response.ok) throw new ApiError(response.status, answer);
   return answer;
+}
+
+/** The fields that have a value, as a body for an upload. */
+export function formOf(fields) {
+  const form = new FormData();
+  for (const [name, value] of Object.entries(fields)) if (value != null) form.append(name, value);
+  return form;
 }

@@ -22,3 +22,15 @@ export const byId = (id) => document.getElementById(id);
 export const countedUpTo = (number, exact) => `${number.toLocaleString("en")}${exact ? "" : "+"}`;
 
 export const counted = (number, noun) => `${number} ${noun}${number === 1 ? "" : "s"}`;
+
+/** Fills a message, or hides it if there is nothing to say. */
+export function say(id, ...content) {
+  byId(id).replaceChildren(...content);
+  byId(id).hidden = !content.length;
+}
+
+/** A UUID. crypto.randomUUID exists only over HTTPS, and a lab's own network may not have that. */
+export function newId() {
+  const hex = Array.from(crypto.getRandomValues(new Uint8Array(16)), (byte) => byte.toString(16).padStart(2, "0")).join("");
+  return hex.replace(/(.{8})(.{4})(.{4})(.{4})/, "$1-$2-$3-$4-");
+}

@@ -75,7 +75,8 @@ def test_a_day(site, page):
     expect(page.get_by_text("some small dark cells")).to_be_visible()
     page.get_by_role("button", name="Copy to the form").click()
     page.get_by_label("I screened the glass slide").check()
-    page.get_by_label("suggested as high grade, and not reviewed").check()
+    expect(page.locator("#concerns")).to_contain_text("suggested as high grade, and not reviewed")
+    page.get_by_label("I have seen these").check()
     finish(page, "Sign report", "DAY-1 is signed: LSIL.")
     first = lis.get(f"{site.url}/api/v1/reports/feed/").json()
 

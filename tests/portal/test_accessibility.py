@@ -13,7 +13,9 @@ from portal.accessioning.merging import merge_patients
 from portal.accessioning.patients import save_patient
 from portal.accounts.links import first_account_path, issue_password_link
 from portal.accounts.roles import CONSOLE
+from portal.bench.benches import add_bench
 from portal.learning.retraining import start_training
+from portal.reports.models import CannedComment
 from portal.reports.past_results import record_histology
 from portal.reports.recommendations import save_recommendation
 from tests.browser import assert_accessible, log_in
@@ -34,6 +36,7 @@ NOT_PAGES = {
         "quality-pdf",
         "signed-quality-pdf",
     ),
+    *("help", "watcher-script", "unfiled-preview"),
     *("image-thumbnail", "cell-tile", "viewer-tile", "key-cell"),
 }
 FOR_STRANGERS = {
@@ -44,7 +47,7 @@ FOR_STRANGERS = {
     "hospital-login",
     "hospital-callback",
 }
-DIFFERENT_FOR_AN_ADMIN = {"case"}
+DIFFERENT_FOR_AN_ADMIN = {"worklist", "case"}
 CASE_LIST = b"accession,patient id,name\nC-9001,T9001,Demo 1\n,T9002,Demo 2\n"
 
 
@@ -90,8 +93,10 @@ def arguments(transactional_db, make_case, admin, cytotech, pathologist, camera)
         pathologist: ("work-log", "limits"),
         case.patient.aliases.get(): ("undo-merge",),
         aside: ("bring-image-back",),
-        case: ("case", "edit-case", "move-case", "case-upload", "review", "case-report"),
+        case: ("case", "edit-case", "move-case", "case-upload", "bench-case", "review", "case-report"),
         case.patient: ("patient", "edit-patient", "choose-duplicate"),
+        add_bench(admin): ("bench-settings",),
+        CannedComment.objects.create(title="Repeat", text="Repeat in a year."): ("canned-comment",),
         held: ("move-image", "set-image-aside"),
         cytotech: ("user",),
         camera: ("device",),
@@ -100,6 +105,7 @@ def arguments(transactional_db, make_case, admin, cytotech, pathologist, camera)
     }
     named = {name: [target.pk] for target, names in objects.items() for name in names}
     named |= {"discrepancy": [case.pk], "follow-up-note": [case.pk], "add-biopsy": [case.patient_id]}
+    named["help-page"] = ["docs/lab/reading.md"]
     return named | {"merge-patients": twice}
 
 

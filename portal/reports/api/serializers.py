@@ -62,6 +62,22 @@ class ConcernSerializer(s.Serializer[Any]):
     text = s.CharField()
     token = s.CharField()
     ids = s.ListField(child=s.IntegerField())
+    topic = s.CharField(help_text="Concerns that overlap share one.")
+    apart = s.BooleanField(help_text="Whether the form asks for a tick of its own.")
+
+
+class FormSerializer(s.Serializer[Any]):
+    findings = FindingsSerializer()
+    reason = _text(2000)
+
+
+class PreviewSerializer(s.Serializer[Any]):
+    step = s.CharField(help_text="The first step that is open to you.")
+    revision = s.IntegerField()
+    problems = s.ListField(child=s.CharField())
+    concerns = ConcernSerializer(many=True)
+    content = s.DictField(help_text="The report's words.")
+    html = s.CharField(help_text="The same, as the review screen shows them.")
 
 
 class DraftSerializer(s.Serializer[Any]):

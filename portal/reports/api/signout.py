@@ -1,6 +1,7 @@
 """The draft, the steps of sign-out and second opinions."""
 
 from django.shortcuts import get_object_or_404
+from django.template.loader import render_to_string
 from drf_spectacular.utils import extend_schema
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -64,6 +65,17 @@ class Draft(CaseView):
         case, given = self.case(), validated(self.serializer_class, request.data)
         draft = drafts.save_draft(user_of(request), case, findings=Findings(**given.pop("findings")), **given)
         return Response(self.serializer_class(drafts.check(draft)).data)
+
+
+class Preview(CaseView):
+    @extend_schema(request=serializers.FormSerializer, responses=serializers.PreviewSerializer)
+    def post(self, request: Request, pk: int) -> Response:
+        """See what a form would say, with its problems and concerns. Nothing is kept."""
+        case, given = self.case(), validated(serializers.FormSerializer, request.data)
+        seen = drafts.preview(user_of(request), case, Findings(**given.pop("findings")), **given)
+        shown = {"content": seen["content"], "key_cells": seen["content"]["key_cells"]}
+        html = render_to_string("reports/words.html", shown)
+        return Response(serializers.PreviewSerializer(seen | {"html": html}).data)
 
 
 class TakeStep(CaseView):

@@ -12,6 +12,7 @@ urlpatterns = [
     *router.urls,
     path("cases/<int:pk>/sign-out/", signout.Signout.as_view(), name="api-sign-out"),
     path("cases/<int:pk>/draft/", signout.Draft.as_view(), name="api-draft"),
+    path("cases/<int:pk>/preview/", signout.Preview.as_view(), name="api-preview"),
     *(
         path(f"cases/<int:pk>/{step}/", signout.TakeStep.as_view(step=step, roles=roles), name=f"api-{step}")
         for step, roles in ROLES.items()

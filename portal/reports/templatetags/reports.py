@@ -12,7 +12,7 @@ from portal.reports.comparison import in_words
 from portal.reports.drafts import draft_of
 from portal.reports.findings import ENDOMETRIAL_CELLS, MAX_KEY_CELLS
 from portal.reports.lookback import look_backs_for
-from portal.reports.models import Draw, Opinion
+from portal.reports.models import CannedComment, Draw, Opinion
 from portal.reports.steps import Step, open_steps
 
 register = template.Library()
@@ -49,6 +49,7 @@ def signout_for(user: User, case: Case) -> dict[str, Any]:
         | {"hpv": Case.Hpv.choices},
         "draft": draft_of(user, case).findings,
         "endometrial_cells": ENDOMETRIAL_CELLS,
+        "canned": CannedComment.objects.all() if steps else [],
         "max_key_cells": MAX_KEY_CELLS,
     }
 

@@ -130,7 +130,25 @@ class GalleryRowSerializer(ReviewCellsSerializer):
     exact = s.BooleanField(help_text="If false, counting stopped at `total`, and the row has more.")
 
 
+class WhoseSerializer(s.Serializer):
+    case = s.IntegerField()
+    accession = s.CharField()
+    name = s.CharField(allow_blank=True)
+    patient_id = s.CharField()
+    state = s.CharField()
+
+
+class CaseStandingSerializer(s.Serializer):
+    revision = s.IntegerField()
+    facts = s.CharField(help_text="Changes when anything but the case's images does.")
+    judged = s.BooleanField(help_text="Whether the model has finished, and you may see its result.")
+    suggestion = s.CharField(allow_null=True)
+    reason = s.CharField(allow_null=True)
+    validated = s.BooleanField()
+
+
 class GalleryImageSerializer(s.Serializer):
+    whose = WhoseSerializer(required=False, allow_null=True, help_text="In a gallery across cases.")
     id = s.IntegerField()
     kind = s.CharField(allow_blank=True)
     name = s.CharField(allow_blank=True)
@@ -155,6 +173,7 @@ class GalleryStretchSerializer(ReviewCellsSerializer):
 
 
 class GallerySerializer(s.Serializer):
+    case = CaseStandingSerializer(allow_null=True)
     rows = GalleryRowSerializer(many=True)
     to_review = s.ListField(child=s.IntegerField())
     images = GalleryImageSerializer(many=True)

@@ -68,6 +68,14 @@ export class BethesdaForm {
     this.form.dispatchEvent(new Event("input"));
   }
 
+  addComment(text) {
+    const { comment } = this.form.elements;
+    comment.value = [comment.value.trimEnd(), text].filter(Boolean).join("\n");
+    this.form.querySelector(".canned").open = false;
+    comment.focus();
+    this.form.dispatchEvent(new Event("input"));
+  }
+
   showReasonIfInadequate() {
     byId("inadequacy").hidden = !INADEQUATE.includes(this.form.elements.adequacy.value);
   }

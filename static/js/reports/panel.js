@@ -1,12 +1,15 @@
 // The report panel of the review screen: the form, its checks, and the steps of sign-out.
 
 import { api } from "../api.js";
-import { byId, element } from "../dom.js";
+import { byId, element, say } from "../dom.js";
+import { showConcerns, ticked } from "./concerns.js";
 import { Draft } from "./draft.js";
 import { BethesdaForm } from "./form.js";
+import { Preview } from "./preview.js";
 
-export async function mount(root, review) {
-  const { revision, next, maxKeyCells } = root.querySelector(".signout").dataset;
+/** Gives the commands that open the preview, if this reader has a step to take. */
+export function mount(root, review) {
+  const { next, maxKeyCells } = root.querySelector(".signout").dataset;
   const caseUrl = `/api/v1/cases/${review.caseId}`;
   const form = byId("bethesda");
   const fields = form && new BethesdaForm(form, review, Number(maxKeyCells));
@@ -20,7 +23,7 @@ export async function mount(root, review) {
     byId("category").textContent = category || "–";
     say("contradictions", ...contradictions.map((sentence) => element("div", {}, sentence)));
     say("amends", ...(amends.length ? [`The form differs from the signed report in: ${amends.join(", ")}.`] : []));
-    showConcerns(concerns, review);
+    showConcerns(byId("concerns"), concerns, review.showCell);
   }
 
   async function reload() {
@@ -29,31 +32,37 @@ export async function mount(root, review) {
     location.reload();
   }
 
-  async function takeStep(step) {
-    const buttons = form.querySelectorAll("[data-step]");
+  /** Leaves the page, or gives what to tell the reader. */
+  async function submit(step, filled) {
     const acknowledged = [...ticked];
-    for (const button of buttons) button.disabled = true;
     try {
       await review.saved();
       await draft.sync();
-      // The revision is the one that this page was drawn with, so a signature covers only what was shown.
-      await api("POST", `${caseUrl}/${step}/`, { ...fields.read(), revision: Number(revision), acknowledged });
+      // A signature covers only the revision that this page has shown.
+      await api("POST", `${caseUrl}/${step}/`, { ...filled, revision: review.revision(), acknowledged });
       draft.closed = true;
       location.assign(next);
     } catch (error) {
-      for (const button of buttons) button.disabled = false;
-      if (error.body?.concerns) {
-        showConcerns(error.body.concerns, review);
-        return say("refusal", "Not submitted. Review or tick each concern above.");
-      }
+      if (error.body?.concerns) return { concerns: error.body.concerns, words: ["Not submitted. Look at the concerns, or tick them."] };
       const again = element("button", { type: "button", class: "button small", onclick: reload }, "Reload");
-      say("refusal", error.message, ...(error.body?.code === "stale" ? [" What you typed is kept. ", again] : []));
+      return { words: [error.message, ...(error.body?.code === "stale" ? [" What you typed is kept. ", again] : [])] };
     }
   }
 
+  async function takeStep(step) {
+    const buttons = form.querySelectorAll("[data-step]");
+    for (const button of buttons) button.disabled = true;
+    const refused = await submit(step, fields.read());
+    if (!refused) return;
+    for (const button of buttons) button.disabled = false;
+    if (refused.concerns) showConcerns(byId("concerns"), refused.concerns, review.showCell);
+    say("refusal", ...refused.words);
+  }
+
   root.addEventListener("click", async ({ target }) => {
-    const { step, copy, ask, withdraw } = target.dataset;
+    const { step, copy, canned, ask, withdraw } = target.dataset;
     if (step) return takeStep(step);
+    if (canned) return fields.addComment(canned);
     if (copy) return fields.copy(JSON.parse(byId(copy).textContent));
     if (ask === undefined && !withdraw) return;
     try {
@@ -65,44 +74,34 @@ export async function mount(root, review) {
     }
   });
 
-  if (!form) return;
+  if (!form) return {};
   form.addEventListener("submit", (event) => event.preventDefault());
   form.addEventListener("input", ({ target }) => {
     say("refusal");
-    if (target.closest("#concerns")) return ticked[target.checked ? "add" : "delete"](target.value);
+    if (target.closest("#concerns, .ask")) return;
     // A tick to discard the form's changes does not cover a later one.
     for (const token of ticked) if (token.startsWith("edited_form:")) ticked.delete(token);
     draft.changed();
   });
-  try {
-    fields.write(await draft.load());
+  const loaded = draft.load().then((kept) => {
+    fields.write(kept);
     form.inert = false;
-    review.events.addEventListener("saved", () => draft.later(0));
-  } catch (error) {
-    say("signout-notice", `${error.message} Reload the page to write the report.`);
-  }
+    for (const name of ["saved", "analysed"]) review.events.addEventListener(name, () => draft.later(0));
+  });
+  loaded.catch((error) => say("signout-notice", `${error.message} Reload the page to write the report.`));
+
+  const edit = (filled) => {
+    fields.write(filled);
+    draft.changed();
+    review.openForm();
+  };
+  const preview = new Preview(`${caseUrl}/preview/`, review, { submit, edit });
+  const previewForm = () => preview.open(loaded.then(() => fields.read()));
+  form.querySelector("[data-preview]").addEventListener("click", previewForm);
+  return { previewForm, previewNegative: () => preview.open(loaded.then(() => asNegative(fields.read()))) };
 }
 
-function say(id, ...content) {
-  byId(id).replaceChildren(...content);
-  byId(id).hidden = !content.length;
-}
-
-// Kept apart from the list, which is drawn afresh for each step's own concerns.
-const ticked = new Set();
-
-function showConcerns(concerns, review) {
-  const list = byId("concerns").querySelector("div");
-  const tokens = concerns.map(({ token, text, ids }) => [token, text, ids[0]]).join();
-  if (list.dataset.tokens === tokens) return; // Drawing them again would take the focus.
-  list.dataset.tokens = tokens;
-  const row = ({ code, text, token, ids }) =>
-    element(
-      "div",
-      { class: "row spread" },
-      element("label", { class: "choice" }, element("input", { type: "checkbox", value: token, checked: ticked.has(token) }), text),
-      code.endsWith("_cells") && element("button", { type: "button", class: "button small", onclick: () => review.showCell(ids[0]) }, "Show"),
-    );
-  list.replaceChildren(...concerns.map(row));
-  byId("concerns").hidden = !concerns.length;
+/** Whatever the form says already stays, so that a finding is never signed away unseen. */
+function asNegative({ findings, reason }) {
+  return { findings: { ...findings, adequacy: findings.adequacy || "satisfactory", negative: true, glass_screened: true }, reason };
 }

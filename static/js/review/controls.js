@@ -17,7 +17,8 @@ export function bindControls(desk, extraCommands) {
     whole: () => desk.wholeImage(),
     box: () => desk.setBoxing(),
     centre: () => desk.addAtCentre(),
-    markers: () => desk.toggle("visible"),
+    markers: () => desk.toggle("all"),
+    group: () => desk.toggleGroup(),
     outlines: () => desk.toggle("outlines"),
     "zoom-in": () => desk.viewer.zoomBy(ZOOM_STEP),
     "zoom-out": () => desk.viewer.zoomBy(1 / ZOOM_STEP),
@@ -31,7 +32,7 @@ export function bindControls(desk, extraCommands) {
   const keys = {
     enter: "confirm", z: "undo", n: "next", w: "whole", b: "box", c: "centre", m: "markers", o: "outlines",
     "+": "zoom-in", "=": "zoom-in", "-": "zoom-out", f: "fit", "]": "larger", "[": "smaller",
-    escape: "cancel", "?": "keys", l: "lab-labels", r: "report", s: "scale",
+    escape: "cancel", "?": "keys", l: "lab-labels", r: "report", s: "scale", q: "negative", g: "group",
   };
   const moves = {
     ArrowLeft: (extend) => desk.step(-1, extend),
@@ -45,7 +46,8 @@ export function bindControls(desk, extraCommands) {
     if (event.ctrlKey || event.metaKey) return key === "z" && !event.shiftKey ? commands.undo : null;
     if (moves[event.key]) {
       const pan = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] }[event.key];
-      return event.altKey ? () => desk.viewer.pan(...pan) : () => moves[event.key](event.shiftKey);
+      if (event.altKey) return () => desk.viewer.pan(...pan);
+      return desk.viewer.boxing ? () => desk.resizeBox(...pan) : () => moves[event.key](event.shiftKey);
     }
     if (event.altKey || (key === "enter" && event.target.closest("a, button, summary"))) return null;
     // A key that is held down would decide a run of cells that nobody has looked at.
@@ -57,7 +59,7 @@ export function bindControls(desk, extraCommands) {
   }
 
   document.addEventListener("keydown", (event) => {
-    if (event.target.closest("input, textarea, select, dialog[open], .topbar, #report")) return;
+    if (event.defaultPrevented || !isForTheDesk(event)) return;
     const act = actionFor(event);
     if (!act) return;
     event.preventDefault();
@@ -78,7 +80,10 @@ export function bindControls(desk, extraCommands) {
   });
 
   resizeTiles(0);
+  return commands;
 }
+
+export const isForTheDesk = ({ target }) => !target.closest("input, textarea, select, dialog[open], .topbar, #report");
 
 function resizeTiles(change) {
   const { style } = document.documentElement;

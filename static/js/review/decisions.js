@@ -1,15 +1,9 @@
 // A reader's decisions: shown at once, saved in the background, and undone in reverse order.
 
 import { api } from "../api.js";
-import { counted } from "../dom.js";
+import { counted, newId } from "../dom.js";
 import { takeOver } from "../unsaved.js";
 import { UNSURE, words } from "./labels.js";
-
-function newActionId() {
-  // crypto.randomUUID exists only over HTTPS, and a lab's own network may not have that.
-  const bytes = crypto.getRandomValues(new Uint8Array(16));
-  return Array.from(bytes, (byte) => byte.toString(16).padStart(2, "0")).join("");
-}
 
 /** What finds a cell again on a later visit. One that has no id yet goes by the action that adds it. */
 const outline = ({ id, addedBy, image, shape, x, y, width, height, tile }) => ({ id, addedBy, image, shape, x, y, width, height, tile });
@@ -77,7 +71,7 @@ export class Decisions {
   }
 
   /** `seen` maps each cell to the revision that the reader decided on. */
-  #labelling(seen, label, id = newActionId()) {
+  #labelling(seen, label, id = newId()) {
     const cells = [...seen.keys()];
     const each = (value) => new Map(cells.map((cell) => [cell, value(cell)]));
     const action = {
@@ -100,7 +94,7 @@ export class Decisions {
     return action;
   }
 
-  #undoing(original, id = newActionId()) {
+  #undoing(original, id = newId()) {
     const action = {
       id,
       seen: new Map([...original.before.keys()].map((cell) => [cell, null])),

@@ -2,7 +2,7 @@
 
 import { byId, counted } from "../dom.js";
 import { Decisions } from "./decisions.js";
-import { drawProgress, drawTools, drawUnassessed } from "./frame.js";
+import { drawProgress, drawSubject, drawTools, drawUnassessed } from "./frame.js";
 import { Gallery } from "./gallery.js";
 import { Inspector } from "./inspector.js";
 import { UNSURE, suggestionOf, words } from "./labels.js";
@@ -19,10 +19,12 @@ export class Desk {
   #holdView = false;
   /** The place on a slide whose cell is being fetched, to be selected. */
   #visited = null;
+  /** The size of the box that the arrow keys shape, around the middle of the view. */
+  #keyBox = null;
 
   constructor(store, { settling, mayLabel }) {
     Object.assign(this, { store, settling, mayLabel });
-    this.selection = new Selection(() => this.gallery.order());
+    this.selection = new Selection(() => this.gallery.order(), (cell) => this.gallery.groups.members(cell));
     this.inspector = new Inspector(store);
     this.gallery = new Gallery(byId("gallery"), store, {
       done: (cell) => this.#done(cell),
@@ -30,7 +32,7 @@ export class Desk {
       onMore: (row) => store.loadMore(row).catch((error) => hint(error.message)),
     });
     this.viewer = new Viewer({
-      onMove: () => this.markers?.draw(),
+      onMove: () => this.#viewMoved(),
       onClick: (place, event) => this.#clickField(place, event),
       onBox: (box, finished) => this.#dragBox(box, finished),
       onVisit: (place) => this.#visit(place),
@@ -43,6 +45,7 @@ export class Desk {
   }
 
   label(name) {
+    this.#finishKeyBox();
     if (!this.#mayDecide()) return;
     if (this.settling && name === UNSURE) return this.step(1);
     this.#decide(this.selection.cells, () => name);
@@ -50,8 +53,10 @@ export class Desk {
 
   /** Agrees with what each selected tile shows: a person's label, or else the model's suggestion. */
   confirm() {
-    if (!this.#mayDecide()) return;
-    const labelFor = (cell) => {
+    if (this.#finishKeyBox() || !this.#mayDecide()) return;
+    const tiles = new Map(this.selection.cells.map((cell) => [cell, this.tileOf(cell)]));
+    const labelFor = (member) => {
+      const cell = tiles.get(member);
       const { label, state } = this.store.shown(cell);
       if (state === "unreviewed") return cell.prediction && suggestionOf(cell.prediction);
       return state === "confirmed" ? label : undefined;
@@ -62,6 +67,18 @@ export class Desk {
     if (open) return hint("There is no single label to confirm here. Choose one.");
     const mine = (cell) => this.store.shown(cell).unsaved || cell.opinions.some((opinion) => opinion.mine);
     this.#decide(cells.filter((cell) => !(this.#reviewed(cell) && mine(cell))), labelFor);
+  }
+
+  /** The selected cell whose tile speaks for this one. */
+  tileOf(cell) {
+    const first = this.gallery.groups.first(cell);
+    return this.selection.cells.includes(first) ? first : cell;
+  }
+
+  toggleGroup() {
+    const { groups } = this.gallery;
+    if (groups.toggle(this.selection.current)) this.selection.select(groups.first(this.selection.current));
+    else hint("This cell is not in a group.");
   }
 
   undo() {
@@ -113,8 +130,35 @@ export class Desk {
   setBoxing(on = !this.viewer.boxing) {
     if (on && (this.settling || !this.#mayLabel())) return;
     this.viewer.boxing = on;
-    if (on) hint("Drag a box around the clump or organism.");
+    const side = on && this.viewer.ready && Math.round(this.viewer.viewHeight / 3);
+    this.#keyBox = side ? { width: side, height: side } : null;
+    if (on) hint("Drag a box, or size this one with the arrows and move it with Alt and the arrows. Then label it.");
+    this.#placeKeyBox();
     this.draw();
+  }
+
+  resizeBox(wider, shorter) {
+    if (!this.#keyBox) return;
+    const step = Math.max(Math.round(this.viewer.viewHeight / 16), 8);
+    const { width, height } = this.#keyBox;
+    this.#keyBox = { width: Math.max(width + wider * step, step), height: Math.max(height - shorter * step, step) };
+    this.#viewMoved();
+  }
+
+  #viewMoved() {
+    if (this.#keyBox) this.#placeKeyBox();
+    this.markers?.draw();
+  }
+
+  #placeKeyBox() {
+    this.markers.band = this.#keyBox && this.viewer.ready ? this.viewer.boxAtCentre(this.#keyBox) : null;
+  }
+
+  /** Says whether there was one. */
+  #finishKeyBox() {
+    const box = this.#keyBox && this.markers.band;
+    if (box) this.#dragBox(box, true);
+    return Boolean(box);
   }
 
   toggle(layer) {
@@ -126,12 +170,12 @@ export class Desk {
     const { current } = this.selection;
     this.setBoxing(false);
     if (current?.draft) this.#selectInPlace(this.#fallback(), true);
-    else if (current) this.#selectInPlace(current, this.viewer.shows(current));
+    else if (current) this.#selectInPlace(current, this.selection.cells.length === 1 && this.viewer.shows(current));
   }
 
   draw() {
     this.gallery.draw(this.selection);
-    this.inspector.draw(this.selection);
+    this.inspector.draw(this.selection, this.selection.cells.every((cell) => this.tileOf(cell) === this.selection.current));
     this.markers.draw();
     this.viewer.drawScaleBar();
     drawSaving(this.store.outbox);
@@ -142,6 +186,7 @@ export class Desk {
     drawProgress(flagged.filter((cell) => this.#done(cell)).length, flagged.length, folded);
     drawUnassessed(this.#unassessed());
     drawTools(this);
+    drawSubject(this.store.case, this.viewer.image);
   }
 
   #unassessed() {
@@ -166,7 +211,8 @@ export class Desk {
   #mayDecide() {
     if (!this.#mayLabel()) return false;
     const { current } = this.selection;
-    if (current && this.viewer.shows(current)) return true;
+    const group = this.selection.cells.filter((cell) => this.tileOf(cell) === current);
+    if (current && [current, ...group].every((cell) => this.viewer.shows(cell))) return true;
     if (!current) hint("Nothing is selected. Click a cell or a tile.");
     else if (current.shape === "image") hint("Nothing was labelled. Click a nucleus, or press W to see and label the whole image.");
     else hint("Nothing was labelled: the selected cell is out of view. Click a cell, or press Esc to go back to it.");
@@ -200,7 +246,7 @@ export class Desk {
 
   #selectInPlace(cell, stays) {
     this.#holdView = stays;
-    this.selection.select(cell);
+    this.selection.select(cell, stays);
   }
 
   #clickField(place, { shiftKey, ctrlKey, metaKey }) {
@@ -208,7 +254,7 @@ export class Desk {
     if (!cell) return this.#startDraft(place);
     if (!(shiftKey || ctrlKey || metaKey)) return this.#selectInPlace(cell, true);
     this.#holdView = true;
-    this.selection.toggle(cell);
+    this.selection.toggle(cell, true);
   }
 
   /** The slide's map has taken the view to a place. The selection follows, to its cell or to nothing. */
@@ -220,6 +266,7 @@ export class Desk {
   }
 
   #dragBox(box, finished) {
+    this.#keyBox = null;
     this.markers.band = finished ? null : box;
     this.markers.draw();
     if (!finished || !box) return;
@@ -255,10 +302,18 @@ export class Desk {
     byId("loading").hidden = true;
     byId("workspace").hidden = !image;
     byId("empty").hidden = Boolean(image);
-    if (image) this.viewer.show(image, current ?? image.mark, this.#viewStays || !current);
+    if (image) this.viewer.show(image, current ? this.#framed(current) : image.mark, this.#viewStays || !current);
     if (current && !this.#viewStays) this.#bookmark = current;
     this.draw();
-    if (!document.activeElement.closest("input, textarea, select, dialog[open]")) this.gallery.focus(current);
+    if (!document.querySelector("dialog[open]") && !document.activeElement.closest("input, textarea, select")) this.gallery.focus(current);
+  }
+
+  /** What the viewer must show: the cell, or the box around its group. */
+  #framed(cell) {
+    const group = this.gallery.groups.members(cell);
+    if (group.length === 1) return cell;
+    const reach = (axis) => 2 * Math.max(...group.map((member) => Math.abs(member[axis] - cell[axis])));
+    return { ...cell, width: reach("x"), height: reach("y") };
   }
 
   #choicesFor(action) {

@@ -1,6 +1,7 @@
 // The counts and toggles around the gallery and the viewer.
 
-import { byId, counted, countedUpTo } from "../dom.js";
+import { byId, counted, countedUpTo, element } from "../dom.js";
+import { suggestedForImage } from "./labels.js";
 
 export const STATUS = { not_assessable: "Not assessable", failed: "Failed", queued: "Waiting", assessed: "No suggestion" };
 
@@ -26,7 +27,7 @@ export function drawUnassessed(images) {
 
 export function drawTools({ decisions, markers, viewer }) {
   byId("undo").disabled = !decisions.canUndo;
-  byId("show-markers").ariaPressed = markers.visible;
+  byId("show-markers").ariaPressed = markers.all;
   byId("show-outlines").ariaPressed = markers.outlines;
   byId("draw-box").ariaPressed = viewer.boxing;
   if (!viewer.image) return;
@@ -35,4 +36,21 @@ export function drawTools({ decisions, markers, viewer }) {
   byId("image-name").textContent = byId("image-name").title = name || `Image ${id}`;
   byId("scale").textContent = scale ? `${+scale.toPrecision(3)} µm/px${estimated ? ", estimated" : ""}` : "Scale unknown";
   byId("scale").classList.toggle("doubtful", estimated || !scale);
+}
+
+const drawn = { whose: undefined, standing: undefined };
+
+/** In a case, what the model makes of it by now. Across cases, whose image is on show. */
+export function drawSubject(standing, image) {
+  if (byId("whose") && image && drawn.whose !== image) {
+    const { whose } = (drawn.whose = image);
+    const link = whose && element("a", { href: `/cases/${whose.case}/review/` }, whose.accession);
+    const about = whose && [element("strong", {}, whose.name || "No name"), ` · ID ${whose.patient_id} · `, link, ` · ${whose.state}`];
+    byId("whose").replaceChildren(...(about || ["Imported teaching material, of no case"]));
+  }
+  if (!standing || drawn.standing === standing) return;
+  const { judged, suggestion, reason, validated } = (drawn.standing = standing);
+  const none = validated ? "no suggestion" : element("span", { class: "badge suggested uncertain" }, "Not judged");
+  Object.assign(byId("model-says"), { hidden: !judged, title: reason ?? "" });
+  byId("model-says").lastChild.replaceChildren(suggestion ? suggestedForImage(standing) : none, validated ? "" : " not validated here");
 }

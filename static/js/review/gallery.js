@@ -2,7 +2,8 @@
 
 import { countedUpTo, element } from "../dom.js";
 import { STATUS } from "./frame.js";
-import { imageVerdict, verdict } from "./labels.js";
+import { Groups } from "./groups.js";
+import { imageVerdict, isWeak, verdict } from "./labels.js";
 
 export class Gallery {
   #tiles = new Map();
@@ -11,11 +12,12 @@ export class Gallery {
   #drawn = new Map();
 
   constructor(root, store, { done, onPick, onMore }) {
-    Object.assign(this, { root, store, done, onPick, onMore });
+    Object.assign(this, { root, store, done, onPick, onMore, groups: new Groups(store) });
   }
 
   rows() {
-    const { store } = this;
+    const { store, groups } = this;
+    groups.update();
     const inRows = new Set(store.rows.flatMap((row) => row.cells));
     const added = [...store.added].filter((cell) => !inRows.has(cell) && store.images.has(cell.image));
     const images = [...store.images.values()].sort((a, b) => a.id - b.id);
@@ -32,7 +34,7 @@ export class Gallery {
     return [...cellRows, ...(store.stamp ? imageRows : [])]
       .map((row) => {
         const cells = row.cells.filter((cell) => belongs(cell, row) && !placed.has(cell) && placed.add(cell));
-        return { row, cells };
+        return { row, cells: cells.filter((cell) => groups.first(cell) === cell), held: cells };
       })
       .filter(({ row, cells }) => cells.length || store.hasMore(row));
   }
@@ -72,7 +74,7 @@ export class Gallery {
     return best?.cell;
   }
 
-  #section({ row, cells }) {
+  #section({ row, cells, held }) {
     if (!this.#sections.has(row.key)) {
       const attributes = { role: "listbox", "aria-label": row.title, "aria-multiselectable": "true" };
       const parts = {
@@ -87,10 +89,10 @@ export class Gallery {
     }
     const parts = Object.assign(this.#sections.get(row.key), { row });
     const { left, exact } = this.store.folded(row);
-    const reviewed = cells.filter(this.done).length;
-    const notes = [row.key === "normal" && "most doubtful first", reviewed && `${reviewed} reviewed`];
+    const reviewed = held.filter(this.done).length;
+    const notes = [row.key === "normal" && "most doubtful first", held.length > cells.length && "some are grouped", reviewed && `${reviewed} reviewed`];
     const folded = left ? ` (${countedUpTo(left, exact)} ${row.wide ? "image" : "cell"}${left === 1 && exact ? "" : "s"} not shown)` : "";
-    update(parts.count, { textContent: countedUpTo(cells.length + left, exact) });
+    update(parts.count, { textContent: countedUpTo(held.length + left, exact) });
     update(parts.note, { textContent: notes.filter(Boolean).join(" · ") });
     update(parts.more, { textContent: `Show more${folded}`, hidden: !this.store.hasMore(row) });
     update(parts.list, { hidden: !cells.length });
@@ -127,7 +129,7 @@ export class Gallery {
     const whole = cell.shape === "image";
     const { by, tone, text } = whole && image.suggestion && !shown.label ? imageVerdict(image) : verdict(cell, shown);
     const source = whole ? image.thumbnail : cell.tile;
-    const remark = whole ? (image.reason ?? "") : remarkOn(cell, image);
+    const remark = whole ? (image.reason ?? "") : remarkOn(cell, image, shown, this.groups.members(cell).length);
     const flags = { unsaved: shown.unsaved, changed: cell.changedByOther, whole };
     const drawn = [cell.id, by, tone, text, source, remark, selected, tabStop, whole && image.status, Object.values(flags)].join();
     if (this.#drawn.get(cell) === drawn) return;
@@ -147,8 +149,10 @@ export class Gallery {
   }
 }
 
-function remarkOn(cell, image) {
+function remarkOn(cell, image, shown, count) {
+  if (count > 1) return `${count} cells`;
   if (!image.microns_per_pixel) return "no scale";
+  if (!shown.label && isWeak(cell.prediction)) return "weak";
   return cell.shape === "box" ? "box" : cell.added ? "added" : "";
 }
 

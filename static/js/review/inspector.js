@@ -2,7 +2,7 @@
 
 import { api } from "../api.js";
 import { byId, counted, element } from "../dom.js";
-import { confirmed, labels, suggested, suggestedForImage, suggestionOf, tone, words } from "./labels.js";
+import { confirmed, isWeak, suggested, suggestedForImage, suggestionOf, tone, words } from "./labels.js";
 
 const MEASUREMENTS = [
   ["nuclear_area_um2", "Nucleus, µm²", 0],
@@ -10,7 +10,8 @@ const MEASUREMENTS = [
   ["darkness", "Darkness", 2],
   ["roundness", "Roundness", 2],
 ];
-const SCORES_SHOWN = 6;
+const TIERS = { high: "High grade", low: "Low grade" };
+const LEAST_SHOWN = 0.05;
 const LINGER_MS = 200; // A reader who is stepping through cells does not need each one's look-alikes.
 
 const note = (text) => element("p", { class: "muted" }, text);
@@ -23,10 +24,10 @@ export class Inspector {
     this.store = store;
   }
 
-  draw({ current: cell, cells }) {
+  draw({ current: cell, cells }, oneTile) {
     const image = cell && this.store.images.get(cell.image);
     const plain = !cell?.prediction;
-    byId("opinions").replaceChildren(...(cell ? this.#opinions(cell, cells, image) : [element("strong", {}, "Nothing is selected")]));
+    byId("opinions").replaceChildren(...(cell ? this.#opinions(cell, cells, image, oneTile) : [element("strong", {}, "Nothing is selected")]));
     byId("evidence").hidden = plain;
     byId("no-evidence").hidden = !plain;
     if (plain) return byId("no-evidence").replaceChildren(...this.#whyNoEvidence(cell, image).map(note));
@@ -39,23 +40,23 @@ export class Inspector {
     this.#timer = setTimeout(() => this.#drawSimilar(cell), LINGER_MS);
   }
 
-  #opinions(cell, cells, image) {
+  #opinions(cell, cells, image, oneTile) {
     const said = (who, badge) => element("span", { class: "said" }, element("span", { class: "muted" }, who), badge);
     const whole = cell.shape === "image";
-    if (cells.length > 1) return [element("strong", {}, `${counted(cells.length, whole ? "image" : "cell")} selected`)];
+    if (!oneTile) return [element("strong", {}, `${counted(cells.length, whole ? "image" : "cell")} selected`)];
     const shown = this.store.shown(cell);
     const guess = !whole && cell.prediction;
     const opinions = cell.opinions.filter((opinion) => !(shown.unsaved && opinion.mine));
     if (shown.unsaved && shown.label) opinions.push({ mine: true, label: shown.label });
     return [
-      element("strong", {}, `${cell.draft ? "New " : ""}${title(cell)}`),
+      element("strong", {}, cells.length > 1 ? `Group of ${cells.length}` : `${cell.draft ? "New " : ""}${title(cell)}`),
       whole && image.suggestion && said(image.validated ? "Model" : "Model, not validated here", suggestedForImage(image)),
       guess && said(guess.uncertain && suggestionOf(guess) ? "Model, uncertain" : "Model", suggested(guess.label, guess.uncertain)),
       ...opinions.map(({ mine, reader, label, settles }) =>
         said(`${mine ? "You" : reader}${settles ? " settled" : ""}`, confirmed(label)),
       ),
       !shown.label && !cell.draft && element("span", { class: "muted" }, "Not reviewed"),
-      guess && whyFlagged(guess),
+      cells.length > 1 ? element("span", { class: "why" }, "A key labels them all. G splits them.") : guess && whyFlagged(guess),
     ].filter(Boolean);
   }
 
@@ -90,26 +91,29 @@ function title({ shape, draft }) {
   return draft ? name.toLowerCase() : name;
 }
 
-/** The model flags a cell long before "abnormal" is its likeliest reading, which the scores alone do not explain. */
-function whyFlagged({ label, abnormal, scores }) {
-  const likeliest = Object.keys(scores).reduce((a, b) => (scores[b] > scores[a] ? b : a));
-  if (!["high", "low"].includes(tone(label)) || likeliest === label) return null;
-  const why =
-    tone(likeliest) === "normal"
-      ? `${words(likeliest)} scores highest, but ${Math.round(abnormal * 100)}% abnormal is enough to flag it`
-      : `Together, the ${tone(label)} grades outscore ${words(likeliest)}`;
-  return element("span", { class: "why", title: why }, why);
+function whyFlagged(prediction) {
+  const why = "Weak: probably normal, but flagged so that few lesions are missed";
+  return isWeak(prediction) && element("span", { class: "why", title: why }, why);
 }
 
-function scores({ scores }) {
-  const highest = Object.keys(scores).sort((a, b) => scores[b] - scores[a]).slice(0, SCORES_SHOWN);
-  const place = (name) => labels.findIndex((label) => label.name === name);
-  return highest.sort((a, b) => place(a) - place(b)).map((name) => {
-    const bar = element("span", { class: `toned ${tone(name)}` });
-    bar.style.width = `${scores[name] * 100}%`;
-    const share = `${Math.round(scores[name] * 100)}%`;
-    return element("li", {}, element("span", {}, words(name)), element("span", { class: "bar" }, bar), share);
-  });
+/** The two questions that the model answers, in its own order: is it abnormal, and if so, how grave. */
+function scores({ abnormal, scores }) {
+  const line = (text, shade, share) => {
+    const bar = element("span", { class: `toned ${shade}` });
+    bar.style.width = `${share * 100}%`;
+    return element("li", {}, element("span", { title: text }, text), element("span", { class: "bar" }, bar), `${Math.round(share * 100)}%`);
+  };
+  const ranked = Object.keys(scores).sort((a, b) => scores[b] - scores[a]);
+  const tiers = ["high", "low"].map((tier) => ranked.filter((name) => tone(name) === tier));
+  const sum = (names) => names.reduce((total, name) => total + scores[name], 0);
+  const graded = sum(tiers.flat());
+  const grade = (names) => line(`${TIERS[tone(names[0])]} (${words(names[0])})`, tone(names[0]), sum(names) / graded);
+  const own = ranked.filter((name) => tone(name) === "info" && scores[name] >= LEAST_SHOWN).slice(0, 2);
+  return [
+    line("Abnormal", "", abnormal),
+    ...own.map((name) => line(words(name), "info", scores[name])),
+    ...(graded ? [element("li", { class: "if-so" }, "If it is abnormal"), ...tiers.map(grade)] : []),
+  ];
 }
 
 function measurements({ measurements, normal_ranges: ranges }, image) {

@@ -43,3 +43,6 @@ export function verdict(cell, shown) {
   const label = suggestionOf(cell.prediction);
   return { by: "model", tone: uncertain ? "uncertain" : tone(label), text: label ? `${words(label)}?` : "Uncertain" };
 }
+
+/** The model flags a cell long before "abnormal" is its likeliest reading, so that few lesions are missed. */
+export const isWeak = (prediction) => ["high", "low"].includes(tone(prediction?.label)) && prediction.abnormal < 0.5;

@@ -12,7 +12,8 @@ const MOST_MARKERS = 250; // more would hide the cells, and could not be drawn w
 const isQuiet = ({ by, tone }) => by !== "person" && ["normal", ""].includes(tone);
 
 export class Markers {
-  visible = true;
+  /** Whether every cell is marked. Otherwise it is the selected ones or, with none selected, the flagged ones. */
+  all = false;
   outlines = true;
   /** The box being dragged out. */
   band = null;
@@ -34,13 +35,14 @@ export class Markers {
     const selected = new Set(cells);
     const shown = inView.cells.slice(0, MOST_MARKERS);
     const chosen = [...new Set([current, ...shown])].filter((cell) => selected.has(cell) && here(cell));
-    const others = shown.filter((cell) => !selected.has(cell));
+    const wanted = (cell) => this.all || (!here(current) && !isQuiet(verdict(cell, this.store.shown(cell))));
+    const others = shown.filter((cell) => !selected.has(cell) && wanted(cell));
     const band = this.band && { ...this.band, shape: "box", draft: true };
-    this.#fewer.hidden = !this.visible || (inView.every && shown.length === inView.cells.length);
+    this.#fewer.hidden = !this.all || (inView.every && shown.length === inView.cells.length);
     this.svg.replaceChildren(
-      ...(this.visible ? this.#clearOf(here(current) && current, others.map((cell) => this.#marker(cell, false))) : []),
-      ...chosen.map((cell) => this.#marker(cell, true)),
-      ...(this.visible && this.outlines && current?.prediction && here(current) ? this.#outlines(current) : []),
+      ...this.#clearOf(here(current) && current, [...others, ...chosen].filter((cell) => cell !== current).map((cell) => this.#marker(cell, selected.has(cell)))),
+      ...(here(current) ? [this.#marker(current, true)] : []),
+      ...(this.outlines && current?.prediction && here(current) ? this.#outlines(current) : []),
       ...(band ? [this.#marker(band, true)] : []),
     );
   }
@@ -72,7 +74,7 @@ export class Markers {
   #clearOf(cell, markers) {
     if (cell.shape !== "nucleus") return markers;
     const { x: left, y: top, zoom } = this.#transform;
-    const [x, y, r] = [left + cell.x * zoom, top + cell.y * zoom, this.#radius() * zoom];
+    const [x, y, r] = [left + cell.x * zoom, top + cell.y * zoom, this.#radius() * zoom * NUCLEUS_SHARE];
     const d = `M0,0H10000V10000H0Z M${x - r},${y} a${r},${r} 0 1 0 ${2 * r},0 a${r},${r} 0 1 0 ${-2 * r},0`;
     return [
       svgElement("clipPath", { id: "around-selected" }, svgElement("path", { d, "clip-rule": "evenodd" })),
@@ -89,20 +91,22 @@ export class Markers {
     const { x: left, y: top, zoom } = this.#transform;
     const { by, tone, text } = verdict(cell, this.store.shown(cell));
     const [x, y] = [left + cell.x * zoom, top + cell.y * zoom];
-    const r = Math.max(5, this.#radius() * zoom);
+    const r = Math.max(5, this.#radius() * zoom * (cell === this.selection.current ? 1 : NUCLEUS_SHARE));
     const [width, height] = cell.shape === "box" ? [cell.width * zoom, cell.height * zoom] : [2 * r, 2 * r];
     const shape = (kind) =>
       cell.shape === "box"
         ? svgElement("rect", { class: kind, x: x - width / 2, y: y - height / 2, width, height })
         : svgElement("circle", { class: kind, cx: x, cy: y, r });
     const quiet = !selected && isQuiet({ by, tone });
-    const classes = ["marker toned", tone, by, selected && "selected", quiet && "quiet"];
+    const main = cell.draft || cell === this.selection.current;
+    const captioned = main || (this.all && !quiet && !this.#covers(x, y - height / 2));
+    const classes = ["marker toned", tone, by, main ? "selected" : selected && "with-selected", quiet && "quiet"];
     return svgElement(
       "g",
       { class: classes.filter(Boolean).join(" ") },
       shape("halo"),
       shape("ring"),
-      !quiet && (this.visible || cell.draft) && (selected || !this.#covers(x, y - height / 2)) && svgElement("text", { x, y: y - height / 2 - 6 }, text),
+      captioned && svgElement("text", { x, y: y - height / 2 - 6 }, text),
     );
   }
 

@@ -22,6 +22,9 @@ export class Store extends EventTarget {
   squares = new Squares((image, window) => this.#cellsWithin(image, window), () => this.changed());
   /** An image too is one object for the life of the page. */
   #everyImage = new Map();
+  #loading = Promise.resolve();
+  /** Functions that `settled` waits for too. */
+  awaited = [];
 
   constructor(url) {
     super();
@@ -54,7 +57,17 @@ export class Store extends EventTarget {
     return left > 0 || !exact;
   }
 
-  async load() {
+  /** Waits for the labels that are on their way, and for whatever else a signature must not overtake. */
+  async settled() {
+    await Promise.all([this.outbox.emptied(), ...this.awaited.map((done) => done())]);
+  }
+
+  /** One at a time, so that an older answer never replaces a newer. */
+  load() {
+    return (this.#loading = this.#loading.catch(() => {}).then(() => this.#load()));
+  }
+
+  async #load() {
     const gallery = await this.#fetch(this.url);
     const unfolded = new Map(this.rows.map((row) => [row.key, row.offset]));
     const images = new Map(gallery.images.map((data) => [data.id, this.#acceptImage(data)]));
@@ -64,7 +77,7 @@ export class Store extends EventTarget {
       const reached = row === imageRow ? this.imageRow.offset : unfolded.get(row.key);
       while ((row.offset ?? row.cells.length) < reached && (await this.#extend(row, images)));
     }
-    Object.assign(this, { images, rows, imageRow, blind: gallery.blind, cursor: gallery.cursor, stamp: gallery.stamp, leftOut: gallery.left_out });
+    Object.assign(this, { images, rows, imageRow, case: gallery.case, blind: gallery.blind, cursor: gallery.cursor, stamp: gallery.stamp, leftOut: gallery.left_out });
     this.toReview = gallery.to_review.map((id) => this.cells.get(id));
     this.squares.expire();
     this.changed();

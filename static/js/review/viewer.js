@@ -109,6 +109,15 @@ export class Viewer {
     return this.#inside(this.osd.viewport.viewportToImageCoordinates(this.osd.viewport.getCenter()));
   }
 
+  get viewHeight() {
+    return this.#view.height;
+  }
+
+  boxAtCentre({ width, height }) {
+    const { x, y } = this.centre;
+    return this.#between({ x: x - width / 2, y: y - height / 2 }, { x: x + width / 2, y: y + height / 2 });
+  }
+
   /** The part of the image that is in view, or that the view is gliding to. */
   get #view() {
     return this.osd.viewport.viewportToImageRectangle(this.osd.viewport.getBounds());
@@ -202,7 +211,11 @@ export class Viewer {
   }
 
   #box(position) {
-    const [a, b] = [this.#corner, this.#place(position)].map((corner) => this.#inside(corner));
+    return this.#between(this.#corner, this.#place(position));
+  }
+
+  #between(...corners) {
+    const [a, b] = corners.map((corner) => this.#inside(corner));
     const middle = (axis) => Math.round((a[axis] + b[axis]) / 2);
     return { x: middle("x"), y: middle("y"), width: Math.abs(a.x - b.x), height: Math.abs(a.y - b.y) };
   }

@@ -90,8 +90,10 @@ def test_cases_are_assigned_only_to_readers_and_that_makes_no_report_stale(
     client_for, admin, cytotech, make_case
 ):
     cases, client = [make_case().pk, make_case().pk], client_for(admin)
-    client.post("/cases/", {"cases": cases, "change": "assignee", "assignee": cytotech.pk})
-    client.post("/cases/", {"cases": cases, "change": "priority", "priority": "urgent"})
+    client.post("/cases/assign/", {"cases": cases, "change": "assignee", "assignee": cytotech.pk})
+    client.post("/cases/assign/", {"cases": cases, "change": "urgent"})
+    unchosen = client.post("/cases/assign/", {"cases": cases, "change": "assignee"}, follow=True)
+    assert "Choose a reader first." in unchosen.text
 
     assert set(Case.objects.values_list("assignee", "priority", "revision")) == {(cytotech.pk, "urgent", 0)}
     assert client.patch(f"/api/v1/cases/{cases[0]}/", {"assignee": admin.pk}).status_code == 400
@@ -172,7 +174,7 @@ def test_names_stay_text_on_every_page(client_for, admin, make_case):
     for url in (
         case.get_absolute_url(),
         case.patient.get_absolute_url(),
-        "/cases/",
+        "/",
         "/images/stuck/",
         "/audit/",
     ):

@@ -33,10 +33,10 @@ class Browser:
 
 QUERIES = {
     ("worklist", "open"): 20,
-    ("worklist", "signed, suggestion=high"): 15,
+    ("worklist", "signed, result=HSIL"): 11,
     ("search", "accession"): 16,
     ("search", "patients"): 7,
-    ("open_case", "slide"): 79,
+    ("open_case", "slide"): 84,
     ("other", "label and undo"): 72,
     ("other", "check a negative report"): 80,
 }

@@ -57,6 +57,8 @@ def test_a_key_shows_its_result_in_the_next_frame_whatever_the_size(
     for count, unfoldings in ((120, 0), (1200, 4)):
         fill(case := make_case(), count)
         page.goto(f"{live_server.url}/cases/{case.pk}/review/")
+        expect(page.locator("#markers .marker").first).to_be_attached()
+        page.keyboard.press("m")
         expect(page.locator("#markers .marker.quiet").first).to_be_attached()
         for times in range(1, unfoldings + 1):
             page.locator(".gallery-row.high > button").click()

@@ -44,13 +44,15 @@ def test_each_role_has_its_queues(client_for, listed, admin, cytotech, pathologi
     blindfold(cytotech, make_case(accession="asked", state="signed"), pathologist)
 
     def tabs(user):
-        return {queue.key: count.number for queue, count in client_for(user).get("/").context["tabs"]}
+        return {
+            queue.key: count.number for queue, count in client_for(user).get("/").context["tabs"] if count
+        }
 
     assert listed(cytotech, queue="mine") == ["asked", "assigned"]
     assert listed(cytotech, queue="unassigned") == listed(cytotech, queue="urgent") == ["urgent"]
     assert listed(pathologist, queue="sign") == ["referred"]
     assert listed(pathologist, queue="rescreen") == ["held"]
-    assert tabs(admin) == {"open": 4, "unassigned": 1, "urgent": 1, "signed": 1, "all": 5}
+    assert tabs(admin) == {"open": 4, "unassigned": 1, "urgent": 1, "unconfirmed": 0, "signed": 1, "all": 5}
     assert set(tabs(pathologist)) - set(tabs(cytotech)) == {"rescreen", "sign"}
 
 
@@ -159,6 +161,7 @@ def test_tabs_count_what_a_search_finds_or_say_nothing(client_for, admin, make_c
     def tabs(**query):
         return [count and str(count) for _, count in client_for(admin).get("/", query).context["tabs"]]
 
-    assert tabs() == ["2+", "2+", "1", "1", "2+"]  # open, unassigned, urgent, signed, all
-    assert tabs(q="rare") == ["1", "1", "0", "1", "2"]
-    assert tabs(q="patient") == ["2+", None, None, "1", "2+"]
+    # Open, unassigned, urgent, unconfirmed, signed, all, cancelled and archive.
+    assert tabs() == ["2+", "2+", "1", "0", "1", "2+", None, None]
+    assert tabs(q="rare") == ["1", "1", "0", "0", "1", "2", "0", "0"]
+    assert tabs(q="patient") == ["2+", None, None, None, "1", "2+", "0", "0"]

@@ -117,7 +117,7 @@ class Command(LabCommand):
             cancel_training(CONSOLE, run)
         run.refresh_from_db()
         if run.comparison is None:
-            raise CommandError(run.reason or f"{run} is {run.status}. See the Models page.")
+            raise CommandError(run.reason or f"{run} is {run.status}. See the Model pages.")
         return {
             "model": str(run.candidate),
             "verdict": run.comparison["verdict"],

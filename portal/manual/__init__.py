@@ -1,0 +1,1 @@
+"""The manual, served by the lab's own server."""

@@ -1,0 +1,53 @@
+// Sends captured pictures in order, and keeps trying. Each carries its own case and objective.
+
+import { api, formOf } from "../api.js";
+import { byId, counted } from "../dom.js";
+import { alertReader } from "../review/notices.js";
+
+const RETRY_MS = 2000;
+
+export class Captures {
+  #waiting = 0;
+  #sent = 0;
+  #queue = Promise.resolve();
+
+  constructor(url, onFiled) {
+    Object.assign(this, { url, onFiled });
+    addEventListener("beforeunload", (event) => this.#waiting && event.preventDefault());
+  }
+
+  /** `picture` is a promise of its bytes. */
+  add(picture, name, fields) {
+    this.#waiting++;
+    this.#draw();
+    this.#queue = this.#queue.then(() => this.#send(picture, name, fields));
+  }
+
+  sent() {
+    return this.#queue;
+  }
+
+  async #send(picture, name, fields) {
+    for (;;) {
+      try {
+        await api("POST", this.url, formOf({ ...fields, file: new File([await picture], name) }));
+        this.#sent++;
+        await this.onFiled();
+        break;
+      } catch (error) {
+        if (!error.passing && !error.loggedOut) {
+          alertReader(`${name} was not saved. ${error.message}`, {});
+          break;
+        }
+        this.#draw(" Keep this page open: it is trying again.");
+        await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
+      }
+    }
+    this.#waiting--;
+    this.#draw();
+  }
+
+  #draw(trouble = "") {
+    byId("captures").textContent = this.#waiting ? `Sending ${counted(this.#waiting, "picture")}…${trouble}` : `${counted(this.#sent, "picture")} saved.`;
+  }
+}

@@ -1,0 +1,37 @@
+// What speaks against a report: one list, and one tick for all of it.
+
+import { element } from "../dom.js";
+
+/** Tokens, kept apart from the lists, which are drawn afresh. A concern that changes gets a new token. */
+export const ticked = new Set();
+
+const isTicked = (tokens) => tokens.every((token) => ticked.has(token));
+
+export function showConcerns(list, concerns, showCell) {
+  const drawn = concerns.map(({ token, text, ids }) => [token, text, ids[0]]).join();
+  list.hidden = !concerns.length;
+  for (const box of list.querySelectorAll("input")) box.checked = isTicked(box.value.split(" "));
+  if (list.dataset.drawn === drawn) return; // Drawing them again would take the focus.
+  list.dataset.drawn = drawn;
+  const together = concerns.filter(({ apart }) => !apart);
+  const line = (topic) => {
+    const some = together.filter((concern) => concern.topic === topic);
+    const [{ code, ids }] = some;
+    const show = code.endsWith("_cells") && element("button", { type: "button", class: "button small", onclick: () => showCell(ids[0]) }, "Show");
+    return element("li", {}, element("span", {}, some.map(({ text }) => text).join("; ")), show);
+  };
+  const topics = [...new Set(together.map(({ topic }) => topic))];
+  const focused = list.contains(document.activeElement);
+  list.replaceChildren(
+    ...(topics.length ? [element("ul", {}, topics.map(line)), tick(together, "I have seen these, and my report holds")] : []),
+    ...concerns.filter(({ apart }) => apart).map((concern) => tick([concern], concern.text)),
+  );
+  if (focused) list.querySelector("input")?.focus();
+}
+
+function tick(concerns, text) {
+  const tokens = concerns.map(({ token }) => token);
+  const oninput = ({ target }) => tokens.forEach((token) => ticked[target.checked ? "add" : "delete"](token));
+  const box = element("input", { type: "checkbox", value: tokens.join(" "), checked: isTicked(tokens), oninput });
+  return element("label", { class: "choice" }, box, text);
+}
