@@ -56,6 +56,7 @@ INSTALLED_APPS = [
     "portal.status",
     "portal.backups",
     "portal.administration",
+    "portal.erasure",
     "portal.supervisor",
     "portal.evaluation",
     "portal.benchmarks",
@@ -153,6 +154,7 @@ CELERY_BROKER_CONNECTION_MAX_RETRIES = None
 CELERY_TASK_PUBLISH_RETRY = False
 CELERY_TASK_DEFAULT_QUEUE = "uploads"
 CELERY_TASK_ROUTES = {
+    "portal.erasure.tasks.finish_erasure": {"queue": "slides"},
     "portal.learning.tasks.train": {"queue": "training"},
     "portal.intake.tasks.*_slide*": {"queue": "slides"},
     "portal.intake.tasks.analyse_archive_image": {"queue": "slides"},
@@ -176,7 +178,10 @@ SWEEPS = [
     "portal.status.tasks.sweep",
     "portal.quality.counting.sweep",
     "portal.accounts.idle.sweep",
+    "portal.erasure.tasks.sweep",
 ]
+# These look after the machine's own data folder, so they go on where there are no workers too.
+LOCAL_SWEEPS = ["portal.erasure.tasks.empty_cache"]
 
 # A folder of public sets for full training runs to mix in.
 PUBLIC_SETS = env("CYTODESK_PUBLIC_SETS", default="")

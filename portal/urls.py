@@ -8,7 +8,7 @@ handler500 = views.server_error
 
 API = (
     *("api.urls", "administration.api", "accessioning.api", "intake.api", "intake.uploads_api"),
-    *("patients.api",),
+    *("patients.api", "erasure.api"),
     *(
         "accessioning.refused_api",
         "administration.audit_api",
@@ -20,7 +20,7 @@ API = (
     "bench.api",
 )
 PAGES = (
-    *("patients", "oidc"),
+    *("patients", "oidc", "erasure"),
     *("accounts", "administration", "accessioning", "intake", "worklist"),
     *("review", "reports", "quality", "learning", "archive", "status"),
     *("bench", "manual"),

@@ -59,19 +59,20 @@ def opted_out() -> QuerySet[OptOut, UUID]:
 def set_opt_out(key: UUID, out: bool) -> None:
     if out:
         OptOut.objects.get_or_create(key=key)
-        stop_runs_on(all_keys_of(key), "A patient in it opted out of training. Start it again.")
+        keys = all_keys_of(key)
+        for run in TrainingRun.objects.filter(active=True).select_related("snapshot"):
+            if any(
+                rows.filter(subject__in=keys).exists() for rows in (run.snapshot.cases, run.snapshot.cells)
+            ):
+                stop_runs(
+                    TrainingRun.objects.filter(pk=run.pk), "A patient in it has opted out. Start it again."
+                )
     else:
         OptOut.objects.filter(key=key).delete()
 
 
-def stop_runs_on(keys: Collection[UUID], reason: str) -> None:
+def stop_runs(runs: QuerySet[TrainingRun], reason: str) -> None:
     """A worker notices at its next step, and keeps nothing."""
-    for run in TrainingRun.objects.filter(active=True).select_related("snapshot"):
-        if any(rows.filter(subject__in=keys).exists() for rows in (run.snapshot.cases, run.snapshot.cells)):
-            TrainingRun.objects.filter(pk=run.pk, active=True).update(
-                status=TrainingRun.Status.CANCELLED,
-                active=False,
-                stage="",
-                reason=reason,
-                finished_at=timezone.now(),
-            )
+    runs.filter(active=True).update(
+        status=TrainingRun.Status.CANCELLED, active=False, stage="", reason=reason, finished_at=timezone.now()
+    )

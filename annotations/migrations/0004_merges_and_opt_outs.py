@@ -27,6 +27,7 @@ class Migration(migrations.Migration):
             name="remaining_sha256",
             field=models.CharField(
                 blank=True,
+                default="",
                 db_default="",
                 help_text="Of what is left, once a patient has been erased.",
                 max_length=64,

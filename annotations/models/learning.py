@@ -57,7 +57,11 @@ class Traineeship(models.Model):
 class Snapshot(AddedOnly):
     sha256 = models.CharField(max_length=64, unique=True)
     remaining_sha256 = models.CharField(
-        max_length=64, blank=True, db_default="", help_text="Of what is left, once a patient has been erased."
+        max_length=64,
+        blank=True,
+        default="",
+        db_default="",
+        help_text="Of what is left, once a patient has been erased.",
     )
     counts = models.JSONField(help_text="Cells by split, then by label.")
     patients = models.JSONField(help_text="Patients by split.")

@@ -71,11 +71,24 @@ def make_room(needed: int) -> None:
         for entry, size in zip(entries, sizes, strict=True):
             if excess <= 0:
                 break
-            with suppress(BlockingIOError), locked(entry, fcntl.LOCK_EX | fcntl.LOCK_NB):
-                with suppress(FileNotFoundError):  # First, so that a kill cannot leave half of a whole.
-                    (entry / "whole").rename(entry / "draft")
-                shutil.rmtree(entry)
+            if _remove(entry):
                 excess -= size
+
+
+def empty() -> bool:
+    """Remove every entry. False if one is in use, and has to stay for now."""
+    with locked(_root()):
+        removed = [_remove(entry) for entry in _root().iterdir()]
+    return all(removed)
+
+
+def _remove(entry: Path) -> bool:
+    with suppress(BlockingIOError), locked(entry, fcntl.LOCK_EX | fcntl.LOCK_NB):
+        with suppress(FileNotFoundError):  # First, so that a kill cannot leave half of a whole.
+            (entry / "whole").rename(entry / "draft")
+        shutil.rmtree(entry)
+        return True
+    return False
 
 
 def _size(entry: Path) -> int:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from django.db import IntegrityError, transaction
-from django.db.models import Model, QuerySet
+from django.db.models import QuerySet
 
 from annotations.learning.subjects import merge_subjects, set_opt_out
 from portal.accessioning.likeness import described, pairs_with, similar_name
@@ -104,16 +104,15 @@ def _check_dates(patient: Patient, cases: QuerySet[Case]) -> None:
             )
 
 
-def _rows_of(target: Model) -> Iterator[tuple[str, str, QuerySet[Any]]]:
-    """Every table that names it, found through the models, so that a new one cannot be left behind."""
-    for key in keys_to(type(target)):
+def _rows_of(patient: Patient) -> Iterator[tuple[str, str, QuerySet[Any]]]:
+    """Every table that names her, found through the models, so that a new one cannot be left behind."""
+    for key in keys_to(Patient):
         if key.model is not Likeness:
-            rows = key.model._base_manager.filter(**{key.name: target})
+            rows = key.model._base_manager.filter(**{key.name: patient})
             yield f"{key.model._meta.label}.{key.name}", key.name, rows
 
 
 def _hand_over(duplicate: Patient, keep: Patient) -> dict[str, list[int]]:
-    _drop_repeated_history(duplicate, keep)
     brought = {}
     for label, field, rows in _rows_of(duplicate):
         brought[label] = list(rows.values_list("pk", flat=True))
@@ -127,18 +126,6 @@ def _hand_over(duplicate: Patient, keep: Patient) -> dict[str, list[int]]:
         if (stranger := pair.older_id + pair.newer_id - duplicate.pk) != keep.pk:
             _note_strangers(keep.pk, stranger)
     return brought
-
-
-def _drop_repeated_history(duplicate: Patient, keep: Patient) -> None:
-    """A result may have been imported under both IDs. A copy stays if it differs, or if anything cites it."""
-    known = {(past.test, past.key): past for past in keep.past_results.all()}
-    for past in duplicate.past_results.all():
-        if same := known.get((past.test, past.key)):
-            repeats = (same.taken_on, same.result) == (past.taken_on, past.result) and past.text in same.text
-            if repeats and not any(rows.exists() for _, _, rows in _rows_of(past)):
-                past.delete()
-            else:
-                duplicate.past_results.filter(pk=past.pk).update(key=f"{past.key} {past.pk}")
 
 
 @transaction.atomic

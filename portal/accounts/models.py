@@ -51,7 +51,7 @@ class User(AbstractBaseUser):
     # Every password link is signed with it, so a new link's nonce ends the older links.
     link_nonce = models.CharField(max_length=32, blank=True, editable=False)
     # Every login is signed with it, so a new one ends them all.
-    login_nonce = models.CharField(max_length=32, blank=True, db_default="", editable=False)
+    login_nonce = models.CharField(max_length=32, blank=True, default="", db_default="", editable=False)
     created_at = models.DateTimeField(auto_now_add=True)
 
     objects: ClassVar[Users] = Users()
@@ -269,6 +269,7 @@ class Lab(models.Model):
     time_zone = models.CharField(
         max_length=64,
         blank=True,
+        default="",
         db_default="",
         validators=[validate_zone],
         help_text="Every time is shown in it, and each day begins by it.",

@@ -5,7 +5,7 @@ from django.utils import timezone
 
 
 class Event(models.Model):
-    """One row of the audit trail. The database itself refuses to change or delete one."""
+    """One row of the audit trail. The database refuses to change or delete one, but see `Redaction`."""
 
     at = models.DateTimeField(default=timezone.now, db_index=True)
     actor = models.CharField(max_length=200, help_text="The user's or device's name at the time.")
@@ -28,6 +28,16 @@ class Event(models.Model):
     @property
     def summary(self) -> str:
         return self.action.replace(".", " ").replace("_", " ").capitalize()
+
+
+class Redaction(models.Model):
+    """While this table has a row, what an event is about may be removed. Who did what, and when, never may.
+
+    The row is added and removed in one transaction, so no other ever sees it.
+    """
+
+    def __str__(self) -> str:
+        return "Redaction"
 
 
 class FormerIdentifier(models.Model):

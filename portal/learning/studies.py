@@ -47,6 +47,8 @@ def obstacle(study: Study) -> str | None:
     counts = study.figures["counts"]
     if not (counts["sensitivity"][1] and counts["normal_cleared"][1]):
         return "A study needs both abnormal and normal cases before it can be signed."
+    if study.figures.get("erased"):
+        return "One of its patients has been erased since. Make a new study, and sign that."
     then = {int(row["case"]): row["result"] for row in study.figures["rows"]}
     if results_now(list(then)) != then:
         return "The result of one of these cases has changed since. Make a new study, and sign that."

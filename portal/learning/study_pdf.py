@@ -52,6 +52,7 @@ def render_study(approval: Approval, misses: list[dict[str, Any]]) -> bytes:
         sheet.words(f"These intervals are exact, over cases. {CAUTION}", 8, MUTED)
         sheet.rule()
     missed = [f"{row['accession']}: {result_title(row['result'])}" for row in misses]
+    missed += ["A case of a patient who has since been erased"] * figures.get("erased_misses", 0)
     sheet.row("Called NILM", "\n".join(missed) or "No abnormal or unsatisfactory case")
     sheet.row("Comment", approval.comment)
     sheet.keep_together(45)

@@ -14,6 +14,7 @@ from portal.accessioning.patients import save_patient
 from portal.accounts.links import first_account_path, issue_password_link
 from portal.accounts.roles import CONSOLE
 from portal.bench.benches import add_bench
+from portal.erasure.erasing import erase_patient
 from portal.learning.retraining import start_training
 from portal.reports.models import CannedComment
 from portal.reports.past_results import record_histology
@@ -87,14 +88,16 @@ def arguments(transactional_db, make_case, admin, cytotech, pathologist, camera)
     merge_patients(admin, case.patient, save_patient(admin, None, identifier="Old"), reason="One person")
     twice = [save_patient(admin, None, identifier=spelt).pk for spelt in ("007", "7")]
     biopsy = record_histology(admin, case.patient, taken_on=timezone.localdate(), text="Cervicitis")
+    gone = save_patient(admin, None, identifier="Gone")
     objects = {
+        erase_patient(admin, gone, patient_id="Gone", reason="Request 1"): ("erasure",),
         biopsy: ("grade-biopsy", "remove-past-result"),
         save_recommendation(pathologist, None, result="HSIL", text="Colposcopy"): ("recommendation",),
         pathologist: ("work-log", "limits"),
         case.patient.aliases.get(): ("undo-merge",),
         aside: ("bring-image-back",),
         case: ("case", "edit-case", "move-case", "case-upload", "bench-case", "review", "case-report"),
-        case.patient: ("patient", "edit-patient", "choose-duplicate"),
+        case.patient: ("patient", "edit-patient", "choose-duplicate", "erase-patient"),
         add_bench(admin): ("bench-settings",),
         CannedComment.objects.create(title="Repeat", text="Repeat in a year."): ("canned-comment",),
         held: ("move-image", "set-image-aside"),

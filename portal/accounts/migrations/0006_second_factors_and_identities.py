@@ -18,6 +18,7 @@ class Migration(migrations.Migration):
             name="time_zone",
             field=models.CharField(
                 blank=True,
+                default="",
                 db_default="",
                 help_text="Every time is shown in it, and each day begins by it.",
                 max_length=64,
@@ -27,7 +28,7 @@ class Migration(migrations.Migration):
         migrations.AddField(
             model_name="user",
             name="login_nonce",
-            field=models.CharField(blank=True, db_default="", editable=False, max_length=32),
+            field=models.CharField(blank=True, default="", db_default="", editable=False, max_length=32),
         ),
         migrations.CreateModel(
             name="LoginRules",

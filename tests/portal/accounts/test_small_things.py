@@ -28,6 +28,7 @@ def _leave_no_zone_behind():
 
 def test_the_first_start_asks_for_the_lab_and_its_zone_then_governs_everything(db, client, make_case):
     lab = {"lab_name": "Hill Lab", "lab_address": "1 Hill Road", "lab_time_zone": "Pacific/Kiritimati"}
+    assert "zone.js" in client.get(first_account_path()).text  # which proposes the browser's zone
     assert "valid choice" in fill(client, first_account_path(), **FOUNDER, lab_time_zone="Mars/Base").text
     fill(client, first_account_path(), **FOUNDER, **lab)
     case = make_case(received_at=datetime(2024, 3, 4, 20, tzinfo=UTC))

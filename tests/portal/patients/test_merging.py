@@ -64,21 +64,14 @@ def test_a_merge_finds_the_look_back_that_a_second_id_hid(client, add, make_case
     assert not Likeness.objects.exists()
 
 
-def test_imported_history_comes_along_once(client, add, make_case, pathologist):
+def test_imported_history_comes_along_and_is_looked_back_on(client, add, make_case, pathologist):
     keep, old, day = add("A"), add("B"), timezone.localdate() - timedelta(days=400)
-    for patient, key, result in (
-        (keep, "1", "NILM"),
-        (old, "1", "NILM"),
-        (keep, "2", "LSIL"),
-        (old, "2", "NILM"),
-    ):
-        patient.past_results.create(test="cytology", key=key, taken_on=day, result=result)
+    past = old.past_results.create(test="cytology", key="1", taken_on=day, result="NILM")
     take(pathologist, make_case(patient=keep), "sign", HSIL)
 
     merge(client, keep, old)
 
-    assert sorted(past.result for past in keep.past_results.all()) == ["LSIL", "NILM", "NILM"]
-    assert LookBack.objects.due().count() == 2
+    assert keep.past_results.get() == past == LookBack.objects.due().get().past
 
 
 def test_the_old_id_still_leads_to_her_at_every_door(client, client_for, camera, add, make_case):

@@ -68,8 +68,8 @@ class Command(LabCommand):
                 for process in running:
                     process.tend()
                 heart.beat_if_due()
-                if swept_at is None or (workers and time.monotonic() - swept_at > settings.SWEEP_SECONDS):
-                    self.sweep(at_start=swept_at is None)
+                if swept_at is None or time.monotonic() - swept_at > settings.SWEEP_SECONDS:
+                    self.sweep(at_start=swept_at is None, has_workers=bool(workers))
                     swept_at = time.monotonic()
                 stopping.wait(SECONDS_BETWEEN_LOOKS)
         finally:
@@ -97,8 +97,8 @@ class Command(LabCommand):
             )
         self.stdout.flush()
 
-    def sweep(self, at_start: bool) -> None:
-        for name in settings.SWEEPS:
+    def sweep(self, at_start: bool, has_workers: bool) -> None:
+        for name in [*(settings.SWEEPS if at_start or has_workers else ()), *settings.LOCAL_SWEEPS]:
             try:
                 close_old_connections()
                 import_string(name)(at_start)

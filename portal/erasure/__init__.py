@@ -1,0 +1,1 @@
+"""Removing every trace of a patient. Start with erasing.py."""
