@@ -186,7 +186,7 @@ def figures(user: User, period: Period, most_waiting: int | None = None) -> Figu
     counts: Counter[str] = Counter()
     for month in months.values():
         counts.update(month)
-    staff = {one.pk: str(one) for one in User.objects.all()}
+    staff = {one.pk: str(one) for one in User.objects.for_lists()}
     shown = staff if user.has_role(*SUPERVISORS) else {user.pk: str(user)}
     waiting = {
         name: (cases[: most_waiting + 1] if most_waiting else cases).count()

@@ -53,7 +53,7 @@ class WorklistFilter(django_filters.FilterSet):
         method="later",
     )
     signed_by = django_filters.ModelChoiceFilter(
-        label="Signed by", empty_label="Anyone", queryset=User.objects.all(), method="later"
+        label="Signed by", empty_label="Anyone", queryset=User.objects.for_lists(), method="later"
     )
     signed_from = django_filters.DateFilter(label="Signed from", widget=DatePicker(), method="later")
     signed_until = django_filters.DateFilter(label="Until", widget=DatePicker(), method="later")
