@@ -42,7 +42,9 @@ def _across(grey: Array, degrees: float) -> Ruler | None:
     turn[:, 2] += (side - width) / 2, (side - height) / 2
     upright = cv2.warpAffine(grey, turn, (side, side), borderValue=(float(np.median(grey)),))
     bands = cv2.resize(upright.astype(np.float32), (side, BANDS), interpolation=cv2.INTER_AREA)
-    band, places = max(enumerate(map(_even_run, bands)), key=lambda found: len(found[1]))
+    runs = [_even_run(profile) for profile in bands]
+    fullest = [band for band, run in enumerate(runs) if len(run) == max(map(len, runs))]
+    places = runs[band := fullest[len(fullest) // 2]]
     if len(places) < FEWEST_LINES:
         return None
     points = np.stack([places, np.full(len(places), (band + 0.5) * side / BANDS), np.ones(len(places))])

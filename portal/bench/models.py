@@ -35,7 +35,6 @@ class Objective(models.Model):
     bench = models.ForeignKey(Bench, models.CASCADE, related_name="objectives")
     name = models.CharField(max_length=30, validators=[validate_one_line])
     microns_per_pixel = models.FloatField(
-        "µm per pixel",
         null=True,
         blank=True,
         validators=[MinValueValidator(MIN_MICRONS_PER_PIXEL), MaxValueValidator(MAX_MICRONS_PER_PIXEL)],

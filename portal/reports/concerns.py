@@ -67,8 +67,11 @@ NOUNS = {
     "lookbacks": "look-back",
 }
 WORST_NAMED = 24
-# Those of one topic overlap, and are shown as one line.
-TOPICS = dict.fromkeys(("folded_high_grade_cells", "folded_cells"), "unreviewed_cells")
+# These continue the line on unreviewed cells, in fewer words.
+CONTINUED = {
+    "folded_high_grade_cells": "{} more high grade further down",
+    "folded_cells": "{} more flagged further down",
+}
 # Each of these is a decision, and not just something to have seen.
 TICKED_APART = {"hpv_pending", "rescreen", "edited_form"}
 
@@ -98,14 +101,20 @@ class Concern:
 
     @property
     def topic(self) -> str:
-        return TOPICS.get(self.code, self.code)
+        return "unreviewed_cells" if self.code in CONTINUED else self.code
+
+    @property
+    def brief(self) -> str:
+        return CONTINUED[self.code].format(self.total) if self.code in CONTINUED else self.text
 
     @property
     def apart(self) -> bool:
         return self.code in TICKED_APART
 
     def as_json(self) -> dict[str, object]:
-        return {name: getattr(self, name) for name in ("code", "text", "token", "ids", "topic", "apart")}
+        return {
+            name: getattr(self, name) for name in ("code", "text", "token", "ids", "topic", "brief", "apart")
+        }
 
     def within(self, acknowledged: Acknowledged) -> bool:
         return self.code in acknowledged and set(self.covers) <= set(acknowledged[self.code])

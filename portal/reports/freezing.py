@@ -99,7 +99,7 @@ def _method(case: Case, findings: Findings) -> str:
         looked = f"{software} (squamous model {models}) read {how_much}."
     else:
         looked = f"{software}: no model read any part of this slide."
-    return f"A person screened the glass. {looked}" if findings.glass_screened else looked
+    return f"Glass screened. {looked}" if findings.glass_screened else looked
 
 
 def _how_much(images: list[Image], assessed: list[Image]) -> str:

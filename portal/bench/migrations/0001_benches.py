@@ -60,7 +60,6 @@ class Migration(migrations.Migration):
                             django.core.validators.MinValueValidator(0.04),
                             django.core.validators.MaxValueValidator(2.0),
                         ],
-                        verbose_name="µm per pixel",
                     ),
                 ),
                 (

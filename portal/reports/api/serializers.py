@@ -63,6 +63,7 @@ class ConcernSerializer(s.Serializer[Any]):
     token = s.CharField()
     ids = s.ListField(child=s.IntegerField())
     topic = s.CharField(help_text="Concerns that overlap share one.")
+    brief = s.CharField(help_text="Its words when it follows another of its topic.")
     apart = s.BooleanField(help_text="Whether the form asks for a tick of its own.")
 
 

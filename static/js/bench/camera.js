@@ -15,6 +15,7 @@ export class Camera extends EventTarget {
 
   constructor() {
     super();
+    byId("start-camera").disabled = false;
     byId("start-camera").addEventListener("click", () => this.start());
     byId("cameras").addEventListener("change", ({ target }) => {
       target.blur();

@@ -18,7 +18,7 @@ export function showConcerns(list, concerns, showCell) {
     const some = together.filter((concern) => concern.topic === topic);
     const [{ code, ids }] = some;
     const show = code.endsWith("_cells") && element("button", { type: "button", class: "button small", onclick: () => showCell(ids[0]) }, "Show");
-    return element("li", {}, element("span", {}, some.map(({ text }) => text).join("; ")), show);
+    return element("li", {}, element("span", {}, some.map(({ text, brief }, place) => (place ? brief : text)).join("; ")), show);
   };
   const topics = [...new Set(together.map(({ topic }) => topic))];
   const focused = list.contains(document.activeElement);

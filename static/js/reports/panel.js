@@ -24,6 +24,12 @@ export function mount(root, review) {
     say("contradictions", ...contradictions.map((sentence) => element("div", {}, sentence)));
     say("amends", ...(amends.length ? [`The form differs from the signed report in: ${amends.join(", ")}.`] : []));
     showConcerns(byId("concerns"), concerns, review.showCell);
+    byId("to-concerns").hidden = !concerns.length;
+  }
+
+  function goToConcerns() {
+    byId("concerns").scrollIntoView({ block: "end" });
+    byId("concerns").querySelector("input:not(:checked)")?.focus();
   }
 
   async function reload() {
@@ -57,6 +63,7 @@ export function mount(root, review) {
     for (const button of buttons) button.disabled = false;
     if (refused.concerns) showConcerns(byId("concerns"), refused.concerns, review.showCell);
     say("refusal", ...refused.words);
+    if (refused.concerns) goToConcerns();
   }
 
   root.addEventListener("click", async ({ target }) => {
@@ -75,6 +82,7 @@ export function mount(root, review) {
   });
 
   if (!form) return {};
+  byId("to-concerns").addEventListener("click", goToConcerns);
   form.addEventListener("submit", (event) => event.preventDefault());
   form.addEventListener("input", ({ target }) => {
     say("refusal");

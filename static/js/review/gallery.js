@@ -90,7 +90,7 @@ export class Gallery {
     const parts = Object.assign(this.#sections.get(row.key), { row });
     const { left, exact } = this.store.folded(row);
     const reviewed = held.filter(this.done).length;
-    const notes = [row.key === "normal" && "most doubtful first", held.length > cells.length && "some are grouped", reviewed && `${reviewed} reviewed`];
+    const notes = [row.key === "normal" && "most doubtful first", reviewed && `${reviewed} reviewed`, held.length > cells.length && "some are grouped"];
     const folded = left ? ` (${countedUpTo(left, exact)} ${row.wide ? "image" : "cell"}${left === 1 && exact ? "" : "s"} not shown)` : "";
     update(parts.count, { textContent: countedUpTo(held.length + left, exact) });
     update(parts.note, { textContent: notes.filter(Boolean).join(" · ") });

@@ -92,7 +92,7 @@ function title({ shape, draft }) {
 }
 
 function whyFlagged(prediction) {
-  const why = "Weak: probably normal, but flagged so that few lesions are missed";
+  const why = "Weak: flagged so that few lesions are missed";
   return isWeak(prediction) && element("span", { class: "why", title: why }, why);
 }
 

@@ -84,7 +84,7 @@ class TestWithACamera:
         [text] = pages_of(requests.get(report["pdf"], headers=lis).content)
         assert text.index("(HSIL)") < text.index("Liquid-based")
         assert any(
-            "A person screened" in line and "3 of 3" in line and "whole slide." in line
+            "Glass screened" in line and "3 of 3" in line and "whole slide." in line
             for line in text.splitlines()
         )
 

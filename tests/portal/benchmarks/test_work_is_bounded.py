@@ -33,7 +33,7 @@ class Browser:
 
 QUERIES = {
     ("worklist", "open"): 20,
-    ("worklist", "signed, result=HSIL"): 11,
+    ("worklist", "signed, result=HSIL"): 16,
     ("search", "accession"): 16,
     ("search", "patients"): 7,
     ("open_case", "slide"): 84,

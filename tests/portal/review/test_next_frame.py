@@ -74,9 +74,7 @@ def test_a_key_shows_its_result_in_the_next_frame_whatever_the_size(
     assert work[1200] <= 1.5 * work[120]
     assert 0 < len(asked) <= 4  # of the images' twelve squares
     expect(page.locator("#progress-folded")).to_have_text("84 more not shown")
-    expect(page.locator("#opinions .why")).to_have_text(
-        "NILM scores highest, but 28% abnormal is enough to flag it"
-    )
+    expect(page.locator("#opinions .why")).to_have_text("Weak: flagged so that few lesions are missed")
 
     page.keyboard.press("f")
     expect(page.locator("#fewer-markers")).to_be_visible()
