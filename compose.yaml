@@ -26,6 +26,11 @@ x-cytodesk: &cytodesk
     CYTODESK_OIDC_SCOPES:
     CYTODESK_OIDC_GROUPS_CLAIM:
     CYTODESK_PUBLIC_SETS:
+    CYTODESK_HL7_LISTEN:
+    CYTODESK_HL7_CERT:
+    CYTODESK_HL7_KEY:
+    CYTODESK_HL7_CLIENT_CA:
+    CYTODESK_HL7_CA:
     OMP_NUM_THREADS:
   depends_on:
     postgres: {condition: service_healthy}

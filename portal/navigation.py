@@ -17,6 +17,7 @@ MAIN: Links = [
     ("Bench", "bench", READERS),
     ("Upload", "upload", EVERYONE),
     ("Patients", "patients", EVERYONE),
+    ("HPV", "hpv", EVERYONE),
     ("Quality", "quality", EVERYONE),
 ]
 MODEL: Links = [
@@ -34,6 +35,7 @@ ADMIN: Links = [
     ("Users", "users", ADMINS),
     ("Login rules", "login-rules", ADMINS),
     ("Devices", "devices", ADMINS),
+    ("HL7 messages", "hl7", ADMINS),
     ("Lab details", "lab", ADMINS),
     ("Audit trail", "audit", ADMINS),
     ("Server status", "status", ADMINS),

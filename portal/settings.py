@@ -53,6 +53,7 @@ INSTALLED_APPS = [
     "portal.bench",
     "portal.learning",
     "portal.quality",
+    "portal.hl7",
     "portal.status",
     "portal.backups",
     "portal.administration",
@@ -185,6 +186,14 @@ LOCAL_SWEEPS = ["portal.erasure.tasks.empty_cache"]
 
 # A folder of public sets for full training runs to mix in.
 PUBLIC_SETS = env("CYTODESK_PUBLIC_SETS", default="")
+
+# HL7. docs/integration/hl7.md explains these.
+
+HL7_LISTEN = env("CYTODESK_HL7_LISTEN", default="")
+HL7_CERT = env("CYTODESK_HL7_CERT", default="")
+HL7_KEY = env("CYTODESK_HL7_KEY", default="")
+HL7_CLIENT_CA = env("CYTODESK_HL7_CLIENT_CA", default="")
+HL7_CA = env("CYTODESK_HL7_CA", default="")
 
 # Logins
 

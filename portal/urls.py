@@ -20,7 +20,7 @@ API = (
     "bench.api",
 )
 PAGES = (
-    *("patients", "oidc", "erasure"),
+    *("patients", "oidc", "erasure", "hl7", "hpv"),
     *("accounts", "administration", "accessioning", "intake", "worklist"),
     *("review", "reports", "quality", "learning", "archive", "status"),
     *("bench", "manual"),

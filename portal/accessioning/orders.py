@@ -11,6 +11,7 @@ from portal.accessioning.ranking import note_change
 from portal.accounts.roles import STAFF, Actor, require
 from portal.audit.changes import apply_changes
 from portal.audit.trail import record
+from portal.cases.hpv import HpvReason
 from portal.cases.models import HPV_RESULTS, Case, Patient, RefusedFile, lock
 from portal.identifiers import check_identifiers
 from portal.refusals import Conflict, Refused
@@ -124,6 +125,16 @@ def change_case(actor: Actor, case: Case, /, **details: Any) -> Case:
     case = lock(case)
     _change(actor, case, "case.changed", details)
     return case
+
+
+@transaction.atomic
+def note_reflex_test(actor: Actor, case: Case) -> Case:
+    """A reflex HPV test has been ordered elsewhere."""
+    require(actor, *REGISTRARS)
+    case = lock(case)
+    if case.hpv in HPV_RESULTS:
+        raise Conflict(f"Case {case} has an HPV result by now.", code="stale")
+    return change_case(actor, case, hpv=Case.Hpv.PENDING, hpv_reason=HpvReason.REFLEX)
 
 
 @transaction.atomic

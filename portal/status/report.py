@@ -19,6 +19,7 @@ from portal.accounts.models import Device, Token
 from portal.accounts.roles import Actor, Role, require
 from portal.audit.models import Event
 from portal.celery import QUEUES, SLIDES, TRAINING, UPLOADS, app
+from portal.hl7.handling import problems as hl7_problems
 from portal.intake.corrections import stuck_images
 from portal.reports.blinding import blind_case_ids
 from portal.reports.models import Report
@@ -73,6 +74,7 @@ class Status:
     backup: Check | None
     verification: Check | None
     waiting_feeds: list[Token]
+    hl7_problems: list[str]
 
     @property
     def problems(self) -> list[str]:
@@ -98,6 +100,7 @@ class Status:
                 f"has read the case blind. Replace the token {token} with one that no reader issued."
                 for token in self.waiting_feeds
             ),
+            *self.hl7_problems,
             backup and backup.faults and f"The last backup lacks {backup.faults} of the lab's files.",
             verification and verification.faults and "The last check found missing or damaged files.",
         ]
@@ -140,6 +143,7 @@ def status(actor: Actor) -> Status:
         backup=_last("backup.made"),
         verification=_last("files.verified"),
         waiting_feeds=_waiting_feeds(),
+        hl7_problems=hl7_problems(),
     )
 
 

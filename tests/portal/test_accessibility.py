@@ -15,6 +15,9 @@ from portal.accounts.links import first_account_path, issue_password_link
 from portal.accounts.roles import CONSOLE
 from portal.bench.benches import add_bench
 from portal.erasure.erasing import erase_patient
+from portal.hl7.intake import receive
+from portal.hl7.mllp import Frame
+from portal.hl7.peers import peer_at
 from portal.learning.retraining import start_training
 from portal.reports.models import CannedComment
 from portal.reports.past_results import record_histology
@@ -88,9 +91,13 @@ def arguments(transactional_db, make_case, admin, cytotech, pathologist, camera)
     merge_patients(admin, case.patient, save_patient(admin, None, identifier="Old"), reason="One person")
     twice = [save_patient(admin, None, identifier=spelt).pk for spelt in ("007", "7")]
     biopsy = record_histology(admin, case.patient, taken_on=timezone.localdate(), text="Cervicitis")
+    receive(peer := peer_at("127.0.0.1"), Frame(b"MSH|^~\\&|LIS"))
     gone = save_patient(admin, None, identifier="Gone")
     objects = {
         erase_patient(admin, gone, patient_id="Gone", reason="Request 1"): ("erasure",),
+        peer: ("hl7-peer",),
+        peer.messages.get(): ("hl7-message",),
+        held.slide.case_link.case: ("cancel-case",),
         biopsy: ("grade-biopsy", "remove-past-result"),
         save_recommendation(pathologist, None, result="HSIL", text="Colposcopy"): ("recommendation",),
         pathologist: ("work-log", "limits"),

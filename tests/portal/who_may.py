@@ -116,6 +116,14 @@ WHO_MAY = {
     "api-images-set-aside": {"POST": ADMIN},
     "api-images-aside": {"GET": ADMIN},
     "api-images-bring-back": {"POST": ADMIN},
+    # HL7 and HPV
+    "hl7": {"GET": ADMIN},
+    "new-hl7-peer": {"GET": ADMIN, "POST": ADMIN},
+    "hl7-peer": {"GET": ADMIN, "POST": ADMIN},
+    "hl7-message": {"GET": ADMIN, "POST": ADMIN},
+    "resend-hl7-message": {"POST": ADMIN},
+    "hpv": {"GET": STAFF},
+    "reflex-ordered": {"POST": ADMIN},
     # Worklist and review
     "worklist": {"GET": STAFF},
     "next-case": {"GET": READERS},

@@ -19,6 +19,7 @@ from portal.celery import QUEUES, app
 from portal.server.command import LabCommand
 from portal.status.heartbeat import HeartbeatWriter
 from portal.supervisor import processes
+from portal.supervisor.hl7 import hl7_process
 from portal.supervisor.web import web_servers
 from portal.supervisor.workers import Broker, Worker
 
@@ -56,6 +57,8 @@ class Command(LabCommand):
         heart, running, workers = HeartbeatWriter(), list[processes.Process](), list[Worker]()
         try:
             if listener := None if options["no_web"] else self.listen(host, port):
+                if settings.HL7_LISTEN:
+                    running.append(hl7_process(listener))
                 self.announce(settings.PUBLIC_URL or f"http://127.0.0.1:{listener.getsockname()[1]}")
                 running += web_servers(listener)
             if not options["no_workers"]:

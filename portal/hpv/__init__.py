@@ -1,0 +1,1 @@
+"""The page of HPV tests that are needed or awaited."""
