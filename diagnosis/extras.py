@@ -6,7 +6,7 @@ import subprocess
 import sys
 from importlib.util import find_spec
 
-MODULES = {"train": ("torch", "torchvision", "timm"), "benchmarks": ("requests", "skimage", "pywt")}
+MODULES = {"train": ("torch", "torchvision", "timm"), "benchmarks": ("psutil", "requests", "skimage", "pywt")}
 
 
 class MissingExtra(ValueError):

@@ -24,7 +24,6 @@ import redis
 from django.core.management import CommandError
 
 PACKAGES = str(Path(__file__).resolve().parents[2])
-PROGRAM = (sys.executable, "-c", f"import sys; sys.path[0] = {PACKAGES!r}; import portal.cli as c; c.main()")
 SPARE_REDIS_DATABASES = range(15, 7, -1)
 SECONDS_TO_START = 300
 SECONDS_TO_STOP = 60
@@ -39,6 +38,15 @@ with contextlib.redirect_stdout(sys.stderr):
     result = import_string(name)(**arguments)
 print(json.dumps(result))
 """
+
+
+def program_in(tree: Path | str, first: str = "") -> tuple[str, ...]:
+    """The `cytodesk` command of the code in this folder, after running the lines in `first`."""
+    start = f"import sys; sys.path[0] = {str(tree)!r}; import portal.cli as c; c.main()"
+    return sys.executable, "-c", f"{first}\n{start}"
+
+
+PROGRAM = program_in(PACKAGES)
 
 
 class ScratchLab:
@@ -124,7 +132,12 @@ class ScratchLab:
 
 @contextmanager
 def scratch_lab(
-    folder: Path | None = None, *, database_url: str = "", redis_url: str = "", **variables: str
+    folder: Path | None = None,
+    *,
+    database_url: str = "",
+    redis_url: str = "",
+    program: Sequence[Any] = PROGRAM,
+    **variables: str,
 ) -> Iterator[ScratchLab]:
     """On the embedded defaults, or in new, empty databases on the servers that the URLs name."""
     with ExitStack() as stack:
@@ -133,7 +146,7 @@ def scratch_lab(
             variables["DATABASE_URL"] = stack.enter_context(spare_database(database_url))
         if redis_url:
             variables["REDIS_URL"] = stack.enter_context(spare_redis(redis_url))
-        lab = ScratchLab(folder, variables)
+        lab = ScratchLab(folder, variables, program)
         stack.callback(lab.stop)
         yield lab
 

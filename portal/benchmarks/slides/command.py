@@ -13,16 +13,18 @@ from django.core.management import CommandError
 
 from annotations.analysis.slide_map import slide_figures
 from annotations.models import Analysis
+from diagnosis.datasets import Specimen
 from diagnosis.datasets.cric import read_cric
 from diagnosis.results import Pixels
 from portal.accounts.roles import CONSOLE
+from portal.benchmarks.commits import add_against_option
 from portal.benchmarks.scratch import ScratchLab, scratch_lab
-from portal.benchmarks.slides.tiling import as_scanned, smear_layout, write_slide
+from portal.benchmarks.slides.against import compare
+from portal.benchmarks.slides.tiling import COVERED, as_scanned, smear_layout, write_slide
 from portal.intake.submitting import submit_file
 from portal.learning.public_sets import read_set
 
 PARTS = ("sizes", "workers", "full")
-COVERED = 0.5  # CRIC's fields are twice as crowded as a smear of 12 cells a megapixel
 SECONDS_WITHOUT_PROGRESS = 600
 
 
@@ -40,6 +42,7 @@ def add_parsers(subparsers: Any) -> None:
         metavar=("SMALL", "LARGE", "FULL"),
         help="default: 0.1 1 5",
     )
+    add_against_option(parser, "`serve` on a SMALL slide of nine tenths normal fields")
     parser.set_defaults(run=run)
 
 
@@ -49,8 +52,11 @@ def run(options: dict[str, Any]) -> dict[str, Any]:
         raise CommandError("Each size must be more than 0, and at most 50 gigapixels.")
     if not shutil.which("taskset"):
         raise CommandError("This needs Linux's taskset, to give each worker one core.")
+    specimens = read_set(options["data"], "cric") or read_cric(options["data"])
+    if options["against"]:
+        return compare(options["against"], specimens, small)
     # As many fields as the small slide holds, so that every slide has the same mix of them.
-    fields = _fields(options["data"], max(1, int((smear_layout(small * 1e9, 1, COVERED) == 0).sum())))
+    fields = _fields(specimens, max(1, int((smear_layout(small * 1e9, 1, COVERED) == 0).sum())))
     cores = sorted(os.sched_getaffinity(0))
     servers = {"database_url": settings.DATABASE_URL, "redis_url": settings.REDIS_URL}
     runs = {}
@@ -91,8 +97,7 @@ def run(options: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _fields(data: Path, count: int) -> list[Pixels]:
-    specimens = read_set(data, "cric") or read_cric(data)
+def _fields(specimens: list[Specimen], count: int) -> list[Pixels]:
     return [as_scanned(one.load()) for one in specimens[:: max(1, len(specimens) // count)][:count]]
 
 

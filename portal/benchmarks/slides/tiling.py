@@ -18,6 +18,7 @@ from diagnosis.results import Array, Pixels
 FIELD_WIDTH, FIELD_HEIGHT = 1280, 896  # as much of a CRIC field as halves evenly down the pyramid
 BARE = -1
 GLASS = 250
+COVERED = 0.5  # CRIC's fields are twice as crowded as a smear of 12 cells a megapixel
 # By downsample. Each divides a field evenly, and into the multiples of 16 that TIFF asks for.
 TILES = {1: (640, 448), 2: (320, 224), 4: (320, 224), 8: (160, 112)}
 COARSE = (16, 64)

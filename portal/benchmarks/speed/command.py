@@ -9,6 +9,9 @@ from diagnosis.datasets import read_cric
 from diagnosis.extras import require_extra
 from diagnosis.methods.serving import load_model
 from diagnosis.model.folder import STARTER
+from portal.benchmarks.commits import add_against_option
+from portal.benchmarks.sampling import spread
+from portal.benchmarks.speed.against import compare
 from portal.learning.public_sets import read_set
 
 
@@ -21,6 +24,7 @@ def add_parsers(benchmarks: Any) -> None:
     )
     parser.add_argument("--threads", type=int, default=1, help="for every contestant (default: 1)")
     parser.add_argument("--model", type=Path, default=STARTER, metavar="FOLDER", help="default: the starter")
+    add_against_option(parser, "`predict`")
     parser.set_defaults(run=run)
 
 
@@ -29,8 +33,12 @@ def run(options: dict[str, Any]) -> dict[str, Any]:
         raise CommandError("--fields, --plain-fields and --threads must be 1 or more.")
     if not (fields := read_set(options["data"], "cric") or read_cric(options["data"])):
         raise CommandError(f"{options['data']} has no marked fields.")
+    if options["against"]:
+        if options["model"] != STARTER or options["threads"] != 1:
+            raise CommandError("With --against, each side runs its own starter on one thread.")
+        return compare(options["against"], spread(fields, options["fields"]), options["progress"])
     require_extra("train", "The comparison with PyTorch")
-    from portal.benchmarks.speed.timing import measure_speed, spread
+    from portal.benchmarks.speed.timing import measure_speed
 
     settings = {name: options[name] for name in ("plain_fields", "threads", "progress")}
     return measure_speed(load_model(options["model"]), spread(fields, options["fields"]), **settings)

@@ -23,6 +23,7 @@ from diagnosis.networks.runtime import Networks, batches
 from diagnosis.pipeline import assess
 from diagnosis.progress import Progress
 from diagnosis.results import Array, Assessment, Pixels, Scale
+from portal.benchmarks.sampling import spread
 from portal.benchmarks.speed import plain
 from portal.benchmarks.speed.agreement import agreement
 
@@ -131,11 +132,6 @@ def measure_speed(
         "precision": "int8",
         "model": model.name,
     }
-
-
-def spread(items: Sequence[Any], count: int) -> list[Any]:
-    """At most so many, evenly from first to last."""
-    return [items[part[len(part) // 2]] for part in np.array_split(range(len(items)), min(count, len(items)))]
 
 
 @contextmanager
