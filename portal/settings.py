@@ -156,7 +156,7 @@ CELERY_TASK_PUBLISH_RETRY = False
 CELERY_TASK_DEFAULT_QUEUE = "uploads"
 CELERY_TASK_ROUTES = {
     "portal.erasure.tasks.finish_erasure": {"queue": "slides"},
-    "portal.learning.tasks.train": {"queue": "training"},
+    "portal.learning.tasks.*": {"queue": "training"},
     "portal.intake.tasks.*_slide*": {"queue": "slides"},
     "portal.intake.tasks.analyse_archive_image": {"queue": "slides"},
 }

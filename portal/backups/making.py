@@ -24,7 +24,14 @@ from portal.backups.tables import fields_of, last_id, one_moment, rows_of
 from portal.server.database import up_to_date
 
 # Logins, signs of life, and uploads that have not ended. None would be true after a restore.
-PASSING = {"sessions.session", "review.presence", "status.heartbeat", "intake.upload", "intake.piece"}
+PASSING = {
+    "learning.storedoverview",
+    "sessions.session",
+    "review.presence",
+    "status.heartbeat",
+    "intake.upload",
+    "intake.piece",
+}
 
 log = logging.getLogger(__name__)
 

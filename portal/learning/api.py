@@ -17,12 +17,12 @@ from rest_framework.views import APIView
 from annotations.analysis.versions import live_version
 from annotations.exchange.importing import Outdated
 from annotations.models import ModelVersion, Snapshot, TrainingRun
-from annotations.review.agreement import agreement_by_device, agreement_by_week
 from portal.accounts.roles import STAFF, TRAINERS, Role
 from portal.api.views import validated
 from portal.cases.models import Case
 from portal.learning import retraining, training_data
 from portal.learning import serializers as shapes
+from portal.learning.overview import overview
 from portal.refusals import Conflict
 
 PATHOLOGISTS = (Role.PATHOLOGIST,)
@@ -150,9 +150,7 @@ class Agreement(APIView):
     @extend_schema(responses=shapes.AgreementSerializer)
     def get(self, request: Request) -> Response:
         """How often readers agreed with the model in the last 52 weeks."""
-        blind = training_data.blind_images(request.user)
-        tallies = {"weeks": agreement_by_week(blind), "devices": agreement_by_device(blind)}
-        return Response(shapes.AgreementSerializer(tallies).data)
+        return Response(shapes.AgreementSerializer(overview(live_version(), request.user)).data)
 
 
 def zip_download(pieces: Iterator[bytes], name: str) -> StreamingHttpResponse:

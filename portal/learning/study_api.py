@@ -1,6 +1,5 @@
 """/api/v1/studies/ and /api/v1/tracking/"""
 
-from dataclasses import asdict
 from typing import Any
 
 from django.http import FileResponse, Http404
@@ -22,7 +21,7 @@ from portal.api.views import routes, validated
 from portal.audit.trail import record
 from portal.learning import studies
 from portal.learning.histology import against_histology
-from portal.learning.tracking import track
+from portal.learning.overview import overview
 from portal.reports.api.reports import PdfRenderer
 
 
@@ -83,8 +82,7 @@ class Tracking(APIView):
     @extend_schema(responses=OpenApiTypes.OBJECT)
     def get(self, request: Request) -> Response:
         """The live model's suggestions against the last year's signed results, by month and by device."""
-        tables = track(live_version(), request.user)
-        return Response({name: [asdict(row) for row in rows] for name, rows in tables.items()})
+        return Response(overview(live_version(), request.user).tracking)
 
 
 urlpatterns = [*routes(studies=Studies), path("tracking/", Tracking.as_view(), name="api-tracking")]

@@ -4,13 +4,15 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import timedelta
+from typing import Any
 
 import scipy
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from annotations.models import ModelVersion, Study
 from diagnosis.labels import ABNORMAL_RESULTS, HIGH_GRADE_RESULTS, NORMAL
-from portal.reports.blinding import blind_case_ids
+from portal.cases.models import Case
 from portal.reports.models import Report
 
 TRACKED = timedelta(days=365)
@@ -29,7 +31,7 @@ class Tracked:
     warnings: list[str] = field(default_factory=list)
 
 
-def track(live: ModelVersion, actor: object) -> dict[str, list[Tracked]]:
+def track(live: ModelVersion, hidden: QuerySet[Case, Any]) -> dict[str, list[Tracked]]:
     images = "case__slide_links__slide__images__"
     reports = Report.objects.current().filter(
         signed_at__gte=timezone.now() - TRACKED, case__is_demo=False, **{f"{images}analysis__model": live}
@@ -37,7 +39,7 @@ def track(live: ModelVersion, actor: object) -> dict[str, list[Tracked]]:
     columns = ("case", "result", "case__suggestion", "case__received_at", f"{images}device")
     months, devices = defaultdict(set), defaultdict(set)
     for case, result, said, received, device in (
-        reports.exclude(case__in=blind_case_ids(actor)).order_by().values_list(*columns).distinct()
+        reports.exclude(case__in=hidden).order_by().values_list(*columns).distinct()
     ):
         months[timezone.localdate(received).replace(day=1)].add((case, result, said))
         devices[device or NO_DEVICE].add((case, result, said))

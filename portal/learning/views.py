@@ -13,31 +13,27 @@ from annotations.analysis.versions import live_version
 from annotations.errors import Refused
 from annotations.exchange.importing import Outdated
 from annotations.learning import promotion, runs
-from annotations.learning.snapshots import learnable_cells, leave_out
+from annotations.learning.snapshots import leave_out
 from annotations.models import ModelVersion, Promotion, Snapshot, Study, TrainingRun
-from annotations.review.agreement import agreement_by_device, agreement_by_week
-from annotations.review.counting import count_up_to
-from annotations.review.reviewing import unsettled
 from diagnosis import methods
 from portal.accounts.models import User, user_of
 from portal.accounts.roles import GET, POST, STAFF, TRAINERS, Role, allow, has_role
 from portal.learning import figures, previews, retraining, training_data
 from portal.learning.forms import ConfirmImportForm, ImportForm, LabelForm, MethodForm, ReasonForm
+from portal.learning.overview import overview
 from portal.learning.serializers import visible_differences
 from portal.learning.steps import first_steps
-from portal.learning.tracking import track
 from portal.review import decisions
 
 ROWS = 10
-COUNTED = 10_000
 
 
 @allow(GET, *STAFF)
 def models_page(request: HttpRequest) -> HttpResponse:
-    live, new = live_version(), count_up_to(COUNTED, runs.newly_confirmed())
+    live = live_version()
+    counted = overview(live, request.user)
     history = list(Promotion.objects.select_related("model", "replaced")[:ROWS])
     people = User.objects.in_bulk([change.reader for change in history])
-    blind = training_data.blind_images(request.user)
     all_runs = TrainingRun.objects.select_related("candidate", "snapshot")
     context = {
         "live": live,
@@ -45,19 +41,20 @@ def models_page(request: HttpRequest) -> HttpResponse:
         "previous": promotion.previous_version(live),
         "rolled_back": promotion.rolled_back(),
         "outdated": retraining.outdated_images().count(),
-        "confirmed": count_up_to(COUNTED, learnable_cells().exclude(image__in=blind)),
-        "new": new,
-        "refit_offered": new.number >= runs.REFIT_AFTER_CELLS,
+        "confirmed": counted.confirmed,
+        "new": counted.new,
+        "counted_at": counted.counted_at,
+        "refit_offered": counted.new.number >= runs.REFIT_AFTER_CELLS,
         "refit_after": runs.REFIT_AFTER_CELLS,
-        "unsettled": unsettled().exclude(image__in=blind).count(),
+        "unsettled": counted.unsettled,
         "mixes_public_sets": bool(settings.PUBLIC_SETS),
         "active": all_runs.filter(active=True).first(),
         "page_obj": Paginator(all_runs, ROWS).get_page(request.GET.get("page")),
         "history": [(change, people.get(change.reader, "Command line")) for change in history],
-        "agreement": figures.agreement_chart(agreement_by_week(blind)),
-        "devices": agreement_by_device(blind),
+        "agreement": figures.agreement_chart(counted.weeks),
+        "devices": counted.devices,
         "steps": [] if live.validated else first_steps(live),
-        "tracking": track(live, request.user),
+        "tracking": counted.tracking,
         "studies": Study.objects.select_related("model", "approval__signer")[:ROWS],
     }
     return _page(request, "learning/models.html", context)

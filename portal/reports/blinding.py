@@ -22,8 +22,7 @@ def held_from(actor: object, case: str = "") -> Q:
         return Q(pk__in=[])
     held = Q((f"{case}state", Case.State.RESCREEN))
     if not reader.is_pathologist:
-        drawn = Q((f"{case}draw__ground", Draw.Ground.HIGH_RISK), (f"{case}draw__rescreening", None))
-        held |= Q((f"{case}state", Case.State.ATTENTION)) & drawn
+        held |= _drawn_after_release(case)
     return held & ~Q((f"{case}screener", reader))
 
 
@@ -44,6 +43,13 @@ def blind_case_ids(actor: object) -> QuerySet[Case, Any]:
     return held.union(asked_of(actor)) if _reader(actor) else held
 
 
+def blind_to_anyone() -> QuerySet[Case, Any]:
+    """The same, for figures that are counted once and shown to everyone."""
+    held = Case.objects.filter(Q(state=Case.State.RESCREEN) | _drawn_after_release())
+    asked = SecondOpinion.objects.filter(answer=None).order_by().values_list("case", flat=True)
+    return held.order_by().values_list("pk", flat=True).union(asked)
+
+
 def is_blind(actor: object, case: Case) -> bool:
     return Case.objects.filter(blind_to(actor), pk=case.pk).exists()
 
@@ -52,6 +58,11 @@ def readable_reports(actor: object) -> ReportQuerySet:
     if not has_role(actor, *STAFF, Role.LIS):
         return Report.objects.none()
     return Report.objects.exclude(blind_to(actor, "case__"))
+
+
+def _drawn_after_release(case: str = "") -> Q:
+    drawn = Q((f"{case}draw__ground", Draw.Ground.HIGH_RISK), (f"{case}draw__rescreening", None))
+    return Q((f"{case}state", Case.State.ATTENTION)) & drawn
 
 
 def _reader(actor: object) -> User | None:
