@@ -11,7 +11,7 @@ from diagnosis.decision.checks import Conditions, withheld
 from diagnosis.decision.close_calls import detect_with_recheck, predict_with_recheck
 from diagnosis.decision.crops import depends_on_size, detect_in_crop, is_crop
 from diagnosis.decision.pooling import Company, FirstLook
-from diagnosis.decision.scale_check import NOTABLE_MISFIT, reconcile
+from diagnosis.decision.scale_check import reconcile
 from diagnosis.decision.suggestion import conclude
 from diagnosis.imaging import quality
 from diagnosis.imaging.preparation import (
@@ -26,8 +26,10 @@ from diagnosis.imaging.preparation import (
     window_corners,
 )
 from diagnosis.model.folder import Model, Predictions
-from diagnosis.networks.scale_estimator import ScaleEstimate, estimate_scale
+from diagnosis.networks.scale_estimator import NOTABLE_MISFIT, ScaleEstimate, estimate_scale
 from diagnosis.results import Array, Assessment, CellFinding, Kind, Outline, Pixels, Scale
+
+Corners = tuple[int, int, int, int]  # Left, top, right and bottom.
 
 
 def first_look(model: Model, pixels: Pixels, scale: Scale | None = None) -> FirstLook | None:
@@ -129,9 +131,12 @@ def _assess_at(
     )
 
 
-def find_cells(model: Model, working: Pixels, zoom: Array, origin: tuple[int, int]) -> list[CellFinding]:
-    """The cells in one part of a slide, placed in the slide's own pixels."""
-    detections = detect_with_recheck(model, working)
+def find_cells(
+    model: Model, working: Pixels, zoom: Array, origin: tuple[int, int], within: Corners
+) -> list[CellFinding]:
+    """The cells in one part of a slide, placed in the slide's own pixels. Only those `within` are sought."""
+    corners = (np.array(within).reshape(2, 2) - origin) / zoom + [[-1], [1]]
+    detections = detect_with_recheck(model, working, corners)
     return (
         _findings(model, *predict_with_recheck(model, working, detections), zoom, origin)
         if detections

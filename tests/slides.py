@@ -36,7 +36,7 @@ def dotted_slide(path, normal=((100, 100), (SEAM, 300)), high=((1100, 500),), sc
     return write_slide(path, [dotted(normal, high)], [[0, BARE]], scale)
 
 
-def find_dots(model, working, zoom, origin):
+def find_dots(model, working, zoom, origin, within):
     dots, count = ndimage.label(working[..., 1] < 128)
     cells = []
     for row, column in ndimage.center_of_mass(dots > 0, dots, range(1, count + 1)):

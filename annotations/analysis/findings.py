@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 
 import numpy as np
-from django.db.models import QuerySet
+from django.db.models import OuterRef, QuerySet, Subquery
 
 from annotations.models import Analysis, Cell, Image, ModelVersion, Prediction
 from diagnosis.cells.matching import match, points_of
@@ -111,8 +111,13 @@ def show(predictions: Sequence[Prediction]) -> None:
     """Make these the predictions that readers see on their cells."""
     for prediction in predictions:
         prediction.cell.show(prediction)
-    Cell.objects.bulk_update([prediction.cell for prediction in predictions], Cell.SHOWN, batch_size=BATCH)
+    # The database copies them, since bulk_update spends a millisecond a cell on building its query.
+    for start in range(0, len(predictions), BATCH):
+        batch = predictions[start : start + BATCH]
+        own = Prediction.objects.filter(cell=OuterRef("pk"), pk__in=[each.pk for each in batch])
+        copies = {name: Subquery(own.values("pk" if name == "prediction" else name)) for name in Cell.SHOWN}
+        Cell.objects.filter(pk__in=[each.cell_id for each in batch]).update(**copies)
 
 
 def _rounded(outline: Outline) -> list[list[float]]:
-    return [[round(float(x), 1), round(float(y), 1)] for x, y in outline]
+    return np.round(np.array(outline, float), 1).tolist()

@@ -16,8 +16,8 @@ from annotations.analysis.scans import scan_of
 from annotations.models import Analysis, Cell, Image, Region
 from diagnosis.results import Scale
 from diagnosis.slides.concluding import Outcome, conclude_slide
-from diagnosis.slides.regions import MARGIN_MICRONS, examine, not_yet_found, regions_of
-from diagnosis.slides.scan import Box, DamagedSlide
+from diagnosis.slides.regions import MARGIN_MICRONS, densest_first, examine, not_yet_found
+from diagnosis.slides.scan import DamagedSlide
 from diagnosis.slides.tally import Tally
 from diagnosis.slides.whole import estimate_slide_scale, fault_in_scale
 
@@ -35,20 +35,20 @@ def plan(analysis: Analysis, claim: QuerySet[Analysis], scale: Scale | None) -> 
     image = analysis.image
     with renewing(claim):
         version = versions.live_version()
-        if scale is None:
-            with scan_of(image) as scan:
-                scale = estimate_slide_scale(versions.load(version), scan)
-    whole = Box(0, 0, image.width, image.height)
+        with scan_of(image) as scan:
+            scale = scale or estimate_slide_scale(versions.load(version), scan)
+            fault = fault_in_scale(scan.whole, scale.microns_per_pixel)
+            boxes = [] if fault else densest_first(scan, scale.microns_per_pixel)
     used = {"microns_per_pixel": scale.microns_per_pixel, "scale_from": scale.source}
     with transaction.atomic():
         Image.objects.select_for_update().get(pk=image.pk)
         if not claim.update(model=version, kind=Image.Kind.SLIDE, **used):
             return False
         Image.objects.filter(pk=image.pk).update(**used)
-        if fault := fault_in_scale(whole, scale.microns_per_pixel):
+        if fault:
             return _end(analysis, claim, Outcome("not_assessable", fault), seconds=0)
         claim.update(leased_until=None, attempts=0)  # concluding it has attempts of its own
-        boxes = regions_of(whole, scale.microns_per_pixel)
+        # Workers take them in the order of their ids.
         Region.objects.bulk_create((Region(analysis=analysis, **box._asdict()) for box in boxes), 500)
     return False
 

@@ -1,27 +1,33 @@
 """Finds the places in a working image that may be epithelial nuclei."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import cv2
 import numpy as np
 from scipy.spatial import KDTree
 from scipy.special import expit
 
-from diagnosis.imaging.preparation import WORKING_SCALE, pad_with_glass
+from diagnosis.imaging.preparation import WORKING_SCALE, channel_extremes, pad_with_glass
 from diagnosis.results import Array, Pixels
 
 STRIDE = 4  # working pixels to one of the heat map's
 TILE, MARGIN = 1024, 64
+GRID = 16  # The detector halves its input four times.
+PALEST_NUCLEUS = 225  # In its darkest channel, where glass is 250.
 CANDIDATE_HEAT = 0.15
 CLOSEST_NUCLEI = 4.5 / WORKING_SCALE
 
 Detect = Callable[[Pixels], Array]  # a batch of images to a batch of logit maps
 
 
-def find_candidates(detect: Detect, working: Pixels, least: float = CANDIDATE_HEAT) -> tuple[Array, Array]:
-    """Peaks of the heat map as x and y, and their heat, hottest first."""
-    padded, offset = pad_with_glass(working, 16, 128)
-    heat = cv2.GaussianBlur(_heat_map(detect, padded), (3, 3), 0.6)
+def find_candidates(
+    detect: Detect, working: Pixels, least: float = CANDIDATE_HEAT, within: Array | None = None
+) -> tuple[Array, Array]:
+    """Peaks of the heat map as x and y, and their heat, hottest first. `within` is two corners of a box."""
+    padded, offset = pad_with_glass(working, GRID, 128)
+    heat = cv2.GaussianBlur(
+        _heat_map(detect, padded, None if within is None else within + offset), (3, 3), 0.6
+    )
     rows, columns = np.nonzero((heat == cv2.dilate(heat, np.ones((3, 3), np.uint8))) & (heat >= least))
     # The centre of mass around a peak places it more finely than the map's grid.
     mass = cv2.blur(heat, (3, 3)) * 9
@@ -33,6 +39,8 @@ def find_candidates(detect: Detect, working: Pixels, least: float = CANDIDATE_HE
     points, heats = np.clip(points[inside], 0, limit), heat[rows, columns][inside]
     order = np.argsort(-heats, kind="stable")
     kept = order[spread_out(points[order], CLOSEST_NUCLEI)]
+    if within is not None:
+        kept = kept[((points[kept] >= within[0]) & (points[kept] <= within[1])).all(axis=1)]
     return points[kept], heats[kept]
 
 
@@ -47,15 +55,36 @@ def spread_out(points: Array, distance: float) -> Array:
     return kept
 
 
-def _heat_map(detect: Detect, padded: Pixels) -> Array:
+def _heat_map(detect: Detect, padded: Pixels, within: Array | None) -> Array:
     """Tile by tile, so that a large image needs little memory."""
-    height, width = padded.shape[:2]
-    heat = np.empty((height // STRIDE, width // STRIDE), np.float32)
-    for top in range(0, height, TILE):
-        for left in range(0, width, TILE):
-            above, beside = min(top, MARGIN), min(left, MARGIN)
-            tile = padded[top - above : top + TILE + MARGIN, left - beside : left + TILE + MARGIN]
-            logits = detect(tile[None])[0, above // STRIDE :, beside // STRIDE :]
-            target = heat[top // STRIDE : (top + TILE) // STRIDE, left // STRIDE : (left + TILE) // STRIDE]
-            target[:] = expit(logits[: target.shape[0], : target.shape[1]])
+    heat = np.zeros(np.array(padded.shape[:2]) // STRIDE, np.float32)
+    for left, top, right, bottom in _tiles(padded, within):
+        above, beside = min(top, MARGIN), min(left, MARGIN)
+        tile = padded[top - above : bottom + MARGIN, left - beside : right + MARGIN]
+        logits = detect(tile[None])[0, above // STRIDE :, beside // STRIDE :]
+        target = heat[top // STRIDE : bottom // STRIDE, left // STRIDE : right // STRIDE]
+        target[:] = expit(logits[: target.shape[0], : target.shape[1]])
     return heat
+
+
+def _tiles(padded: Pixels, within: Array | None) -> Iterator[Array]:
+    """Each tile's edges. On a slide they leave out what is not sought, and the bare glass around a smear."""
+    whole = np.array([(0, 0), padded.shape[1::-1]])
+    start, end = whole if within is None else _on_grid(within, whole)
+    for top in range(start[1], end[1], TILE):
+        for left in range(start[0], end[0], TILE):
+            tile = np.array([(left, top), np.minimum((left + TILE, top + TILE), end)])
+            if within is not None:
+                stained = channel_extremes(padded[top : tile[1, 1], left : tile[1, 0]])[0] <= PALEST_NUCLEUS
+                x, y, width, height = cv2.boundingRect(stained.view(np.uint8))
+                if not width:
+                    continue
+                tile = _on_grid(tile[0] + [(x, y), (x + width, y + height)], tile)
+            yield tile.ravel()
+
+
+def _on_grid(box: Array, limits: Array) -> Array:
+    """With room for the whole of a peak at the box's edge."""
+    room = 3 * STRIDE
+    grown = np.array([np.floor((box[0] - room) / GRID), np.ceil((box[1] + room) / GRID)], int) * GRID
+    return np.clip(grown, *limits)

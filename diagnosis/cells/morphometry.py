@@ -2,7 +2,7 @@
 
 import cv2
 import numpy as np
-from scipy.spatial.distance import pdist, squareform
+import scipy
 
 from diagnosis.results import Array
 
@@ -34,7 +34,7 @@ def elongation(region: Array) -> float:
 def diameters(edge: Array) -> tuple[float, float]:
     """The longest diameter, and the width across it. An edge runs through pixel centres, so each gains 1."""
     corners = cv2.convexHull(edge)[:, 0].astype(float)
-    distances = squareform(pdist(corners))
+    distances = scipy.spatial.distance.cdist(corners, corners)
     start, end = corners[list(np.unravel_index(distances.argmax(), distances.shape))]
     x, y = (end - start) / max(distances.max(), 1)
     return distances.max() + 1, np.ptp(corners @ (-y, x)) + 1

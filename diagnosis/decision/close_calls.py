@@ -19,18 +19,18 @@ GRADES = BETHESDA[1:]
 NUDGES = np.where([*np.eye(len(GRADES), dtype=bool), IS_HIGH_GRADE, ~IS_HIGH_GRADE], MARGIN, 1)
 
 
-def detect_with_recheck(model: Model, working: Pixels) -> list[Detection]:
+def detect_with_recheck(model: Model, working: Pixels, within: Array | None = None) -> list[Detection]:
     """High-grade cells lie in clumps, where rounding can merge two nuclei. So a field with many of them
     is searched again by the detector in floats."""
     networks, least = model.networks, model.thresholds.cell
-    first, heats = find_candidates(networks.detect, working)
+    first, heats = find_candidates(networks.detect, working, within=within)
     detections = describe_points(networks, model.projection, working, first, heats, least)
     if not networks.integers or len(detections) < FEWEST_HIGH_GRADE:
         return detections
-    high = model.predict(feature_rows(detections)).scores[:, 1 : len(BETHESDA)] @ IS_HIGH_GRADE > 0.5
+    high = model.scores(feature_rows(detections))[0][:, 1 : len(BETHESDA)] @ IS_HIGH_GRADE > 0.5
     if high.sum() < FEWEST_HIGH_GRADE or high.mean() < LEAST_HIGH_GRADE_SHARE:
         return detections
-    points, heats = find_candidates(networks.in_floats.detect, working)
+    points, heats = find_candidates(networks.in_floats.detect, working, within=within)
     # A point in the same pixel has the same window, and has been looked at.
     known = {tuple(np.floor(cell.point)): cell for cell in detections}
     twins = [known.get(tuple(pixel)) for pixel in np.floor(points)]

@@ -10,7 +10,6 @@ from diagnosis.imaging.quality import LARGEST_MISFIT
 from diagnosis.labels import HIGH_GRADE, LOW_GRADE
 from diagnosis.results import Assessment
 
-NOTABLE_MISFIT = 1.2  # above this, an image is also assessed at the scale that its cells suggest
 LARGEST_MISFIT_OF_CELL = 2.0  # one cell says less about the scale than a field does
 DOUBTFUL_MISFIT_OF_SLIDE = 1.3  # a slide is too large to assess twice, but its many cells give a surer figure
 

@@ -137,7 +137,9 @@ def edge_width(working: Pixels, counted: Array | None = None) -> float:
     grey = cv2.transform(working.astype(np.float32), np.full((1, 3), 1 / 3))
     broad = _steepness(grey, coarse)
     edges = top_share(broad, 0.03) if counted is None else top_share(broad * counted, 0.03 * counted.mean())
-    ratio = float(np.percentile(_steepness(grey, fine)[edges] / (broad[edges] + 1e-6), 75)) ** 2
+    ratios = np.sort(_steepness(grey, fine)[edges] / (broad[edges] + 1e-6))
+    # The upper quartile. np.percentile would take as long as all the rest, on a tile.
+    ratio = float(np.interp(0.75 * (len(ratios) - 1), np.arange(len(ratios)), ratios)) ** 2
     return WORKING_SCALE * float(np.sqrt(max(coarse**2 - ratio * fine**2, 0) / max(ratio - 1, 1e-3)))
 
 

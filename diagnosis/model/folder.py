@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
-from scipy.spatial import KDTree
 from scipy.special import expit
 
 from diagnosis.cells.features import COUNT, Projection
@@ -24,7 +23,7 @@ from diagnosis.model.examples import Examples
 from diagnosis.model.formats import FORMAT, upgraded
 from diagnosis.model.novelty import distances
 from diagnosis.model.rule import Rule
-from diagnosis.networks.runtime import NETWORKS, RANGES, WEIGHTS, Networks
+from diagnosis.networks.runtime import NETWORKS, RANGES, WEIGHTS, Networks, weights_digest
 from diagnosis.results import Array, Pixels
 
 STARTER = Path(__file__).parents[1] / "starter"
@@ -179,7 +178,7 @@ class Model:
 
     @cached_property
     def feature_space(self) -> str:
-        digest = hashlib.sha256((self.folder / WEIGHTS).read_bytes())
+        digest = weights_digest(self.folder)
         digest.update(self.projection.axes.astype(np.float16).tobytes())
         if self.served:
             digest.update(_digest(self.served.folder / EXTRACTOR))
@@ -243,9 +242,9 @@ class Model:
         return np.where(abnormal * cost >= self.thresholds.flag, 1 + grades, 0)
 
     @cached_property
-    def _neighbours(self) -> KDTree:
+    def _neighbours(self) -> Array:
         local = [self.correction.familiar] if self.correction else []
-        return KDTree(np.vstack([self.training_points, *local]))
+        return np.vstack([self.training_points, *local])
 
     def embed(self, features: Array) -> Array:
         points = self.classifier.basis(features[:, :COUNT])

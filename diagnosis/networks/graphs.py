@@ -1,21 +1,17 @@
 """A network's graph joined with its weights, ready to be run or rewritten."""
 
-import os
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
 from onnx import NodeProto, helper, numpy_helper
 
+from diagnosis.networks import sessions
 from diagnosis.results import Array
-
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-import onnxruntime
-
-onnxruntime.disable_telemetry_events()
 
 
 @dataclass(frozen=True)
@@ -41,6 +37,12 @@ class Graph:
             bias -= mean * gain
             convolution.input.append(node.input[2])
             convolution.output[0] = node.output[0]
+            # Grey, repeated for each colour, needs only the sum of the colours' kernels.
+            before = makers.get(convolution.input[0])
+            if before and before.op_type == "Concat" and len(set(before.input)) == 1:
+                convolution.input[0] = before.input[0]
+                weights[convolution.input[1]] = weights[convolution.input[1]].sum(axis=1, keepdims=True)
+                nodes.remove(before)
         return cls(source, nodes, weights)
 
     def readers(self) -> Counter[str]:
@@ -48,7 +50,10 @@ class Graph:
         outputs = [each.name for each in self.source.graph.output]
         return Counter([*outputs, *(name for node in self.nodes for name in node.input)])
 
-    def session(self, outputs: Sequence[str] = (), threads: int = 0) -> onnxruntime.InferenceSession:
+    def session(self, outputs: Sequence[str] = (), threads: int = 0) -> Any:
+        return sessions.start(self.serialised(outputs), threads)
+
+    def serialised(self, outputs: Sequence[str] = ()) -> bytes:
         """It gives the network's own outputs, unless other tensors are named."""
         read = self.readers()
         graph = helper.make_graph(
@@ -63,10 +68,4 @@ class Graph:
             opset_imports=[*self.source.opset_import, helper.make_opsetid("com.microsoft", 1)],
             ir_version=self.source.ir_version,
         )
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = threads
-        # Waiting threads would otherwise hold the cores that the site and the descriptors need.
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        return onnxruntime.InferenceSession(
-            model.SerializeToString(), options, providers=["CPUExecutionProvider"]
-        )
+        return model.SerializeToString()

@@ -4,9 +4,10 @@ A model folder has one file of half-precision weights, which training reads too,
 network that holds none, and the ranges that let most layers run in 8 bits. They are joined here.
 """
 
+import hashlib
 import os
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -66,11 +67,23 @@ class Networks:
 
     def forward(self, name: str, batch: Array) -> list[Array]:
         if name not in self._sessions:
-            self._sessions[name] = self.graph(name).session(threads=self.threads)
+            from diagnosis.networks.sessions import start_cached  # A web process runs no network.
+
+            self._sessions[name] = start_cached(
+                self._key(name), lambda: self.graph(name).serialised(), self.threads
+            )
         return self._sessions[name].run(None, {"images": batch})
 
+    def _key(self, name: str) -> str:
+        """Of the network's files, and of the code that builds it."""
+        digest = weights_digest(self.folder)
+        code = [Path(__file__).with_name(f"{module}.py") for module in ("runtime", "graphs", "quantising")]
+        for path in (self.folder / f"{name}.onnx", *code, *[self.folder / RANGES] * self.integers):
+            digest.update(path.read_bytes())
+        return f"{name}-{digest.hexdigest()[:32]}"
+
     def graph(self, name: str) -> "Graph":
-        # Imported here: a web process reads a model's classes and thresholds but runs no network.
+        # Imported here: a network that has been built before starts without them.
         from diagnosis.networks.graphs import Graph
         from diagnosis.networks.quantising import in_integers
 
@@ -78,6 +91,18 @@ class Networks:
         if not self.integers:
             return graph
         return in_integers(graph, INTEGER_LAYERS[name], _part(self.folder / RANGES, name))
+
+
+def weights_digest(folder: Path) -> "hashlib._Hash":
+    """The SHA-256 of the weights, for the caller to add to."""
+    stamp = (path := folder / WEIGHTS).stat()
+    return _digest(path, (stamp.st_ino, stamp.st_size, stamp.st_ctime_ns)).copy()
+
+
+@lru_cache(maxsize=4)
+def _digest(path: Path, stamp: object) -> "hashlib._Hash":
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256")
 
 
 def _threads_in_environment() -> int:

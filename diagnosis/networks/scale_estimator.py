@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import expit
 
 from diagnosis.imaging.preparation import WORKING_SCALE, cut_windows, resize
+from diagnosis.imaging.quality import LEAST_CHANCE_WITHOUT_GLASS
 from diagnosis.networks.runtime import Networks
 from diagnosis.results import MAX_MICRONS_PER_PIXEL, MIN_MICRONS_PER_PIXEL, Array, Pixels
 
@@ -19,6 +20,9 @@ ROUNDS, SETTLED = 6, 0.01
 # The network mistakes sharpness for low magnification, so every field is blurred a little first. The blur
 # shifts its estimate by a constant, which was measured on the calibration fold.
 SOFTENING, SOFTENING_OFFSET = 0.8, 0.08
+NOTABLE_MISFIT = 1.2  # Above this, an image is also assessed at the scale that its cells suggest.
+# A sample's misfit must lie this many standard errors below that, and each patch be this surely a smear.
+FEWEST_SAMPLED, SAMPLE_ERRORS, SURE_SMEAR = 8, 2.0, LEAST_CHANCE_WITHOUT_GLASS
 
 ScaleEstimator = Callable[[Pixels], Array]
 
@@ -34,33 +38,72 @@ def estimate_scale(
     networks: Networks, balanced: Pixels, microns_per_pixel: float | None = None
 ) -> ScaleEstimate:
     """With no scale given, it zooms until the cells look their usual size."""
+    if microns_per_pixel:
+        return _check_scale(networks.estimate_scale, balanced, microns_per_pixel)
     # Every later step depends on the estimate, so it is made in floats.
-    scale_estimator = networks.estimate_scale if microns_per_pixel else networks.in_floats.estimate_scale
-    guess = microns_per_pixel or USUAL_SCALE
+    scale_estimator, guess = networks.in_floats.estimate_scale, USUAL_SCALE
     for _ in range(ROUNDS):
         patches = _patches(balanced, guess)
-        offsets, precisions = _offsets(scale_estimator, patches)
-        misfit = float(np.exp(abs(precisions @ offsets) / (precisions.sum() + USUAL_PRECISION)))
-        if microns_per_pixel:
-            break
+        offsets, precisions, _ = _offsets(scale_estimator, patches, len(patches) > 2)
         pull = precisions @ offsets + USUAL_PRECISION * np.log(USUAL_SCALE / guess)
         step = pull / (precisions.sum() + USUAL_PRECISION)
         guess = float(np.clip(guess * np.exp(step), MIN_MICRONS_PER_PIXEL, MAX_MICRONS_PER_PIXEL))
         if abs(step) < SETTLED:
             break
-    # Bare glass looks like blank paper, so each patch is weighted by its contrast.
-    contents = [cv2.meanStdDev(patch)[1].mean() + 1e-3 for patch in patches]
-    return ScaleEstimate(
-        guess, float(np.average(expit(scale_estimator(patches)[:, 2]), weights=contents)), misfit
-    )
+    return ScaleEstimate(guess, _smear_chance(scale_estimator, patches), _misfit(offsets, precisions))
 
 
-def _offsets(scale_estimator: ScaleEstimator, patches: Pixels) -> tuple[Array, Array]:
-    is_field = len(patches) > 2
+def _check_scale(
+    scale_estimator: ScaleEstimator, balanced: Pixels, microns_per_pixel: float
+) -> ScaleEstimate:
+    """A sample of the patches settles each question that it leaves in no doubt. Else all are asked."""
+    patches = _patches(balanced, microns_per_pixel)
+    sample = _sample(patches)
+    answers = _offsets(scale_estimator, patches[sample], len(patches) > 2)
+    offsets, precisions, chances = answers
+    is_sample = len(sample) < len(patches)
+    total = precisions.sum() + 1e-9
+    if is_sample and abs(precisions @ offsets) / total + SAMPLE_ERRORS / np.sqrt(total) >= np.log(
+        NOTABLE_MISFIT
+    ):
+        rest = _offsets(scale_estimator, np.delete(patches, sample, axis=0), True)
+        offsets, precisions, _ = np.hstack([answers, rest])
+    # The softened patches have voted already. Some are asked again as they are, since blur hides print.
+    is_clear = is_sample and chances.min() >= SURE_SMEAR
+    smear_chance = float(expit(scale_estimator(patches[sample[::2]])[:, 2]).min()) if is_clear else 0.0
+    if smear_chance < SURE_SMEAR:
+        smear_chance = _smear_chance(scale_estimator, patches)
+    return ScaleEstimate(microns_per_pixel, smear_chance, _misfit(offsets, precisions))
+
+
+def _sample(patches: Pixels) -> Array:
+    """Spread evenly over what the picture holds, and so seldom on bare glass."""
+    if len(patches) < 2 * FEWEST_SAMPLED:
+        return np.arange(len(patches))
+    count, contents = max(FEWEST_SAMPLED, len(patches) // 3), np.cumsum(_contents(patches))
+    return np.unique(np.searchsorted(contents, (np.arange(count) + 0.5) / count * contents[-1]))
+
+
+def _misfit(offsets: Array, precisions: Array) -> float:
+    return float(np.exp(abs(precisions @ offsets) / (precisions.sum() + USUAL_PRECISION)))
+
+
+def _smear_chance(scale_estimator: ScaleEstimator, patches: Pixels) -> float:
+    return float(np.average(expit(scale_estimator(patches)[:, 2]), weights=_contents(patches)))
+
+
+def _contents(patches: Pixels) -> list[float]:
+    """Bare glass looks like blank paper, so each patch counts by its contrast."""
+    return [cv2.meanStdDev(patch)[1].mean() + 1e-3 for patch in patches]
+
+
+def _offsets(scale_estimator: ScaleEstimator, patches: Pixels, is_field: bool) -> tuple[Array, Array, Array]:
+    """For each patch: the log of its misfit, that figure's precision, and the chance that it is a smear."""
     if is_field:
         patches = np.stack([cv2.GaussianBlur(patch, (0, 0), SOFTENING) for patch in patches])
     offsets, log_precisions, smear_logits = scale_estimator(patches).T
-    return offsets + SOFTENING_OFFSET * is_field, np.exp(log_precisions) * expit(smear_logits)
+    chances = expit(smear_logits)
+    return offsets + SOFTENING_OFFSET * is_field, np.exp(log_precisions) * chances, chances
 
 
 def _patches(balanced: Pixels, microns_per_pixel: float) -> Pixels:

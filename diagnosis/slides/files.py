@@ -7,10 +7,11 @@ import zipfile
 import zlib
 from collections.abc import Mapping
 from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 
 from openslide import OpenSlide
-from pydicom.uid import VLWholeSlideMicroscopyImageStorage
 
 from diagnosis.imaging.refusals import (
     DECODER_ERRORS,
@@ -21,7 +22,6 @@ from diagnosis.imaging.refusals import (
     other_format,
 )
 from diagnosis.imaging.tiff_pages import TIFF_STARTS, largest_of, open_tiff, pages_of, scale_of, size_of
-from diagnosis.slides.dicom import kind_of, series_of
 from diagnosis.slides.pyramid import CUT_SHORT
 
 MAX_SLIDE_BYTES = 20 * 10**9
@@ -35,10 +35,16 @@ ONLY_A_PREVIEW = "An .mrxs file is only a preview. Send it in a zip, with its fo
 TIFFS = ("aperio", "argos", "hamamatsu", "huron", "generic-tiff", "leica", "philips", "ventana")
 ZIP_START = b"PK\x03\x04"
 HEAD_BYTES = 132
+WHOLE_SLIDE_CLASS = "1.2.840.10008.5.1.4.1.1.77.1.6"  # DICOM's VL Whole Slide Microscopy Image Storage
 
 # What a microscope's camera sees at once. Some cameras' software saves even that as a pyramid.
 CAMERA_PIXELS, CAMERA_ASPECT = 25_000_000, 2
 CAMERA_AREA = 2.0  # mm²
+
+
+def dicom() -> ModuleType:
+    """Imported on first use, since pydicom is slow to load and most labs have no DICOM."""
+    return import_module("diagnosis.slides.dicom")
 
 
 def may_be_slide(head: bytes) -> bool:
@@ -52,7 +58,7 @@ def is_packed(path: Path) -> bool:
 def format_of(path: Path) -> str | None:
     head = _head(path)
     if head[128:] == b"DICM":
-        return "dicom" if kind_of(path) == VLWholeSlideMicroscopyImageStorage else None
+        return "dicom" if dicom().kind_of(path) == WHOLE_SLIDE_CLASS else None
     found = OpenSlide.detect_format(path)
     return found if found == "mirax" or (found in TIFFS and head.startswith(TIFF_STARTS)) else None
 
@@ -62,7 +68,7 @@ def why_no_slide(path: Path) -> str:
     if _is_preview(path):
         return ONLY_A_PREVIEW
     if head[128:] == b"DICM":
-        if not (kind := kind_of(path)):
+        if not (kind := dicom().kind_of(path)):
             return CUT_SHORT
         name = kind.name if kind.keyword else "of a private kind"
         return f"The DICOM file is not a whole slide, but {name}. Export its picture as TIFF."
@@ -126,7 +132,7 @@ def slides_in(folder: Path) -> list[list[Path]]:
             slides[path] = [path, *_files(path.with_suffix(""))]
             parts.update(slides[path])
         elif found:
-            series = series_of(path) if found == "dicom" else None
+            series = dicom().series_of(path) if found == "dicom" else None
             slides.setdefault((path.parent, series) if series else path, []).append(path)
     return sorted(slides.values())
 
@@ -142,7 +148,7 @@ def slide_in(folder: Path) -> list[Path]:
     if not slides:
         hint = f" {ONLY_A_PREVIEW}" if any(map(_is_preview, _files(folder))) else f" Send {FORMATS}."
         raise RefusedImage(f"The zip holds no whole slide.{hint}")
-    if any(format_of(first) == "dicom" and not series_of(first) for first, *_ in slides):
+    if any(format_of(first) == "dicom" and not dicom().series_of(first) for first, *_ in slides):
         raise RefusedImage(CUT_SHORT)
     if len(slides) > 1:
         raise RefusedImage(f"The zip holds {len(slides)} slides. Send one slide a zip.")

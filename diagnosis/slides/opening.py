@@ -6,8 +6,7 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from diagnosis.imaging.refusals import TOO_MANY_PLANES, RefusedImage
-from diagnosis.slides.dicom import Series
-from diagnosis.slides.files import format_of, why_no_slide
+from diagnosis.slides.files import dicom, format_of, why_no_slide
 from diagnosis.slides.pyramid import DamagedSlide, Pyramid
 from diagnosis.slides.tiff import read_tiff
 from diagnosis.slides.vendors import VendorPyramid
@@ -29,7 +28,7 @@ def open_slide(files: list[Path]) -> Opened:
 
 
 def _dicom(files: list[Path]) -> Opened:
-    series = Series(files)
+    series = dicom().Series(files)
     if series.is_stack:
         return Opened(series.pyramid(), series.scans)
     # OpenSlide would add the levels of any file beside these that claims the same series.

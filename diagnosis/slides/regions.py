@@ -15,10 +15,11 @@ from diagnosis.labels import NORMAL
 from diagnosis.model.folder import Model
 from diagnosis.networks.scale_estimator import estimate_scale
 from diagnosis.results import Array, CellFinding, Pixels
-from diagnosis.slides.scan import Box, Scan, Scanned
+from diagnosis.slides.scan import Box, DamagedSlide, Scan, Scanned
 
 AREA_MICRONS = 236
 AREAS_A_SIDE = 4
+PIXELS_AN_AREA = 8  # A side, in the view of the whole slide that orders its regions.
 MARGIN_MICRONS = 40  # of the neighbours, so that a cell on a seam is seen whole
 # Two regions place a nucleus a little differently, so both claim a strip and the second gives way.
 SEAM_MICRONS = 3
@@ -61,6 +62,24 @@ def regions_of(whole: Box, microns_per_pixel: float) -> list[Box]:
     return whole.split(AREAS_A_SIDE * round(AREA_MICRONS / microns_per_pixel))
 
 
+def densest_first(scan: Scan, microns_per_pixel: float) -> list[Box]:
+    """The regions, in the order that shows a reader most cells soonest."""
+    regions = regions_of(scan.whole, microns_per_pixel)
+    step = AREA_MICRONS / microns_per_pixel / PIXELS_AN_AREA
+    try:
+        palest = scan.read_scanned(scan.whole, step).pixels.min(axis=2)
+    except DamagedSlide:  # Each region will find out for itself.
+        return regions
+    # From so far off a lone cell only dims a pixel a little, so the shades are summed.
+    shades = np.maximum(np.percentile(palest, 96) - palest, 0)
+
+    def stain(box: Box) -> float:
+        left, top, right, bottom = (round(edge / step) for edge in (*box[:2], box.right, box.bottom))
+        return float(shades[top:bottom, left:right].sum())
+
+    return sorted(regions, key=stain, reverse=True)
+
+
 def examine(
     model: Model, scan: Scan, region: Box, microns_per_pixel: float, *, has_gaps: bool = False
 ) -> Examined:
@@ -94,10 +113,11 @@ def examine(
     if estimate.smear_chance < quality.LEAST_SMEAR_CHANCE and any(area.may_be_tissue for area in areas):
         return Examined(areas)  # Its nuclei would take hours, and the model knows nothing of them.
     claimed = region.grown(round(SEAM_MICRONS / microns_per_pixel)).within(scan.whole)
+    corners = (claimed.left, claimed.top, claimed.right, claimed.bottom)
     # A cell that looks abnormal is shown even where the picture is too poor to clear the others.
     cells = [
         cell
-        for cell in pipeline.find_cells(model, working, zoom, (window.left, window.top))
+        for cell in pipeline.find_cells(model, working, zoom, (window.left, window.top), corners)
         if claimed.holds(cell.x, cell.y) and (cell.label != NORMAL or is_readable(cell, areas))
     ]
     return Examined(areas, cells, estimate.misfit)

@@ -11,6 +11,7 @@ from annotations.analysis.versions import live_is_validated
 from annotations.learning.teaching import teaching_queue
 from annotations.models import Analysis, Cell, Image, Review
 from annotations.review import gallery
+from annotations.review.early import found_so_far
 from annotations.review.gallery import Gallery, Row
 from annotations.review.reviewing import unsettled
 from annotations.review.similar import similar_confirmed
@@ -198,5 +199,14 @@ def _cursor(user: User, case: Case, blind: bool) -> int:
 def _stamp(case: Case, blind: bool, analyses: list[Any]) -> str:
     added = Cell.objects.touched().filter(image__in=_images(case), added=True)
     described = None if blind else added.aggregate(Max("prediction"))
-    state = (blind, [row[:3] for row in analyses], described, count_left_out([case]), case.queued_count)
+    waiting = any(row[2] == Analysis.Status.QUEUED for row in analyses)
+    early = waiting and found_so_far(_images(case), blind)
+    state = (
+        blind,
+        [row[:3] for row in analyses],
+        early,
+        described,
+        count_left_out([case]),
+        case.queued_count,
+    )
     return hashlib.sha256(repr(state).encode()).hexdigest()[:16]

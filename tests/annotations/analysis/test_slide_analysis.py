@@ -37,9 +37,9 @@ def add(path):
     return add_original(make_slide(), keep_whole_slide(path), kind="slide")[0]
 
 
-def plan(image):
+def plan(image, by="id"):
     assert not analyse(image.analysis_id)
-    return list(image.analysis.regions.order_by("id").values_list("pk", flat=True))
+    return list(image.analysis.regions.order_by(by).values_list("pk", flat=True))
 
 
 def run(image, order=1):
@@ -73,7 +73,7 @@ def test_a_cell_on_a_seam_is_counted_once_whichever_way_its_regions_lean(path, o
 
 def test_a_region_is_done_once_and_the_slide_waits_for_the_last(path):
     image = add(path)
-    first, second, glass = plan(image)
+    first, second, glass = plan(image, by="left")
     assert [analyse_region(first), analyse_region(first), analyse_region(glass)] == [True, False, True]
     assert not analyse(image.analysis_id) and lost_analyses(everything=True) == []
     drawn = slide_map(image)
@@ -111,7 +111,7 @@ def test_a_newer_analysis_ends_the_older_ones_regions(path):
 
 def test_a_region_that_keeps_killing_its_worker_is_given_up_and_shown(path):
     image = add(path)
-    first, second, glass = plan(image)
+    first, second, glass = plan(image, by="left")
     Region.objects.filter(pk=second).update(attempts=MAX_ATTEMPTS, leased_until=LONG_AGO)
     assert all(map(analyse_region, (first, second, glass))) and analyse(image.analysis_id)
     image.refresh_from_db()
@@ -179,7 +179,7 @@ def test_a_high_grade_cell_planted_among_real_normal_ones_opens_the_gallery(real
 
 
 def test_however_many_false_alarms_the_gallery_opens_with_few(path, monkeypatch):
-    def crowd(model, working, zoom, origin):
+    def crowd(model, working, zoom, origin, within):
         alarms = [make_finding(20 + 9 * n, y, "HSIL", 0.5) for n in range(100) for y in (20, 40)]
         return [] if origin[0] else [*alarms, make_finding(500, 500, "HSIL", 0.99)]
 

@@ -21,6 +21,23 @@ def test_no_nucleus_is_lost_doubled_or_moved_at_a_seam_between_tiles():
     assert sorted(match(points, spots, 1.5)) == [0, 1, 2, 3]
 
 
+def test_on_a_slide_bare_glass_and_the_neighbours_margin_are_left_out_and_no_nucleus_is():
+    within, chance, seen = np.array([(80, 80), (TILE + 300, 500)]), np.random.default_rng(0), []
+
+    def detect(images):
+        seen.append(images[0, ..., 0].size)
+        return darkness_as_heat(images)
+
+    for x, y in chance.integers((82, 82), (TILE + 298, 498), (12, 2)):
+        spots = np.array([(30, 30), (81, 499), (x, y), (TILE + 64 + x % 5 - 2, 250)])
+        rows, columns = np.ogrid[:600, : TILE + 400]
+        distance = np.min([np.hypot(columns - x, rows - y) for x, y in spots], axis=0)
+        image = np.repeat(np.clip(distance * 20, 0, 250).astype(np.uint8)[..., None], 3, axis=2)
+        points, _ = find_candidates(detect, image, within=within)
+        assert sorted(match(points, spots, 1.5)) == [1, 2, 3]
+    assert sum(seen) < 0.7 * 12 * image[..., 0].size
+
+
 def test_a_mark_is_matched_once_and_only_within_reach():
     found = np.array([(0, 0), (3, 0), (100, 0)])
     assert match(found, np.array([(2, 0), (121, 0)]), 20).tolist() == [-1, 0, -1]
