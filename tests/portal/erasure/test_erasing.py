@@ -318,6 +318,7 @@ BY_NAME = {
 DECLARED = {"annotations.ModelVersion"}
 NO_PATIENTS_IN_APPS = {"accounts", "auth", "axes", "contenttypes", "server", "sessions", "status"}
 NO_PATIENTS = {
+    "learning.StoredOverview",
     *("bench.Bench", "bench.Objective", "bench.Preferences", "reports.CannedComment"),
     *("annotations.LabLabel", "annotations.Promotion", "audit.Redaction", "history.Recommendation"),
     *("reports.FeedCounter", "reports.Namespace", "reports.Recount", "annotations.Traineeship"),
