@@ -70,7 +70,7 @@ class ArchiveProgressSerializer(serializers.Serializer[Any]):
 
 
 class ArchiveCases(mixins.ListModelMixin, viewsets.GenericViewSet[Case]):
-    """Old cases with known results. They are in no worklist, feed or dashboard."""
+    """Old cases with known results. They are in no worklist, feed or quality report."""
 
     roles = STAFF
     write_roles = TRAINERS

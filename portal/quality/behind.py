@@ -8,10 +8,11 @@ from django.http import Http404
 from portal.accounts.models import User
 from portal.cases.models import Case
 from portal.quality.backlog import backlog
-from portal.quality.counting import is_demo, withheld_from
+from portal.quality.counting import is_demo
 from portal.quality.figures import figures, look_backs_of, with_outcome
 from portal.quality.period import Period
 from portal.quality.tables import MOST_WAITING, titles
+from portal.reports.blinding import withheld_from
 from portal.workload.models import Screening
 
 

@@ -13,7 +13,7 @@ from portal.cases.models import NOT_READ, Case
 from portal.quality.marks import count_cases
 from portal.quality.models import CountedCase, Counting, Totals
 from portal.quality.period import Period
-from portal.reports.blinding import asked_of, held_from
+from portal.reports.blinding import withheld_from
 from portal.reports.models import Recount, Report
 
 NOTES_AT_ONCE = 5000
@@ -38,12 +38,6 @@ def catch_up(months: int | None = None) -> None:
 def is_demo() -> bool:
     """Demo cases would skew a working lab's figures, so they count only until the first real case."""
     return not Case.objects.filter(is_demo=False).exclude(state__in=NOT_READ).exists()
-
-
-def withheld_from(user: object) -> list[int]:
-    """The cases that this reader must read blind, but for held negatives, which have no report to hide."""
-    drawn_late = Case.objects.filter(held_from(user), state=Case.State.ATTENTION)
-    return [*asked_of(user), *drawn_late.values_list("pk", flat=True)]
 
 
 def counted_for(user: object) -> QuerySet[CountedCase]:

@@ -14,11 +14,12 @@ from portal.accounts.models import User
 from portal.accounts.roles import STAFF, require
 from portal.cases.models import Case
 from portal.quality.backlog import AGES, STATES, URGENT_CASES, backlog
-from portal.quality.counting import catch_up, is_demo, monthly_counts, withheld_from
+from portal.quality.counting import catch_up, is_demo, monthly_counts
 from portal.quality.marks import BIOPSY_GROUPS, PAP_GROUPS
 from portal.quality.models import CountedCase, Discrepancy
 from portal.quality.period import Period
 from portal.reports.bethesda import Result
+from portal.reports.blinding import withheld_from
 from portal.reports.models import Draw, LookBack, LookBackQuerySet
 from portal.workload.log import SUPERVISORS
 from portal.workload.models import AT_THE_LIMIT, TOO_FAST, WorkDay

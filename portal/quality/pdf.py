@@ -65,9 +65,7 @@ def render_quality(found: Figures, signed: SignedQualityReport | None = None) ->
 
 
 def _table(sheet: QualitySheet, table: Table) -> None:
-    others = len(table.columns) - 1
-    first = 36 if others > 5 else 44 if table.wide else 78
-    widths: list[float] = [*SENTENCE_WIDTHS] if table.words else [first, *[(WIDTH - first) / others] * others]
+    widths: list[float] = [*SENTENCE_WIDTHS] if table.words else _widths(table)
     sheet.keep_together(min(28 + 5 * len(table.all_rows), 110))
     sheet.rule()
     sheet.words(table.title, 11, bold=True)
@@ -80,3 +78,13 @@ def _table(sheet: QualitySheet, table: Table) -> None:
     sheet.cells(table.columns, widths, MUTED)
     for place, (name, cells) in enumerate(table.all_rows):
         sheet.cells([name, *(cell.text for cell in cells)], widths, bold=place >= len(table.rows))
+
+
+def _widths(table: Table) -> list[float]:
+    """Each column has room for its longest figure, and for the longest word of its title."""
+    first = 34 if len(table.columns) > 6 else 44 if table.wide else 78
+    letters = [
+        2 + max(map(len, [*title.split(), *(cells[place].text for _, cells in table.all_rows)]))
+        for place, title in enumerate(table.columns[1:])
+    ]
+    return [first, *((WIDTH - first) * each / sum(letters) for each in letters)]

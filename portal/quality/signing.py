@@ -9,13 +9,14 @@ from annotations import storage
 from portal.accounts.models import User
 from portal.accounts.roles import Role, require
 from portal.audit.trail import record
-from portal.quality.counting import catch_up, withheld_from
+from portal.quality.counting import catch_up
 from portal.quality.figures import Figures, figures
 from portal.quality.models import CountedCase, SignedQualityReport
 from portal.quality.pdf import render_quality
 from portal.quality.period import Period
 from portal.quality.tables import headlines, tables
 from portal.refusals import Conflict, Refused
+from portal.reports.blinding import withheld_from
 from portal.workload.log import SUPERVISORS, lock_reader
 
 

@@ -27,7 +27,7 @@ class Cell:
 
     @property
     def is_empty(self) -> bool:
-        return self.text in ("0", "–") or self.text.startswith("0 (")
+        return self.text in ("0", "0.0%", "–") or self.text.startswith("0 (")
 
 
 @dataclass(frozen=True)
@@ -131,7 +131,7 @@ def titles(found: Figures) -> dict[str, str]:
 
 def _results(found: Figures) -> Table:
     rows = [
-        (row.name, [_count(row.cases, result), Cell(_percent(row.percent), result if row.cases else "")])
+        (row.name, [_count(row.cases, result), Cell(_percent(row.percent), result)])
         for result, row in zip(Result.values, found.results, strict=True)
     ]
     note = "A share is of the cases examined. That of rejected specimens is of all cases."

@@ -54,6 +54,12 @@ def is_blind(actor: object, case: Case) -> bool:
     return Case.objects.filter(blind_to(actor), pk=case.pk).exists()
 
 
+def withheld_from(actor: object) -> list[int]:
+    """The cases that this reader must read blind, but for held negatives, which have no report to hide."""
+    drawn_late = Case.objects.filter(held_from(actor), state=Case.State.ATTENTION)
+    return [*asked_of(actor), *drawn_late.values_list("pk", flat=True)]
+
+
 def readable_reports(actor: object) -> ReportQuerySet:
     if not has_role(actor, *STAFF, Role.LIS):
         return Report.objects.none()

@@ -1,5 +1,6 @@
 """A patient's results: those signed here, those in the archive, and those reported elsewhere."""
 
+from collections import defaultdict
 from datetime import date
 from typing import NamedTuple
 
@@ -73,8 +74,9 @@ def earlier_results(case: Case, viewer: object = None) -> list[EarlierResult]:
         EarlierResult(Result(each.known_result).label, each.collected_on, each.get_absolute_url())
         for each in archived(case.patient).exclude(pk=case.pk).exclude(known_result="")
     ]
-    elsewhere = [
-        EarlierResult(each.summary, each.taken_on, f"{case.patient.get_absolute_url()}#history")
-        for each in past_results(case.patient, viewer)
-    ]
+    visits = defaultdict(list)  # A Pap and its HPV test take one place, since the header has room for few.
+    for each in sorted(past_results(case.patient, viewer), key=lambda each: Test.values.index(each.test)):
+        visits[each.taken_on].append(each.summary)
+    history = f"{case.patient.get_absolute_url()}#history"
+    elsewhere = [EarlierResult(", ".join(results), day, history) for day, results in visits.items()]
     return sorted(signed + old + elsewhere, key=lambda result: result.day or date.min, reverse=True)

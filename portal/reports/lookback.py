@@ -13,7 +13,7 @@ from portal.cases.models import Case, Patient
 from portal.refusals import Conflict, Refused
 from portal.reports.attention import bring_back
 from portal.reports.bethesda import HSIL_OR_WORSE, Result
-from portal.reports.blinding import blind_case_ids
+from portal.reports.blinding import withheld_from
 from portal.reports.comparison import Ungraded, graver
 from portal.reports.history import Test, archived, results_of
 from portal.reports.models import LookBack, LookBackQuerySet, Report
@@ -51,7 +51,7 @@ def readable_look_backs(actor: object) -> LookBackQuerySet:
     """Including those that have lapsed."""
     if not has_role(actor, *READERS):
         return LookBack.objects.none()
-    blind = blind_case_ids(actor)
+    blind = withheld_from(actor)
     return LookBack.objects.exclude(case__in=blind).exclude(earlier__in=blind)
 
 

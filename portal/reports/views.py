@@ -1,6 +1,5 @@
 from django.contrib import messages
 from django.core.exceptions import PermissionDenied
-from django.core.paginator import Paginator
 from django.db.models import F
 from django.http import Http404, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
@@ -10,6 +9,7 @@ from portal.accounts.models import UserRequest
 from portal.accounts.roles import GET, POST, READERS, STAFF, Role, allow
 from portal.audit.trail import record
 from portal.cases.models import Case
+from portal.paging import page_of
 from portal.refusals import Refused
 from portal.reports.api.serializers import LookBackSerializer
 from portal.reports.blinding import is_blind, readable_reports
@@ -51,7 +51,9 @@ def key_cell(request: UserRequest, pk: int) -> HttpResponse:
 @allow(GET, *READERS)
 def look_backs(request: UserRequest) -> HttpResponse:
     rows = look_backs_for(request.user).order_by(F("closed_at").desc(nulls_first=True), "id")
-    page = Paginator(rows, 25).get_page(request.GET.get("page"))
+    # Only the ids are sorted, so that the details are read for one page alone.
+    page = page_of(request, rows.values_list("pk", flat=True), 25)
+    page.object_list = rows.filter(pk__in=list(page))
     record(request.user, "look_backs.listed")
     return render(
         request, "reports/look_backs.html", {"page_obj": page, "outcomes": LookBack.Outcome.choices}

@@ -24,6 +24,7 @@ from portal.worklist.filters import OF_OPEN_CASES, OF_REPORTS, WorklistFilter
 from portal.worklist.listing import LATEST_SIGNED, Listing
 from portal.worklist.next_case import next_case
 from portal.worklist.queues import queues_of
+from portal.workload.log import warning_for
 
 CASES_A_PAGE = 25
 
@@ -114,6 +115,8 @@ def after_signout(request: UserRequest, pk: int) -> HttpResponse:
         messages.success(
             request, Outcome(case, opinion, case.reports.filter(signed_at=opinion.at).first()).message
         )
+        if case.screenings.filter(reader=request.user).exists() and (warning := warning_for(request.user)):
+            messages.warning(request, warning)
     leave(request.user, case=case)
     if wants_barcode(request.user, at_bench="bench" in request.GET):
         return redirect("bench")

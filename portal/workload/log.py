@@ -42,22 +42,23 @@ def log_screening(reader: User, case: Case, *, may_stop: bool) -> str:
     line.hours += spent
     line.measured_hours += spent
     total = slides_in_24_hours(reader) + slides
-    ahead = line.slides / limits.hourly_limit - line.hours
     if may_stop and total > limits.daily_limit:
         raise Conflict(
             f"You have screened {total - slides} slides in 24 hours, and your limit is {limits.daily_limit}. "
             "Leave this case to a colleague, or for later.",
             code="workload_limit",
         )
-    if may_stop and ahead > HOURS_AHEAD_TO_STOP:
+    if may_stop and line.hours_ahead > HOURS_AHEAD_TO_STOP:
         raise Conflict(f"This would make {_pace(line)} {ENTER_HOURS}", code="workload_limit")
     line.save()
     Screening.objects.create(reader=reader, case=case, slides=slides, at=now)
-    if total >= limits.daily_limit:
-        return f"You have reached your limit of {limits.daily_limit} slides in 24 hours. Screen no more now."
-    if total >= WARN_AT * limits.daily_limit:
-        return f"You have screened {total} of your {limits.daily_limit} slides in 24 hours."
-    return f"Slow down: you have screened {_pace(line)} {ENTER_HOURS}" if ahead > HOURS_AHEAD_TO_WARN else ""
+    return _warning(limits, line, total)
+
+
+def warning_for(reader: User) -> str:
+    """Empty unless she is near a limit now."""
+    limits = Limits.of(reader)
+    return _warning(limits, line_of(limits, timezone.localdate()), slides_in_24_hours(reader))
 
 
 def slides_in_24_hours(reader: User) -> int:
@@ -101,6 +102,16 @@ def line_of(limits: Limits, day: date) -> WorkDay:
 def lock_reader(reader: User) -> None:
     """It makes a reader's simultaneous reports count each other."""
     User.objects.select_for_update(no_key=True).get(pk=reader.pk)
+
+
+def _warning(limits: Limits, line: WorkDay, total: int) -> str:
+    if total >= limits.daily_limit:
+        return f"You have reached your limit of {limits.daily_limit} slides in 24 hours. Screen no more now."
+    if total >= WARN_AT * limits.daily_limit:
+        return f"You have screened {total} of your {limits.daily_limit} slides in 24 hours."
+    if line.hours_ahead > HOURS_AHEAD_TO_WARN:
+        return f"Slow down: you have screened {_pace(line)} {ENTER_HOURS}"
+    return ""
 
 
 def _pace(line: WorkDay) -> str:

@@ -121,5 +121,10 @@ class WorkDay(models.Model):
         return self.slides / self.hours if self.hours else None
 
     @property
+    def hours_ahead(self) -> float:
+        """How much longer these slides would have taken at the hourly limit."""
+        return self.slides / self.hourly_limit - self.hours
+
+    @property
     def is_corrected(self) -> bool:
         return abs(self.hours - self.measured_hours) >= 0.05

@@ -22,6 +22,7 @@ from portal.reports.bethesda import Result
 from portal.reports.recommendations import remove_recommendation, save_recommendation
 
 Correlation = CountedCase.Correlation
+ROWS_A_PAGE = 25
 
 
 @allow(GET, *READERS)
@@ -29,7 +30,7 @@ def discrepancies(request: UserRequest) -> HttpResponse:
     explained = "explained" in request.GET
     found = pairs.discrepancies(request.user).prefetch_related("case__discrepancies__recorded_by")
     found = found.filter(correlation=Correlation.EXPLAINED if explained else Correlation.OPEN)
-    page = page_of(request, found.order_by("-day" if explained else "day", "pk"))
+    page = page_of(request, found.order_by("-day" if explained else "day", "pk"), ROWS_A_PAGE)
     record(request.user, "discrepancies.listed")
     rows = [(pair, pairs.cause_of(pair)) for pair in page]
     return render(
@@ -70,7 +71,7 @@ def overdue(request: UserRequest) -> HttpResponse:
     late = follow_up.overdue(request.user, months).prefetch_related("case__follow_up_notes")
     high, rest = late.filter(result__in=NEEDS_A_BIOPSY), late.exclude(result__in=NEEDS_A_BIOPSY)
     others = "others" in request.GET
-    page = page_of(request, (rest if others else high).order_by("day", "pk"))
+    page = page_of(request, (rest if others else high).order_by("day", "pk"), ROWS_A_PAGE)
     record(request.user, "follow_up.listed")
     rows = [(one, follow_up.due_on(one, months), list(one.case.follow_up_notes.all())[-1:]) for one in page]
     counts = {"high_count": count_up_to(COUNTED, high), "other_count": count_up_to(COUNTED, rest)}

@@ -26,7 +26,7 @@ from portal.reports.blinding import readable_reports
 from portal.reports.models import Opinion, Step
 from portal.workload.log import SUPERVISORS
 
-SIGNED_A_PAGE = 12
+SIGNED_A_PAGE, CASES_A_PAGE = 12, 25
 
 
 @allow(GET, *STAFF)
@@ -82,7 +82,7 @@ def _page(request: UserRequest, period: Period, comment: str = "", status: int =
 def cases(request: UserRequest) -> HttpResponse:
     period, figure = period_in(request.GET), request.GET.get("figure", "cases")
     title, found = cases_behind(request.user, period, figure)
-    page = page_of(request, found)
+    page = page_of(request, found, CASES_A_PAGE)
     reports = readable_reports(request.user).filter(case__in=[case.pk for case in page]).order_by("version")
     first, current, calls = {}, {}, defaultdict(list)
     for one in reports.select_related("signed_by").defer("content", "fhir"):

@@ -2,6 +2,7 @@ from datetime import timedelta
 
 import pytest
 from django.core.exceptions import ValidationError
+from django.urls import reverse
 from django.utils import timezone
 
 from annotations.learning.snapshots import learnable_cells, take_snapshot
@@ -12,7 +13,7 @@ from portal.reports import rescreen
 from portal.reports.models import Draw
 from portal.workload.limits import set_limits
 from portal.workload.log import correct_log
-from portal.workload.models import Limits, WorkDay
+from portal.workload.models import Limits, Screening, WorkDay
 from tests.portal.reports.bench import HSIL, add_field, attempt, fix_the_draw, label, take
 
 pytestmark = pytest.mark.usefixtures("no_pdf")
@@ -42,6 +43,8 @@ def test_negatives_released_in_minutes_are_challenged_and_then_stopped(release, 
     assert [release(minutes=0.05) for _ in range(27)] == ["fine"] * 13 + ["warn"] * 13 + ["stop"]
     client, today = client_for(cytotech), timezone.localdate()
     address = f"/quality/workload/{cytotech.pk}/"
+    onward = reverse("after-signout", args=[Screening.objects.latest("id").case_id])
+    assert "Slow down: you have screened 26 slides" in client.get(onward, follow=True).text
     assert "Too fast" in client.get("/quality/workload/", follow=True).text
     assert "more hours than the day has had" in client.post(address, {"day": today, "hours": 9}).text
     assert "measured 0.1, entered" in client.post(address, {"day": today, "hours": 3}, follow=True).text
