@@ -117,7 +117,7 @@ def waiting_now(found: Figures) -> Table:
 
 def titles(found: Figures) -> dict[str, str]:
     """Each figure that this reader is shown, with the words that say what it is."""
-    named = {}
+    named: dict[str, str] = {}
     for table in [waiting_now(found), *tables(found)]:
         for name, cells in table.all_rows:
             for column, cell in zip(table.columns[1:], cells, strict=True):

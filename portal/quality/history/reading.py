@@ -96,7 +96,9 @@ def _into_its_column(row: Row) -> None:
 
 def _row(row: Row, values: dict[str, Any]) -> HistoryRow:
     parts = " ".join(values[part] for part in ("given_name", "family_name") if part in values)
-    who = {name: values[name] for name in ("patient_id", "issuer", "name", "birth_date") if name in values}
+    who: dict[str, Any] = {
+        name: values[name] for name in ("patient_id", "issuer", "name", "birth_date") if name in values
+    }
     found = HistoryRow(row.line, {"name": parts, **who}, problems=row.problems)
     if not found.problems:
         found.problems += [f"{HISTORY.title_of(c)} is missing." for c in HISTORY.required if c not in values]

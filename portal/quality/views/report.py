@@ -1,6 +1,7 @@
 """The report's page, its downloads, and the cases behind a figure."""
 
 from collections import defaultdict
+from datetime import datetime
 
 from django.contrib import messages
 from django.http import FileResponse, HttpResponse
@@ -84,7 +85,8 @@ def cases(request: UserRequest) -> HttpResponse:
     title, found = cases_behind(request.user, period, figure)
     page = page_of(request, found, CASES_A_PAGE)
     reports = readable_reports(request.user).filter(case__in=[case.pk for case in page]).order_by("version")
-    first, current, calls = {}, {}, defaultdict(list)
+    first: dict[int, datetime] = {}
+    current, calls = {}, defaultdict(list)
     for one in reports.select_related("signed_by").defer("content", "fhir"):
         first.setdefault(one.case_id, one.signed_at)
         current[one.case_id] = one
