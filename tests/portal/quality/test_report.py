@@ -13,10 +13,11 @@ from django.utils import timezone
 
 from annotations.models import ModelVersion, Promotion, Snapshot, Study
 from portal.backups.files import stored_files
+from portal.erasure.erasing import erase_patient
 from portal.learning.models import Approval
 from portal.quality.discrepancies import discrepancies, record_cause, state_of
 from portal.quality.history.importing import import_history
-from portal.quality.models import SignedQualityReport
+from portal.quality.models import Discrepancy, SignedQualityReport
 from portal.reports.lookback import close_look_back
 from portal.reports.models import LookBack, Report
 from portal.reports.past_results import record_histology
@@ -221,6 +222,20 @@ def test_late_news_changes_the_count_and_a_signed_report_stays(lab, admin, patho
         assert said in words
     assert ("Signed by First Pathologist" in words, "Test Patient" in words) == (True, False)
     assert signed.pdf.name in [file.name for file in stored_files(SignedQualityReport._meta.apps)]
+
+    # An erased patient leaves the totals, with her biopsies, causes and look-backs. The work was still done.
+    for name in "JK":
+        her = lab[name].patient
+        erase_patient(
+            admin, her, patient_id=her.identifier, reason="Asked", decided_by="Court", decision="Order"
+        )
+    found = figures_for(admin)
+    assert (found["lab"]["cases"], found["hsil_predictive_value"]["of"], found["workload"][0]["slides"]) == (
+        12,
+        1,
+        8,
+    )
+    assert (Discrepancy.objects.count(), LookBack.objects.count()) == (0, 0)
 
 
 def test_a_blind_reader_learns_nothing(lab, admin, pathologist, second_pathologist, client_for):
