@@ -101,7 +101,7 @@ def _place(incoming: Incoming, accession: str, **details: Any) -> Case:
         patient_id, issuer = patient.identifier, patient.issuer
     name = (patient.name if patient else "") or identity.name
     who = {"patient_id": patient_id, "issuer": issuer, "name": name, "birth_date": identity.birth_date}
-    return place_order(incoming.actor, accession=accession, **who, **details).case  # type: ignore[arg-type]
+    return place_order(incoming.actor, accession=accession, **who, **details).case
 
 
 def _last_said(case: Case) -> dict[str, Any]:
@@ -126,10 +126,8 @@ def _details(group: Segments, message: Segments) -> dict[str, Any]:
     priority = group.first("TQ1")(9) or orc(7, 6) or obr(27, 6) or obr(5)
     test = " ".join(obr.components(4, 5))
     stated = spm(4, 2) or spm(4) or obr(15, 1, 2) or obr(15)
-    specimen = specimen_in(spm.whole(4).replace("^", " ") or obr.whole(15).replace("^", " "))
-    specimen = (
-        specimen or specimen_in(test) or (Specimen.LIQUID_BASED if obr(4) == LIQUID_BASED_REPORT else "")
-    )
+    named = specimen_in(spm.whole(4).replace("^", " ") or obr.whole(15).replace("^", " "))
+    specimen = named or specimen_in(test) or (Specimen.LIQUID_BASED if obr(4) == LIQUID_BASED_REPORT else "")
     asked = [obx for obx in group.all("OBX") if obx.value()]
     period = next((obx for obx in asked if obx(3) == LAST_PERIOD and re.match(r"\d{8}", obx(5))), None)
     history = [

@@ -105,6 +105,13 @@ def is_misaddressed(message: Message) -> bool:
     return bool(report and not message.withdrawal and report.patient_id != report.case.patient_id)
 
 
+def queue_readdressed() -> None:
+    """A case that is moved back may be upheld, and then no new version would bring its report."""
+    kept_back = Message.objects.filter(status=Status.SET_ASIDE, outcome=MOVED)
+    current = Report.objects.current().filter(pk=OuterRef("report"), patient=F("case__patient"))
+    kept_back.filter(Exists(current)).update(status=Status.QUEUED, outcome="", status_since=timezone.now())
+
+
 def _send(message: Message) -> None:
     queued = Message.objects.filter(pk=message.pk, status=Status.QUEUED)
     if is_misaddressed(message):

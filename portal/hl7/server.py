@@ -9,7 +9,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
-from django.conf import settings
 from django.db import close_old_connections, connection
 
 from portal.hl7 import tls
@@ -17,13 +16,14 @@ from portal.hl7.intake import file_waiting, receive
 from portal.hl7.links import forget_strangers
 from portal.hl7.mllp import framed, frames, pieces_of
 from portal.hl7.models import Peer
-from portal.hl7.outbox import send_due
+from portal.hl7.outbox import queue_readdressed, send_due
 from portal.hl7.peers import peer_at
 from portal.server.zones import follow_lab_zone
 
 MOST_CONNECTIONS = 32
 SECONDS_TO_SHAKE_HANDS = 10
 SECONDS_BETWEEN_LOOKS = 1
+SECONDS_BETWEEN_SWEEPS = 5
 SECONDS_BETWEEN_TIDYING = 3600
 
 log = logging.getLogger(__name__)
@@ -32,7 +32,8 @@ log = logging.getLogger(__name__)
 def run(listener: socket.socket) -> None:
     """Never returns. Being killed at any point loses nothing, so there is nothing to wind down."""
     _start(partial(_repeat, _Senders().look, SECONDS_BETWEEN_LOOKS))
-    _start(partial(_repeat, file_waiting, min(settings.SWEEP_SECONDS, 5)))
+    for sweep in (file_waiting, queue_readdressed):
+        _start(partial(_repeat, sweep, SECONDS_BETWEEN_SWEEPS))
     _start(partial(_repeat, forget_strangers, SECONDS_BETWEEN_TIDYING))
     accept(listener)
 

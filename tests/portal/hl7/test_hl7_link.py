@@ -17,6 +17,7 @@ from portal.cases.models import Case
 from portal.hl7 import server
 from portal.hl7.mllp import MAX_BYTES
 from portal.hl7.models import Message
+from portal.hl7.outbox import send_due
 from portal.hl7.peers import peer_at, save_peer
 from portal.supervisor.hl7 import hl7_process
 from tests.lis import (
@@ -70,6 +71,23 @@ def test_bad_frames_are_rejected_and_stop_nothing(transactional_db):
         link.sendall(b"".join([*bad, frame(order())[1:], frame(message("ACK", "MSA|AA|1")), frame(order())]))
         assert codes(link, 6) == ["AR"] * 5 + ["AA"]
     assert Case.objects.count() == 1
+
+
+def test_two_connections_and_two_senders_double_nothing(postgres, inbox, peer, pathologist):
+    text = order()
+    with listening() as connect, connect() as one, connect() as other:
+        for link in (one, other):
+            link.sendall(frame(text))
+        assert codes(one) == codes(other) == ["AA"]
+    take(pathologist, Case.objects.get(), "sign")
+
+    def second_sender():
+        send_due(peer)
+        connection.close()
+
+    inbox.mishaps = [second_sender]  # It starts while the first waits for its answer.
+    send_due(peer)
+    assert (len(inbox.arrivals), Message.objects.count()) == (1, 2)
 
 
 def test_only_a_listed_peer_is_heard(transactional_db):

@@ -1,3 +1,4 @@
+import re
 from datetime import date
 
 import pytest
@@ -10,6 +11,7 @@ from portal.erasure.erasing import erase_patient
 from portal.hl7.models import Filing, Message
 from portal.hl7.peers import save_peer
 from tests.lis import merge, message, order, pid, result, segment
+from tests.needs import CHECKOUT
 from tests.portal.reports.bench import state_of, take
 
 OTHER = pid("P2", "Else^Someone", "19700101")
@@ -58,6 +60,18 @@ def test_a_control_id_that_is_used_again_loses_no_order(tell):
     tell(first := order())
     assert tell(first.replace("A1", "A2").replace("PL1", "PL2")) == "AA"
     assert Case.objects.count() == 2
+
+
+def test_the_manual_s_messages_are_filed_however_their_lines_end(tell):
+    ordered, resulted = (
+        [line.strip() for line in block.strip().splitlines()]
+        for block in re.findall(r"```text(.*?)```", (CHECKOUT / "docs/integration/hl7.md").read_text(), re.S)
+    )
+    for start, end in (("", "\r"), ("", "\n"), ("\ufeff", "\r\n")):
+        assert tell(start + end.join(ordered) + end) == "AA"
+    assert tell("\r".join(ordered).translate(str.maketrans("|^", "!$")).replace("2.5.1", "2.3")) == "AA"
+    assert tell("\r".join([ordered[0].replace("ORM^O01", "ORU^R01"), ordered[1], *resulted])) == "AA"
+    assert Case.objects.get().hpv_details == "Genotype 16; Aptima; tested 1 Mar 2026"
 
 
 def test_cancelling(tell, pathologist):

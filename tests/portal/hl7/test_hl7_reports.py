@@ -8,7 +8,7 @@ from portal.accessioning.moving import move_case
 from portal.accounts.roles import CONSOLE
 from portal.cases.models import Case
 from portal.hl7.models import Message
-from portal.hl7.outbox import send_due
+from portal.hl7.outbox import queue_readdressed, send_due
 from portal.hl7.peers import save_peer
 from portal.reports.second_opinions import ask
 from tests.lis import escaped, obx, order, pid, result, unescaped
@@ -132,6 +132,16 @@ def test_a_report_on_the_wrong_patient_is_withdrawn_or_never_sent(
     sent = [(got.pid.pid_3.cx_1.value, got.obx[0].obx_11.value) for got in inbox.reports]
     assert sent == [("T0001", "F"), ("T0001", "W")] * had_gone + [("Right", "C")]
     assert inbox.reports[-1].name == ("Patient", "Right")
+
+
+def test_a_report_that_was_kept_back_goes_if_the_move_was_a_mistake(inbox, deliver, case, pathologist, admin):
+    take(pathologist, case, "sign")
+    for patient_id, sent in (("Another", 0), ("T0001", 1)):
+        move_case(admin, case, patient_id=patient_id, name="Test Patient 1", reason="A slip")
+        for _ in range(2):
+            queue_readdressed()
+            deliver()
+        assert len(inbox.arrivals) == sent
 
 
 def test_a_lis_may_get_only_what_it_ordered(tell, peer, inbox, deliver, case, pathologist):
