@@ -17,7 +17,7 @@ QUICK = {"CYTODESK_LEASE_SECONDS": "6", "CYTODESK_SWEEP_SECONDS": "1"}
 QUEUES = ("--queues", "uploads", "slides")
 REGIONS = (
     "SELECT r.status, r.attempts FROM annotations_region r JOIN annotations_analysis a "
-    "ON a.id = r.analysis_id WHERE image_id = {} ORDER BY r.id"
+    'ON a.id = r.analysis_id WHERE image_id = {} ORDER BY top, "left"'
 )
 _numbers = itertools.count(1)
 
