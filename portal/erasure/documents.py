@@ -20,7 +20,7 @@ NOBODY = {"name": "An erased patient", "identifier": "(erased)", "issuer": "", "
 
 def remove_name(actor: Actor, report: Report) -> str:
     """From a report whose case has been moved to another patient. Returns the name of its old file."""
-    content = report.content | {"patient": NOBODY}
+    content = report.content | {"patient": NOBODY, "erased": True}
     if content.get("amendment"):
         content["amendment"] = content["amendment"] | {"corrected": []}
     cells = showable_cells(report.case).in_bulk([cell["id"] for cell in content["key_cells"]])

@@ -16,6 +16,8 @@ from annotations.models import Image, Slide
 from portal.accessioning.aside import images_aside, origins
 from portal.audit.models import Event, FormerIdentifier
 from portal.cases.models import NOT_READ, Alias, Case, Patient
+from portal.hl7.links import messages_of
+from portal.hl7.models import Message
 from portal.refusals import Conflict
 from portal.reports.blinding import blind_to
 from portal.reports.models import Report
@@ -130,7 +132,12 @@ class Holdings:
         if misfiled := self.misfiled_reports.count():
             said.append(
                 f"{misfiled} signed report{'s' * (misfiled > 1)} named her by mistake, in another "
-                "patient's case. The findings stay there, and the PDF is made again without her details."
+                "patient's case. The findings stay there, and the PDF is made again without her details. "
+                "A LIS that has it under her name will not be told: withdraw it there."
+            )
+        if unsent := messages_of(self.patient).filter(status=Message.Status.QUEUED).count():
+            said.append(
+                f"The LIS has not acknowledged {unsent} of her HL7 messages, which will never be sent."
             )
         if connection.vendor == "postgresql":
             said.append(

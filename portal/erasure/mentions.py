@@ -13,7 +13,6 @@ from portal.accounts.models import User
 from portal.cases.models import Case, Patient
 
 SHORTEST = 5  # Shorter IDs, such as "12", turn up everywhere by chance.
-MOST_LISTED = 20
 # They are large, and hold no text that a person or another system wrote.
 NUMBERS_ONLY = {"Analysis", "Cell", "Prediction", "Region", "Review", "SnapshotCase", "SnapshotCell"}
 
@@ -65,7 +64,7 @@ def places_of(words: Words) -> list[str]:
             if isinstance(field, CharField | TextField | JSONField) and field.name != "search_text":
                 rows = words.rows_with(table._base_manager.all(), field.name)
                 found += [f"{_where(row)} ({field.verbose_name})" for row in rows]
-    return found[:MOST_LISTED] + [f"{len(found) - MOST_LISTED} more"] * (len(found) > MOST_LISTED)
+    return found
 
 
 def _where(row: Model) -> str:

@@ -16,11 +16,13 @@ from portal.audit.trail import record
 from portal.celery import app, send
 from portal.erasure.compacting import compact
 from portal.erasure.mentions import Words, places_of
+from portal.erasure.messages import remove_broken_messages
 from portal.erasure.models import Erasure
 from portal.erasure.rows import unused
 from portal.erasure.trail import blank_mentions, blank_rows
 
 RESEND_AFTER = timedelta(minutes=5)
+MOST_LISTED = 20
 
 log = logging.getLogger(__name__)
 
@@ -57,9 +59,10 @@ def _remove(left: Leftovers) -> list[str]:
     words = Words(chain(*left["identifiers"].values()))
     blank_rows(left["patients"], left["cases"])  # again, for whoever was looking at her as she was erased
     blank_mentions(left["identifiers"], left["images"], words)
-    if places := places_of(words):
-        return [f"Her name or one of her numbers is in records that are not hers: {'; '.join(places)}."]
-    return []
+    if not (places := remove_broken_messages(words) + places_of(words)):
+        return []
+    listed = places[:MOST_LISTED] + [f"{len(places) - MOST_LISTED} more"] * (len(places) > MOST_LISTED)
+    return [f"Her name or one of her numbers is in records that are not hers: {'; '.join(listed)}."]
 
 
 def _too_large(tables: list[str]) -> str:

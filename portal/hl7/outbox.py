@@ -102,6 +102,8 @@ def _add(peer: Peer, report: Report, *, withdrawal: bool) -> None:
 
 def is_misaddressed(message: Message) -> bool:
     report = message.report
+    if report and report.content.get("erased"):  # It was signed for a patient who has since been erased.
+        return True
     return bool(report and not message.withdrawal and report.patient_id != report.case.patient_id)
 
 

@@ -32,10 +32,16 @@ from portal.cases.models import Case, Patient
 from portal.cases.relations import keys_to
 from portal.erasure import rows, tasks
 from portal.erasure.models import Erasure
+from portal.hl7.intake import receive
+from portal.hl7.mllp import Frame
+from portal.hl7.models import Message
+from portal.hl7.outbox import is_misaddressed
+from portal.hl7.peers import peer_at
 from portal.learning import studies
 from portal.learning.known_results import known_results
 from portal.learning.models import Approval
 from portal.reports.models import LookBack, Report
+from tests import lis
 from tests.desk import blindfold, file_image
 from tests.factories import confirm, make_model, png
 from tests.portal.erasure.searching import places_with
@@ -115,6 +121,20 @@ def test_nothing_of_her_is_left_and_everyone_else_is_whole(
     set_aside(admin, aside := file_image(unfinished, name="quillfeather-3.png"), reason="Blurred")
     taught = Slide.objects.create(subject=keys[1], imported=True)
 
+    # HL7: an order, a result that waits for its own, one that is refused, and one that is past reading.
+    peer, who = peer_at("127.0.0.1"), lis.pid("ZQ-771204", "Quillfeather^Zoë", "19710329")
+    for text in (
+        lis.order(accession="ZQX-0003", who=who),
+        lis.result(accession="ZQX-0009", number="PL9", who=who),
+        lis.order(accession="KEEP-0001", number="PL8", who=who),
+        "MSH is missing, ZQ-OLD-88 Maidenhair",
+        lis.order(accession="KEEP-0003", number="PL7", who=lis.pid("OK-555001", "Keeper^Olive", "")),
+    ):
+        receive(peer, Frame(text.encode()))
+    assert list(Message.objects.order_by("id").values_list("status", flat=True)) == [
+        *("filed", "waiting", "refused", "refused", "filed")
+    ]
+
     # Work in hand, and files that never became images.
     blindfold(second_pathologist, unfinished, pathologist)
     unfinished.drafts.create(author=cytotech, findings={"comment": "Marmalade again"})
@@ -148,6 +168,7 @@ def test_nothing_of_her_is_left_and_everyone_else_is_whole(
             "ZQ-OLD-88",
             "ZQ-TYPO-9",
             "1971-03-29",
+            "19710329",
             "29 Mar 1971",
         ),
         *(
@@ -184,6 +205,8 @@ def test_nothing_of_her_is_left_and_everyone_else_is_whole(
     erased = Event.objects.get(action="patient.erased")
     assert erased.user == admin and erased.details.items() >= (DECIDED | {"inside_retention": True}).items()
 
+    assert Message.objects.get().patient == bystander.patient
+    assert is_misaddressed(Message(report=misfiled.reports.get()))
     assert set(Image.objects.all()) == {shared, strayed} and shared.read() == same_bytes
     assert Image.objects.get(pk=shared.pk).moved and not list(verify_lab())
     assert [entry.cell.image for entry in entries_of(Snapshot.objects.get())] == [shared]
@@ -318,7 +341,7 @@ BY_NAME = {
 DECLARED = {"annotations.ModelVersion"}
 NO_PATIENTS_IN_APPS = {"accounts", "auth", "axes", "contenttypes", "server", "sessions", "status"}
 NO_PATIENTS = {
-    "learning.StoredOverview",
+    *("hl7.Peer", "learning.StoredOverview"),
     *("bench.Bench", "bench.Objective", "bench.Preferences", "reports.CannedComment"),
     *("annotations.LabLabel", "annotations.Promotion", "audit.Redaction", "history.Recommendation"),
     *("reports.FeedCounter", "reports.Namespace", "reports.Recount", "annotations.Traineeship"),

@@ -194,7 +194,14 @@ def test_every_table_that_names_a_patient_has_been_thought_of():
     """A merge moves the rows of a new table by itself. Check that this is right for it, then add it here."""
     relations = Patient._meta.get_fields(include_hidden=True)
     assert {field.related_model._meta.label for field in relations if field.is_relation} == {
-        *("cases.Alias", "cases.Case", "cases.Likeness", "history.PastResult", "reports.Report"),
+        *(
+            "cases.Alias",
+            "cases.Case",
+            "cases.Likeness",
+            "history.PastResult",
+            "hl7.Message",
+            "reports.Report",
+        ),
     }
 
 
