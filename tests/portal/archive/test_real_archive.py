@@ -44,6 +44,7 @@ def lay_out(folder, slides, fields):
     (folder / "results.csv").write_text("\n".join(rows))
 
 
+@pytest.mark.own_lab
 def test_train_validate_and_predict_by_case_need_no_server(mendeley, command, tmp_path):
     old, new, model = tmp_path / "old", tmp_path / "new", tmp_path / "model"
     spare = list(write_archive(old, mendeley, abnormal=7, normal=9, fields=3).items())

@@ -6,6 +6,7 @@ from django.core.management import call_command
 from annotations.models import Image
 
 
+@pytest.mark.own_lab
 @pytest.mark.django_db
 def test_a_small_archive_teaches_a_lab_of_its_own(real_data, capsys):
     call_command("benchmark", "archive", str(real_data), "--json", "--fields=3", "--seeds=2", "--seed=100")

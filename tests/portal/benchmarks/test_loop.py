@@ -9,6 +9,7 @@ from diagnosis.datasets import Specimen
 from portal.benchmarks.loop.rounds import split_by_field
 
 
+@pytest.mark.own_lab
 @pytest.mark.django_db
 def test_a_small_loop_learns_in_a_lab_of_its_own(real_data, tmp_path, capsys):
     plot = tmp_path / "curve.svg"
