@@ -66,7 +66,7 @@ def render_quality(found: Figures, signed: SignedQualityReport | None = None) ->
 
 def _table(sheet: QualitySheet, table: Table) -> None:
     widths: list[float] = [*SENTENCE_WIDTHS] if table.words else _widths(table)
-    sheet.keep_together(min(28 + 5 * len(table.all_rows), 110))
+    sheet.keep_together(min(40 + 5 * len(table.all_rows), 110))
     sheet.rule()
     sheet.words(table.title, 11, bold=True)
     if table.note:
@@ -81,10 +81,10 @@ def _table(sheet: QualitySheet, table: Table) -> None:
 
 
 def _widths(table: Table) -> list[float]:
-    """Each column has room for its longest figure, and for the longest word of its title."""
+    """Each column has room for its longest figure, and for its title in two lines."""
     first = 34 if len(table.columns) > 6 else 44 if table.wide else 78
     letters = [
-        2 + max(map(len, [*title.split(), *(cells[place].text for _, cells in table.all_rows)]))
+        2 + max(len(title) // 2, *map(len, [*title.split(), *(row[place].text for _, row in table.all_rows)]))
         for place, title in enumerate(table.columns[1:])
     ]
     return [first, *((WIDTH - first) * each / sum(letters) for each in letters)]

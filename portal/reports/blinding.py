@@ -54,10 +54,15 @@ def is_blind(actor: object, case: Case) -> bool:
     return Case.objects.filter(blind_to(actor), pk=case.pk).exists()
 
 
-def withheld_from(actor: object) -> list[int]:
-    """The cases that this reader must read blind, but for held negatives, which have no report to hide."""
+def withheld_ids(actor: object) -> QuerySet[Case, Any]:
+    """`blind_case_ids` without the held negatives, which are many and have no report to hide."""
     drawn_late = Case.objects.filter(held_from(actor), state=Case.State.ATTENTION)
-    return [*asked_of(actor), *drawn_late.values_list("pk", flat=True)]
+    ids = drawn_late.order_by().values_list("pk", flat=True)
+    return ids.union(asked_of(actor)) if _reader(actor) else ids
+
+
+def withheld_from(actor: object) -> list[int]:
+    return list(withheld_ids(actor))
 
 
 def readable_reports(actor: object) -> ReportQuerySet:

@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 from django.db import transaction
-from django.db.models import OuterRef, QuerySet, Subquery
+from django.db.models import OuterRef, Q, QuerySet, Subquery
 from django.utils import timezone
 
 from portal.accounts.models import User
@@ -13,7 +13,7 @@ from portal.cases.models import Case, Patient
 from portal.refusals import Conflict, Refused
 from portal.reports.attention import bring_back
 from portal.reports.bethesda import HSIL_OR_WORSE, Result
-from portal.reports.blinding import withheld_from
+from portal.reports.blinding import withheld_ids
 from portal.reports.comparison import Ungraded, graver
 from portal.reports.history import Test, archived, results_of
 from portal.reports.models import LookBack, LookBackQuerySet, Report
@@ -51,14 +51,14 @@ def readable_look_backs(actor: object) -> LookBackQuerySet:
     """Including those that have lapsed."""
     if not has_role(actor, *READERS):
         return LookBack.objects.none()
-    blind = withheld_from(actor)
+    blind = withheld_ids(actor)
     return LookBack.objects.exclude(case__in=blind).exclude(earlier__in=blind)
 
 
 def look_backs_for(actor: object) -> QuerySet[LookBack]:
     """Those that are due, and those that were recorded."""
     readable, reports = readable_look_backs(actor), Report.objects.filter(case=OuterRef("case"))
-    listed = readable.due() | readable.exclude(outcome="")
+    listed = readable.filter(Q(pk__in=LookBack.objects.due().values("pk")) | ~Q(outcome=""))
     return listed.select_related("case", "earlier__patient", "past__patient", "closed_by").annotate(
         signed_at=Subquery(
             reports.filter(result__in=HSIL_OR_WORSE).order_by("version").values("signed_at")[:1]
