@@ -37,7 +37,7 @@ class SetAsideForm(forms.Form):
 
 
 class MessageFilter(filters.FilterSet):
-    search = filters.CharFilter(method="naming", label="Accession, patient ID or control ID")
+    search = filters.CharFilter(method="naming", label="Accession or an ID")
     status = filters.ChoiceFilter(
         method="having",
         empty_label="Any",

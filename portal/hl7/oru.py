@@ -64,7 +64,7 @@ def with_pdf(body: bytes, report: Report) -> bytes:
 def _message(peer: Peer, report: Report, key: str, status: str, each: str, found: list[Observation]) -> bytes:
     content, order = report.content, _order(peer, report)
     patient, signed_at = content["patient"], timestamp(content["signed_at"])
-    number = content.get("order_number") or report.case.order_number  # The order may have come late.
+    number = _order_number(report)
     placer = order["placer"] if order.get("placer", [None])[0] == number else number
     usual = fold(patient["issuer"]) == fold(peer.device.issuer)
     authority = (peer.authority if usual else "") or patient["issuer"]
@@ -112,6 +112,14 @@ def _order(peer: Peer, report: Report) -> Json:
     """A LIS matches a result to its order by the order's own codes."""
     filings = Filing.objects.filter(case=report.case_id, topic=Filing.Topic.ORDER, message__peer=peer)
     return getattr(filings.last(), "said", {})
+
+
+def _order_number(report: Report) -> str:
+    """Empty if it was ordered for another patient, since a LIS would file the report under that order."""
+    number = report.content.get("order_number") or report.case.order_number  # The order may have come late.
+    orders = Filing.objects.filter(case=report.case_id, topic=Filing.Topic.ORDER, number=number)
+    ordered_for = set(orders.values_list("message__patient", flat=True)) - {None}
+    return "" if ordered_for and report.patient_id not in ordered_for else number
 
 
 def _name(report: Report) -> list[str]:

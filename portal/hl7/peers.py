@@ -11,7 +11,7 @@ from portal.audit.trail import record
 from portal.hl7.models import LOOPBACK, Peer
 from portal.reports.models import FeedCounter
 
-FIRST_PEER = "HL7 from this machine"
+FIRST_PEER = "Local LIS"
 
 
 def peer_at(address: str) -> Peer | None:

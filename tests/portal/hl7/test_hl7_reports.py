@@ -120,17 +120,18 @@ def test_the_status_page_sees_that_nothing_is_sending(
 
 @pytest.mark.parametrize("had_gone", [True, False])
 def test_a_report_on_the_wrong_patient_is_withdrawn_or_never_sent(
-    had_gone, inbox, deliver, case, pathologist, admin
+    had_gone, tell, inbox, deliver, pathologist, admin
 ):
-    take(pathologist, case, "sign")
+    tell(order())
+    take(pathologist, case := Case.objects.get(), "sign")
     if had_gone:
         deliver()
     move_case(admin, case, patient_id="Right", name="Patient, Right", reason="Wrong label")
     take(pathologist, case, "amend", reason="Wrong patient")
     deliver()
 
-    sent = [(got.pid.pid_3.cx_1.value, got.obx[0].obx_11.value) for got in inbox.reports]
-    assert sent == [("T0001", "F"), ("T0001", "W")] * had_gone + [("Right", "C")]
+    sent = [(got.pid.pid_3.cx_1.value, got.obr.obr_2.value, got.obx[0].obx_11.value) for got in inbox.reports]
+    assert sent == [("P1", "PL1", "F"), ("P1", "PL1", "W")] * had_gone + [("Right", "", "C")]
     assert inbox.reports[-1].name == ("Patient", "Right")
 
 
