@@ -74,7 +74,7 @@ def scale_from_fields(objective: Objective) -> FieldScale:
         )
     found = list(images.order_by("id").values_list("width", "height", "analysis__microns_per_pixel"))
     pixels = found[-1][0] * found[-1][1] if found else 0
-    scales = [scale for width, height, scale in found if width * height == pixels]
+    scales = [scale for width, height, scale in found if scale and width * height == pixels]
     if len(scales) < FEWEST_FIELDS:
         first = (
             "Clear this objective's scale first. Then capture" if objective.microns_per_pixel else "Capture"

@@ -78,7 +78,7 @@ class UnfiledPicture(models.Model):
 
     bench = models.ForeignKey(Bench, models.PROTECT, related_name="unfiled")
     name = models.CharField(max_length=255)
-    file = models.CharField(max_length=200)
+    file = models.FileField(max_length=200)
     sha256 = models.CharField(max_length=64, unique=True)
     saved_at = models.DateTimeField(help_text="By the file's own date, which may be wrong.")
 

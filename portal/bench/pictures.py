@@ -104,7 +104,7 @@ def candidates(picture: UnfiledPicture) -> list[Case]:
 
 
 def read(picture: UnfiledPicture) -> bytes:
-    return b"".join(storage.read(picture.file))
+    return b"".join(storage.read(str(picture.file)))
 
 
 @transaction.atomic
@@ -118,4 +118,4 @@ def settle(actor: Actor, picture: UnfiledPicture, case: Case | None) -> None:
     record(actor, "picture.filed" if case else "picture.discarded", picture, case=case)
     note_arrival(picture.sha256)
     picture.delete()
-    transaction.on_commit(lambda: storage.backend().delete(picture.file))
+    transaction.on_commit(lambda: storage.backend().delete(str(picture.file)))

@@ -29,7 +29,7 @@ PREVIEW_PIXELS = 640
 
 def _here(request: HttpRequest) -> Bench | None:
     """The bench that this computer stands at."""
-    return Bench.objects.filter(pk=request.get_signed_cookie(COOKIE, None)).first()
+    return Bench.objects.filter(pk=request.get_signed_cookie(COOKIE, "0") or 0).first()
 
 
 @allow(GET_OR_POST, *READERS)

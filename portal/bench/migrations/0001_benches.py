@@ -124,7 +124,7 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 ("name", models.CharField(max_length=255)),
-                ("file", models.CharField(max_length=200)),
+                ("file", models.FileField(max_length=200, upload_to="")),
                 ("sha256", models.CharField(max_length=64, unique=True)),
                 ("saved_at", models.DateTimeField(help_text="By the file's own date, which may be wrong.")),
                 (

@@ -124,7 +124,7 @@ def test_a_picture_that_is_saved_late_is_never_the_next_patients(
     after_commit[-1]()
     assert "dealt with this picture already" in answer.text
     assert (names(case), names(following), names()) == (["late.png"], [], [])
-    assert not following.refused_files.exists() and not storage.backend().exists(picture.file)
+    assert not following.refused_files.exists() and not storage.backend().exists(picture.file.name)
 
 
 def test_a_picture_between_cases_waits(rig, case):

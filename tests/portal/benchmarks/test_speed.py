@@ -50,6 +50,7 @@ def test_one_field_in_ten_of_the_compared_slide_is_abnormal(real_data):
     assert sum(any(mark.label != "NILM" for mark in field.marks) for field in fields) == 5
 
 
+@pytest.mark.own_lab
 def test_every_way_is_timed_on_the_same_field_and_the_ratios_follow(one_small_field, capsys):
     call_command("benchmark", "speed", one_small_field, "--json")
     result = json.loads(capsys.readouterr().out)
