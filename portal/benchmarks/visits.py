@@ -52,6 +52,7 @@ def visits(reader: Visitor, admin: Visitor, lab: dict[str, Any]) -> dict[str, Vi
             "check a negative report": partial(check_a_negative, reader, lab["slide"]),
             "dashboard": page("/dashboard/", year=lab["year"]),
             "models": page("/models/"),
+            "training data": page("/models/data/"),
         },
     }
 

@@ -5,10 +5,7 @@ from collections.abc import Iterator
 from datetime import date
 from typing import Any
 
-from django.db.models import Count, QuerySet
-
-from annotations.learning.snapshots import learnable_cells
-from annotations.models import Image, LabLabel, ModelVersion
+from annotations.models import LabLabel, ModelVersion
 from annotations.review.labels import UNSURE, reader_labels
 from diagnosis.model.refit import MIN_CELLS_PER_LABEL
 from portal.learning.charts import Axis, line_chart, percent_axis
@@ -100,9 +97,8 @@ def agreement_chart(weeks: list[dict[str, Any]]) -> dict[str, Any] | None:
     )
 
 
-def label_table(live: ModelVersion, hidden: QuerySet[Image]) -> list[dict[str, Any]]:
-    cells = learnable_cells().exclude(image__in=hidden)
-    counts = Counter(dict(cells.values_list("label").annotate(Count("id"))))
+def label_table(live: ModelVersion, cells: dict[str, int]) -> list[dict[str, Any]]:
+    counts = Counter(cells)
     own = {label.name: label for label in LabLabel.objects.all()}
     return [
         {

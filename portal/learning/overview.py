@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass
 from datetime import date, datetime, timedelta
 from typing import Any
 
-from django.db.models import Max, QuerySet
+from django.db.models import Count, Max, QuerySet
 from django.utils import timezone
 
 from annotations.analysis.versions import live_version
@@ -15,8 +15,9 @@ from annotations.learning import runs
 from annotations.learning.snapshots import learnable_cells
 from annotations.models import Image, ModelVersion, Review, TrainingRun
 from annotations.review.agreement import agreement_by_device, agreement_by_week
-from annotations.review.counting import Total, count_up_to
+from annotations.review.counting import Total, count_up_to, up_to
 from annotations.review.reviewing import unsettled
+from portal import __version__
 from portal.cases.models import Case
 from portal.learning.models import StoredOverview
 from portal.learning.tracking import track
@@ -29,13 +30,18 @@ FRESH_FOR = timedelta(minutes=10)
 
 @dataclass(frozen=True)
 class Overview:
-    confirmed: Total
+    labels: dict[str, int]  # The cells that a model may learn from.
+    outdated: int
     new: Total
     unsettled: int
     weeks: list[dict[str, Any]]
     devices: list[dict[str, Any]]
     tracking: dict[str, list[dict[str, Any]]]
     counted_at: datetime | None = None  # None if it was counted for this visit.
+
+    @property
+    def confirmed(self) -> Total:
+        return up_to(COUNTED, sum(self.labels.values()))
 
 
 def overview(live: ModelVersion, actor: object) -> Overview:
@@ -44,7 +50,6 @@ def overview(live: ModelVersion, actor: object) -> Overview:
     stored = StoredOverview.objects.filter(basis=_basis(live)).first() or count_again()
     figures = stored.figures
     restored = {
-        "confirmed": Total(*figures["confirmed"]),
         "new": Total(*figures["new"]),
         "weeks": [week | {"week": date.fromisoformat(week["week"])} for week in figures["weeks"]],
         "counted_at": stored.counted_at,
@@ -67,6 +72,16 @@ def claim_recount() -> bool:
     return bool(StoredOverview.objects.filter(asked_at__lt=now - FRESH_FOR).update(asked_at=now))
 
 
+def forget_stored() -> None:
+    """After a change that whoever made it must see at once."""
+    StoredOverview.objects.all().delete()
+
+
+def outdated_images() -> QuerySet[Image]:
+    """Images of open cases that were read by a model that is no longer live."""
+    return Image.objects.filter(analysis__model__live=False, slide__case_link__case__state=Case.State.OPEN)
+
+
 def _is_large() -> bool:
     return not all(count_up_to(SMALL_LAB, table.objects.order_by()).exact for table in (Case, Review))
 
@@ -74,13 +89,14 @@ def _is_large() -> bool:
 def _basis(live: ModelVersion) -> str:
     """When this changes, the stored figures are wrong and not merely late."""
     last_run = TrainingRun.objects.filter(status=TrainingRun.Status.DONE).aggregate(last=Max("pk"))["last"]
-    return f"{live.name} {live.validated} {last_run}"
+    return f"{__version__} {live.name} {live.validated} {last_run}"
 
 
 def _count(live: ModelVersion, hidden_cases: QuerySet[Case, Any]) -> Overview:
     hidden = Image.objects.filter(slide__case_link__case__in=hidden_cases)
     return Overview(
-        confirmed=count_up_to(COUNTED, learnable_cells().exclude(image__in=hidden)),
+        labels=dict(learnable_cells().exclude(image__in=hidden).values_list("label").annotate(Count("id"))),
+        outdated=outdated_images().count(),
         new=count_up_to(COUNTED, runs.newly_confirmed()),
         unsettled=unsettled().exclude(image__in=hidden).count(),
         weeks=agreement_by_week(hidden),

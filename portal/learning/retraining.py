@@ -2,14 +2,13 @@
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import QuerySet
 
 from annotations.analysis.analysing import request_analysis
 from annotations.analysis.versions import live_version
 from annotations.errors import Refused
 from annotations.learning import promotion, runs
 from annotations.learning.training import require_packages
-from annotations.models import Image, ModelVersion, Promotion, TrainingRun
+from annotations.models import ModelVersion, Promotion, TrainingRun
 from diagnosis.extras import MissingExtra, can_have
 from portal.accessioning.ranking import note_images_changed
 from portal.accounts.roles import TRAINERS, Role, require
@@ -19,6 +18,7 @@ from portal.cases.models import Case, lock
 from portal.celery import send
 from portal.intake.tasks import wake_worker
 from portal.learning.known_results import known_results
+from portal.learning.overview import forget_stored, outdated_images
 from portal.learning.tasks import train
 
 CONSOLE_READER = 0
@@ -78,11 +78,6 @@ def roll_back(actor: object, version: ModelVersion) -> Promotion:
     return change
 
 
-def outdated_images() -> QuerySet[Image]:
-    """Images of open cases that were read by a model that is no longer live."""
-    return Image.objects.filter(analysis__model__live=False, slide__case_link__case__state=Case.State.OPEN)
-
-
 def analyse_open_cases(actor: object) -> int:
     require(actor, *TRAINERS)
     queued = 0
@@ -96,4 +91,5 @@ def analyse_open_cases(actor: object) -> int:
                 note_images_changed(locked)
                 record(actor, "case.analysed_again", case, images=len(images))
         queued += len(images)
+    forget_stored()
     return queued

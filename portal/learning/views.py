@@ -40,7 +40,7 @@ def models_page(request: HttpRequest) -> HttpResponse:
         "live_title": methods.TITLES[live.method],
         "previous": promotion.previous_version(live),
         "rolled_back": promotion.rolled_back(),
-        "outdated": retraining.outdated_images().count(),
+        "outdated": counted.outdated,
         "confirmed": counted.confirmed,
         "new": counted.new,
         "counted_at": counted.counted_at,
@@ -179,9 +179,11 @@ def _data_page(request: HttpRequest, **bound: forms.Form) -> HttpResponse:
     page = Paginator(Snapshot.objects.all(), ROWS).get_page(request.GET.get("page"))
     page.object_list = [leave_out(snapshot, blind) for snapshot in page]
     live = live_version()
+    counted = overview(live, request.user)
     context = {
+        "counted_at": counted.counted_at,
         "other_methods": {name: title for name, title in methods.TITLES.items() if name != live.method},
-        "labels": figures.label_table(live, blind),
+        "labels": figures.label_table(live, counted.labels),
         "page_obj": page,
         "layouts": training_data.LAYOUTS,
         "label_form": LabelForm(),

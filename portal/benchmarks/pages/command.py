@@ -53,7 +53,7 @@ def run(options: dict[str, Any]) -> dict[str, Any]:
         small, large = plans
         timed = {group: _time(small[group], large[group], options["repeats"]) for group in small}
     worst = {group: max(visit["ratio"] for visit in timed[group].values()) for group in RATIOS}
-    worst["models"] = timed["other"]["models"]["ratio"]
+    worst["models"] = max(timed["other"][name]["ratio"] for name in ("models", "training data"))
     return {**worst, **sizes, "visits": timed}
 
 
