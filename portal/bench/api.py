@@ -57,6 +57,7 @@ class Sitting(BenchView):
         bench, given = self.at_bench(shapes.SittingSerializer)
         sittings.sit(user_of(request), bench, **given)
         news = {"watched": bool(bench.watched), "unfiled": bench.unfiled.count()}
+        news |= {"watcher_is_silent": bench.watcher_is_silent, "watcher_holds": bench.watcher_holds}
         return Response(news | {"revision": given["case"].revision})
 
 
@@ -78,7 +79,8 @@ class Captures(BenchView):
         """Add a picture to a case, at its objective's scale."""
         wait = validated(WaitSerializer, request.query_params)["wait"]
         _, given = self.at_bench(shapes.CaptureSerializer)
-        captured = pictures.capture(user_of(request), name=given["file"].name, **given)
+        name = f"{given['objective'] or 'Field'} at {timezone.localtime():%H.%M.%S}"
+        captured = pictures.capture(user_of(request), name=name, **given)
         return Response(result_for(request, captured.image, wait))
 
 
@@ -138,13 +140,15 @@ class ObjectiveDetail(BenchView):
 class FolderClock(BenchView):
     roles = EVERYONE
 
-    @extend_schema(request=shapes.FolderSerializer, responses=shapes.ClockSerializer)
+    @extend_schema(request=shapes.PulseSerializer, responses=shapes.ClockSerializer)
     def post(self, request: Request) -> Response:
-        """Tie a folder to a bench, and read the server's clock."""
-        given = validated(shapes.FolderSerializer, request.data)
-        known = sittings.known_until(
-            pictures.watched_bench(actor_of(request), given["bench"], given["folder"])
+        """Say that a folder is being watched for a bench, and read the server's clock."""
+        given = validated(shapes.PulseSerializer, request.data)
+        bench = pictures.watched_bench(actor_of(request), given["bench"], given["folder"])
+        Bench.objects.filter(pk=bench.pk).update(
+            watcher_heard_at=timezone.now(), watcher_holds=given["holds"]
         )
+        known = sittings.known_until(bench)
         return Response({"now": timezone.now().timestamp(), "known_until": known.timestamp()})
 
 

@@ -1,12 +1,17 @@
+from datetime import timedelta
+
 from django.conf import settings
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 from django.db.models.functions import Lower
 from django.urls import reverse
+from django.utils import timezone
 
 from diagnosis.results import MAX_MICRONS_PER_PIXEL, MIN_MICRONS_PER_PIXEL
 from portal.cases.models import Case
 from portal.identifiers import validate_one_line
+
+WATCHER_PATIENCE = timedelta(seconds=12)
 
 
 class Bench(models.Model):
@@ -15,6 +20,8 @@ class Bench(models.Model):
     name = models.CharField(max_length=60, validators=[validate_one_line])
     # Two folders that fed one bench would mix two microscopes' patients.
     watched = models.CharField(max_length=300, blank=True, editable=False)
+    watcher_heard_at = models.DateTimeField(null=True, editable=False)
+    watcher_holds = models.PositiveIntegerField(default=0, editable=False, help_text="Files yet to be sent.")
 
     class Meta:
         ordering = ["name"]
@@ -29,6 +36,11 @@ class Bench(models.Model):
 
     def get_absolute_url(self) -> str:
         return reverse("bench-settings", args=[self.pk])
+
+    @property
+    def watcher_is_silent(self) -> bool:
+        heard = self.watcher_heard_at
+        return bool(self.watched) and (heard is None or timezone.now() - heard > WATCHER_PATIENCE)
 
 
 class Objective(models.Model):

@@ -71,9 +71,9 @@ def take_from_folder(
     owner = owner_between(bench, saved_from, saved_until)
 
     def tell_cases(reason: str) -> None:
-        """Whoever signs a case that was open at the time must hear that a field may be missing."""
-        for case in cases_open_at(bench, saved_at, saved_until):
-            note_refusal(actor, case.accession, name=name, sha256=sha256, reason=reason, of_case=bool(owner))
+        """A case that was open at the time may lack a field. If it is signed already, it comes back."""
+        for case in cases_open_at(bench, saved_at):
+            note_refusal(actor, case.accession, name=name, sha256=sha256, reason=reason, of_case=True)
 
     try:
         with turn_to_decode(count_pixels(file)):

@@ -25,6 +25,8 @@ class SittingSerializer(AtBenchSerializer):
 class BenchNewsSerializer(s.Serializer):
     revision = s.IntegerField(help_text="The case's, which rises when a picture arrives.")
     watched = s.BooleanField(help_text="Whether a folder feeds this bench.")
+    watcher_is_silent = s.BooleanField()
+    watcher_holds = s.IntegerField(help_text="Files that it has seen, and has yet to send.")
     unfiled = s.IntegerField(help_text="How many of its pictures wait for a reader to say whose they are.")
 
 
@@ -68,6 +70,10 @@ class ObjectiveSerializer(s.ModelSerializer[Objective]):
 class FolderSerializer(s.Serializer):
     bench = s.CharField(max_length=60, help_text="Its name.")
     folder = s.CharField(max_length=300, help_text="The computer and the path, which tell it from others.")
+
+
+class PulseSerializer(FolderSerializer):
+    holds = s.IntegerField(min_value=0, max_value=LARGEST_ID, default=0, help_text="Files yet to be sent.")
 
 
 class ClockSerializer(s.Serializer):

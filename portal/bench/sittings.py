@@ -97,15 +97,15 @@ def owner_between(bench: Bench, start: datetime, end: datetime) -> Owner | None:
     return Owner(during[0].case, during[0].objective if one_objective else None)
 
 
-def cases_open_at(bench: Bench, *moments: datetime) -> list[Case]:
-    """With those that were open just before."""
-    return list(dict.fromkeys(sitting.case for moment in moments for sitting in _near(bench, moment, moment)))
+def cases_open_at(bench: Bench, moment: datetime) -> list[Case]:
+    """With any that was open just before."""
+    return list(dict.fromkeys(sitting.case for sitting in _near(bench, moment, moment)))
 
 
 def cases_around(bench: Bench, moment: datetime) -> list[Case]:
-    """The last case to be closed before the moment, and the first two after."""
+    """The last case to be closed before the moment, and the one that was open then or next."""
     sittings = bench.sittings.select_related("case__patient").order_by("seen_at", "id")
-    around = (sittings.filter(seen_at__lt=moment).last(), *sittings.filter(seen_at__gte=moment)[:2])
+    around = (sittings.filter(seen_at__lt=moment).last(), sittings.filter(seen_at__gte=moment).first())
     return list(dict.fromkeys(sitting.case for sitting in around if sitting))
 
 

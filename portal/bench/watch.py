@@ -22,7 +22,7 @@ from urllib.request import HTTPRedirectHandler, Request, build_opener
 
 SUFFIXES = {".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp", ".heic", ".heif", ".jp2"}
 LARGEST_FILE = 100_000_000
-LOOK_SECONDS, RETRY_SECONDS, NOTE_SECONDS = 0.25, 2, 10
+LOOK_SECONDS, RETRY_SECONDS, PULSE_SECONDS, NOTE_SECONDS = 0.25, 2, 3, 10
 GONE_SECONDS = 5  # After this long, a new file may take the name of a deleted one.
 STILL_SECONDS = 1  # A file that has not changed for this long is tried.
 FINAL_SECONDS = 30  # If it cannot be read even then, it is damaged and not just unfinished.
@@ -46,6 +46,7 @@ class Entry:
     stamp: list[int]
     saved_from: float
     saved_until: float
+    dated: float  # The file's own date, when it was first seen.
     seen_at: float
     done: bool = False
     unreadable: bool = False
@@ -91,14 +92,17 @@ class Watcher:
 
     def __init__(self, folder: Path, ledger: Path, server: Server, say: Callable[[str], None]) -> None:
         self.folder, self.ledger, self.server, self.say = folder, ledger, server, say
-        self.noted_at = 0.0
+        self.noted_at = self.pulse_at = 0.0
+        self.reported = 0
         if ledger.exists():
             kept = json.loads(ledger.read_text())
             self.looked_at = kept["looked_at"]
             self.entries = {name: Entry(**entry) for name, entry in kept["files"].items()}
         else:  # What is there already is from earlier patients.
             self.looked_at = time.time()
-            self.entries = {name: Entry(stamp, 0, 0, time.time(), done=True) for name, stamp in self._files()}
+            self.entries = {
+                name: Entry(stamp, 0, 0, 0, time.time(), done=True) for name, stamp in self._files()
+            }
             self._note()
 
     def look(self) -> None:
@@ -110,20 +114,33 @@ class Watcher:
                 continue
             # A file that is moved here, or edited later, is as old as it was before.
             since = [known.saved_from] if known and self.looked_at - known.seen_at < GONE_SECONDS else []
-            self.entries[name] = Entry(stamp, min(self.looked_at, stamp[1] / 1e9, *since), now, now)
+            dated = known.dated if known and not known.done else stamp[1] / 1e9
+            self.entries[name] = Entry(stamp, min(self.looked_at, dated, *since), now, dated, now)
             changed = True
         self.looked_at = started
         if changed or started - self.noted_at > NOTE_SECONDS:
             self._note()
+
+    @property
+    def holds(self) -> int:
+        return sum(not entry.done for entry in self.entries.values())
+
+    def pulse(self) -> dict[str, Any]:
+        """The Bench page warns before a signature if the watcher is silent, or still holds a file."""
+        clock = self.server.post(holds=self.holds)
+        self.pulse_at, self.reported = time.time(), self.holds
+        return clock
 
     def send(self) -> None:
         for name, entry in sorted(self.entries.items(), key=lambda item: item[1].saved_until):
             still = time.time() - entry.saved_until
             if not entry.done and still >= (FINAL_SECONDS if entry.unreadable else STILL_SECONDS):
                 self._send(name, entry, final=still >= FINAL_SECONDS)
+        if self.holds != self.reported or time.time() - self.pulse_at > PULSE_SECONDS:
+            self.pulse()
 
     def _send(self, name: str, entry: Entry, final: bool) -> None:
-        asked, clock, answered = time.time(), self.server.post(), time.time()
+        asked, clock, answered = time.time(), self.pulse(), time.time()
         # Neither computer's clock need be right, and a slow answer only widens the span.
         saved_from = max(entry.saved_from + clock["now"] - answered, 0)
         saved_until = entry.saved_until + clock["now"] - asked
@@ -140,7 +157,7 @@ class Watcher:
         except FileNotFoundError:
             del self.entries[name]
             return
-        saved_at = min(max(entry.stamp[1] / 1e9 + clock["now"] - asked, saved_from), saved_until)
+        saved_at = min(max(entry.dated + clock["now"] - asked, saved_from), saved_until)
         details = {"saved_from": saved_from, "saved_at": saved_at, "saved_until": saved_until, "final": final}
         try:
             outcome = OUTCOMES[self.server.post("pictures/", data, name=path.name, **details)["outcome"]]
@@ -206,7 +223,7 @@ def watch(folder: Path, bench: str, url: str) -> None:
                 watcher.look()
                 if time.time() >= retry_at:
                     if not connected:
-                        watcher.server.post()
+                        watcher.pulse()
                         say(f"Watching {folder} for {bench}.")
                     connected = True
                     watcher.send()

@@ -73,7 +73,7 @@ CONTINUED = {
     "folded_cells": "{} more flagged further down",
 }
 # Each of these is a decision, and not just something to have seen.
-TICKED_APART = {"hpv_pending", "rescreen", "edited_form"}
+TICKED_APART = {"abnormal_cells", "hpv_pending", "rescreen", "edited_form"}
 
 
 @dataclass(frozen=True)

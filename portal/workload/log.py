@@ -42,6 +42,8 @@ def log_screening(reader: User, case: Case, *, may_stop: bool) -> str:
     line.hours += spent
     line.measured_hours += spent
     total = slides_in_24_hours(reader) + slides
+    # A pathologist is the supervisor, and is only warned until someone has set her limits.
+    may_stop = may_stop and not (reader.is_pathologist and limits.reviewed_at is None)
     if may_stop and total > limits.daily_limit:
         raise Conflict(
             f"You have screened {total - slides} slides in 24 hours, and your limit is {limits.daily_limit}. "

@@ -29,6 +29,11 @@ class Migration(migrations.Migration):
                 ),
                 ("name", models.CharField(max_length=60, validators=[portal.identifiers.validate_one_line])),
                 ("watched", models.CharField(blank=True, editable=False, max_length=300)),
+                ("watcher_heard_at", models.DateTimeField(editable=False, null=True)),
+                (
+                    "watcher_holds",
+                    models.PositiveIntegerField(default=0, editable=False, help_text="Files yet to be sent."),
+                ),
             ],
             options={
                 "ordering": ["name"],

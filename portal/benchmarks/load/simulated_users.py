@@ -21,7 +21,7 @@ FIELDS_A_CASE = 3
 SECONDS_A_CELL = (0.2, 1.0)
 SECONDS_BETWEEN_FIELDS = (1.0, 3.0)
 # When two people change one thing, one of them must be told. These answers are not errors.
-TOLD = ("stale", "not_now", "must_refer")
+TOLD = ("stale", "not_now", "must_refer", "workload_limit")
 SCREENED = {"specimen": "conventional", "adequacy": "satisfactory", "glass_screened": True}
 
 

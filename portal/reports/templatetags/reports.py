@@ -1,3 +1,4 @@
+import re
 from datetime import datetime
 from typing import Any
 
@@ -26,7 +27,11 @@ BUTTONS = {
     Step.AMEND: "Sign amendment",
     Step.UPHOLD: "The report stands",
 }
-CHOICES = ("Specimen", "Adequacy", "Change", "Organism", "Squamous", "Glandular")
+CHOICES = ("Specimen", "Adequacy", "Change", "Organism", "Glandular")
+# A closed menu shows only the first words.
+SQUAMOUS = [
+    (key, re.sub(r"(.*) \((.*)\)", r"\2: \1", str(words))) for key, words in bethesda.Squamous.choices
+]
 
 
 @register.simple_tag
@@ -46,7 +51,7 @@ def signout_for(user: User, case: Case) -> dict[str, Any]:
         "colleagues": second_opinions.colleagues(user, case) if second_opinions.may_ask(user, case) else [],
         "missed": look_backs_for(user).filter(earlier=case, outcome="abnormal"),
         "choices": {name.lower(): getattr(bethesda, name).choices for name in CHOICES}
-        | {"hpv": Case.Hpv.choices},
+        | {"hpv": Case.Hpv.choices, "squamous": SQUAMOUS},
         "draft": draft_of(user, case).findings,
         "endometrial_cells": ENDOMETRIAL_CELLS,
         "canned": CannedComment.objects.all() if steps else [],

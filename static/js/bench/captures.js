@@ -17,26 +17,26 @@ export class Captures {
   }
 
   /** `picture` is a promise of its bytes. */
-  add(picture, name, fields) {
+  add(picture, fields) {
     this.#waiting++;
     this.#draw();
-    this.#queue = this.#queue.then(() => this.#send(picture, name, fields));
+    this.#queue = this.#queue.then(() => this.#send(picture, fields));
   }
 
   sent() {
     return this.#queue;
   }
 
-  async #send(picture, name, fields) {
+  async #send(picture, fields) {
     for (;;) {
       try {
-        await api("POST", this.url, formOf({ ...fields, file: new File([await picture], name) }));
+        await api("POST", this.url, formOf({ ...fields, file: await picture }));
         this.#sent++;
         await this.onFiled();
         break;
       } catch (error) {
         if (!error.passing && !error.loggedOut) {
-          alertReader(`${name} was not saved. ${error.message}`, {});
+          alertReader(`A picture was not saved. ${error.message}`, {});
           break;
         }
         this.#draw(" Keep this page open: it is trying again.");
@@ -48,6 +48,7 @@ export class Captures {
   }
 
   #draw(trouble = "") {
+    byId("captures").className = trouble ? "message error" : "small";
     byId("captures").textContent = this.#waiting ? `Sending ${counted(this.#waiting, "picture")}…${trouble}` : `${counted(this.#sent, "picture")} saved.`;
   }
 }

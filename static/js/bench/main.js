@@ -22,6 +22,7 @@ const objectives = new Objectives(camera);
 const captures = new Captures(`${url}/captures/`, reload);
 const sitting = new Sitting(`${url}/sitting/`, caseId, objectives, ({ revision }) => revision > store.case?.revision && reload());
 store.awaited.push(() => captures.sent());
+store.beforePreview = () => sitting.caughtUp();
 bindCalibration(camera, objectives);
 
 let workedAt = -Infinity;
@@ -29,8 +30,7 @@ let workedAt = -Infinity;
 function capture() {
   if (sitting.ended) return;
   if (!camera.on) return byId("start-camera").focus();
-  const name = `${objectives.current?.name ?? "Field"} ${new Date().toTimeString().slice(0, 8).replaceAll(":", ".")}.jpg`;
-  captures.add(camera.picture(), name.replaceAll("/", "-"), { case: caseId, objective: objectives.current?.id });
+  captures.add(camera.picture(), { case: caseId, objective: objectives.current?.id });
   commands["close-report"]();
   workedAt = -Infinity;
 }

@@ -5,6 +5,7 @@ import { byId, counted, element, newId, say } from "../dom.js";
 
 const WATCHED_MS = 700;
 const QUIET_MS = 5000;
+const PATIENCE = 7;
 
 export class Sitting extends EventTarget {
   /** Once it has ended, the slide under the microscope may be another patient's. */
@@ -12,6 +13,9 @@ export class Sitting extends EventTarget {
   #tab = newId();
   #opening = true;
   #timer = null;
+  #watched = false;
+  #holds = 0;
+  #heldSince = null;
   #queue = Promise.resolve();
 
   constructor(url, caseId, objectives, onNews) {
@@ -38,7 +42,8 @@ export class Sitting extends EventTarget {
       say("bench-trouble");
       byId("unfiled").hidden = !news.unfiled;
       byId("unfiled").firstElementChild.textContent = `${counted(news.unfiled, "picture")} from this bench's folder could not be filed.`;
-      this.onNews(news);
+      this.#drawWatcher(news);
+      await this.onNews(news);
       if (!news.watched) pause = QUIET_MS;
     } catch (error) {
       if (error.status === 409) return this.#refused(error);
@@ -46,6 +51,26 @@ export class Sitting extends EventTarget {
       say("bench-trouble", `${words} Stay on this slide until this message has gone.`);
     }
     this.#timer = setTimeout(() => this.beat(), pause);
+  }
+
+  /** Gives the folder's last pictures a moment to arrive, so that a signature covers them. */
+  async caughtUp() {
+    if (!this.#watched) return;
+    for (let tries = 0; tries < PATIENCE && !this.ended; tries++) {
+      await new Promise((resolve) => setTimeout(resolve, WATCHED_MS));
+      this.beat();
+      await this.#queue;
+      if (!this.#holds) return;
+    }
+  }
+
+  #drawWatcher({ watched, watcher_is_silent: silent, watcher_holds: holds }) {
+    [this.#watched, this.#holds] = [watched && !silent, silent ? 0 : holds];
+    this.#heldSince = holds ? (this.#heldSince ?? performance.now()) : null;
+    const stuck = holds > 0 && performance.now() - this.#heldSince > WATCHED_MS * (PATIENCE - 2);
+    const words = silent ? "The watcher of this bench's folder is not running, so its pictures are not arriving." : `${counted(holds, "file")} in this bench's folder cannot be read yet.`;
+    byId("watcher").hidden = !(silent || stuck);
+    if (byId("watcher").firstChild.textContent !== words) byId("watcher").firstChild.textContent = words;
   }
 
   #refused({ message, body }) {

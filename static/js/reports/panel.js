@@ -43,7 +43,7 @@ export function mount(root, review) {
     const acknowledged = [...ticked];
     try {
       await review.saved();
-      await draft.sync();
+      await draft.queue;
       // A signature covers only the revision that this page has shown.
       await api("POST", `${caseUrl}/${step}/`, { ...filled, revision: review.revision(), acknowledged });
       draft.closed = true;
@@ -82,6 +82,7 @@ export function mount(root, review) {
   });
 
   if (!form) return {};
+  review.waitFor(() => draft.unsaved && draft.sync());
   byId("to-concerns").addEventListener("click", goToConcerns);
   form.addEventListener("submit", (event) => event.preventDefault());
   form.addEventListener("input", ({ target }) => {

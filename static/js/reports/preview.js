@@ -2,7 +2,9 @@
 
 import { api } from "../api.js";
 import { byId, element, say } from "../dom.js";
-import { showConcerns } from "./concerns.js";
+import { showConcerns, ticked } from "./concerns.js";
+
+const SCANNER_MS = 200;
 
 export class Preview {
   #dialog = byId("preview");
@@ -25,15 +27,22 @@ export class Preview {
       this.#form.findings.specimen = target.value;
       this.#draw();
     });
+    let typedAt = -Infinity;
     this.#dialog.addEventListener("keydown", (event) => {
-      const { key, target, repeat, ctrlKey, metaKey } = event;
+      const { key, target, repeat, ctrlKey, metaKey, timeStamp } = event;
+      // A barcode is quick letters and then Enter. Its first letter may pick a specimen, but it must never sign.
+      const quick = timeStamp - typedAt < SCANNER_MS;
       if (key === "Enter" && !target.matches("button")) {
         event.preventDefault();
         if (!repeat) this.#submit();
-      } else if (key.length === 1 && key !== " " && !(target.matches("select") || ctrlKey || metaKey || repeat)) {
-        // A barcode is letters and then Enter, and must never sign.
+      } else if (key.length === 1 && key !== " " && !(ctrlKey || metaKey || repeat)) {
+        typedAt = timeStamp;
+        if (target.matches("select") && !quick) return;
         event.preventDefault();
-        key.toLowerCase() === "r" ? toForm() : this.#dialog.close();
+        const act = !quick && { r: toForm, y: () => this.#dialog.querySelector("[data-all]")?.click() }[key.toLowerCase()];
+        if (act) return act();
+        if (quick) ticked.clear();
+        this.#dialog.close();
       }
     });
     review.events.addEventListener("analysed", () => this.#dialog.open && this.#shown && this.#draw());
@@ -46,7 +55,7 @@ export class Preview {
     this.#button.disabled = true;
     byId("preview-words").replaceChildren(element("p", { class: "muted" }, "Preparing the report…"));
     byId("specimen-asked").value = "";
-    for (const id of ["glass", "specimen", "problems", "concerns"]) byId(`preview-${id}`).hidden = true;
+    for (const id of ["glass", "warnings", "specimen", "problems", "concerns"]) byId(`preview-${id}`).hidden = true;
     this.#dialog.showModal();
     this.#dialog.focus();
     try {
@@ -68,6 +77,8 @@ export class Preview {
     byId("preview-words").innerHTML = seen.html; // The server's template has escaped every word.
     byId("preview-glass").hidden = !form.findings.glass_screened;
     if (!seen.content.specimen) byId("preview-specimen").hidden = false;
+    const warnings = [...document.querySelectorAll("[data-before-signing]:not([hidden]) > span")];
+    say("preview-warnings", ...warnings.map(({ textContent }) => element("div", {}, textContent)));
     say("preview-problems", ...seen.problems.map((sentence) => element("div", {}, sentence)));
     this.#showConcerns(seen.problems.length ? [] : seen.concerns);
     // A step that the page has no button for means that the case has moved on, and submitting will say so.
@@ -78,15 +89,16 @@ export class Preview {
   }
 
   #showConcerns(concerns) {
-    showConcerns(byId("preview-concerns"), concerns, (id) => {
+    const showCell = (id) => {
       this.#dialog.close();
       this.review.showCell(id);
-    });
+    };
+    showConcerns(byId("preview-concerns"), concerns, showCell, "Y");
   }
 
+  /** Never a tick box or a button, which a pedal that sends Space would press. */
   #focusWhatIsNeeded(specimen = true) {
-    const unticked = this.#dialog.querySelector(".concerns:not([hidden]) input:not(:checked)");
-    (specimen ? (unticked ?? this.#dialog) : byId("specimen-asked")).focus();
+    (specimen ? this.#dialog : byId("specimen-asked")).focus();
   }
 
   async #submit() {

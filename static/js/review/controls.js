@@ -32,7 +32,7 @@ export function bindControls(desk, extraCommands) {
   const keys = {
     enter: "confirm", z: "undo", n: "next", w: "whole", b: "box", c: "centre", m: "markers", o: "outlines",
     "+": "zoom-in", "=": "zoom-in", "-": "zoom-out", f: "fit", "]": "larger", "[": "smaller",
-    escape: "cancel", "?": "keys", l: "lab-labels", r: "report", s: "scale", q: "negative", g: "group",
+    escape: "cancel", "?": "keys", l: "lab-labels", r: "report", s: "scale", q: "negative", g: "group", "/": "next-slide",
   };
   const moves = {
     ArrowLeft: (extend) => desk.step(-1, extend),

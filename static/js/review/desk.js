@@ -21,6 +21,8 @@ export class Desk {
   #visited = null;
   /** The size of the box that the arrow keys shape, around the middle of the view. */
   #keyBox = null;
+  /** The cells that the last key labelled, if it moved on to one that has no label yet. */
+  justLabelled = null;
 
   constructor(store, { settling, mayLabel }) {
     Object.assign(this, { store, settling, mayLabel });
@@ -229,7 +231,12 @@ export class Desk {
     if (last < 0 || this.#viewStays) return this.#selectInPlace(current, true);
     const next = order[last + 1];
     // Running off the end of the cells must not put a whole image under the next key press.
-    if (next && (next.shape === "image") === (current.shape === "image")) return this.selection.select(next);
+    if (next && (next.shape === "image") === (current.shape === "image")) {
+      const tiles = selected.filter((cell) => this.tileOf(cell) === cell);
+      this.selection.select(next);
+      this.justLabelled = this.#reviewed(next) ? null : tiles;
+      return;
+    }
     hint("That was the last one.");
     this.selection.select(current);
   }
@@ -297,7 +304,7 @@ export class Desk {
   #selectionChanged() {
     const { current } = this.selection;
     const { images } = this.store;
-    [this.#viewStays, this.#holdView, this.#visited] = [this.#holdView, false, null];
+    [this.#viewStays, this.#holdView, this.#visited, this.justLabelled] = [this.#holdView, false, null, null];
     const image = current ? images.get(current.image) : (images.get(this.viewer.image?.id) ?? images.values().next().value);
     byId("loading").hidden = true;
     byId("workspace").hidden = !image;

@@ -107,7 +107,7 @@ function scores({ abnormal, scores }) {
   const tiers = ["high", "low"].map((tier) => ranked.filter((name) => tone(name) === tier));
   const sum = (names) => names.reduce((total, name) => total + scores[name], 0);
   const graded = sum(tiers.flat());
-  const grade = (names) => line(`${TIERS[tone(names[0])]} (${words(names[0])})`, tone(names[0]), sum(names) / graded);
+  const grade = (names) => line(TIERS[tone(names[0])], tone(names[0]), sum(names) / graded);
   const own = ranked.filter((name) => tone(name) === "info" && scores[name] >= LEAST_SHOWN).slice(0, 2);
   return [
     line("Abnormal", "", abnormal),

@@ -20,8 +20,8 @@ export const commands = bindControls(desk, {
   retry: () => store.outbox.retryNow(),
   "lab-labels": labLabelsDialog(),
   ...(byId("report") && reportPanel(caseId, desk)),
+  ...("barcodes" in page && { "next-slide": listenForBarcodes(store) }),
 });
-if ("barcodes" in page) listenForBarcodes(store);
 
 store.load().then(
   () => {

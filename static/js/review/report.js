@@ -23,13 +23,14 @@ export function reportPanel(caseId, desk) {
     events,
     revision: () => revision,
     selectedCells: () =>
-      selection.cells
-        .filter((cell) => cell.id && cell.shape !== "image" && desk.tileOf(cell) === cell)
+      (desk.justLabelled ?? selection.cells)
+        .filter((cell) => cell.id && cell.shape !== "image" && (desk.justLabelled || desk.tileOf(cell) === cell))
         .map((cell) => ({ id: cell.id, ...store.shown(cell), tile: cell.tile })),
     showCell: async (id) => selection.select(await store.reach(id)),
     saved: () => store.settled(),
+    waitFor: (done) => store.awaited.push(done),
     async catchUp() {
-      await store.settled();
+      await Promise.all([store.settled(), store.beforePreview()]);
       follow();
     },
     openForm: () => setOpen(true),

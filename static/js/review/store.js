@@ -25,6 +25,8 @@ export class Store extends EventTarget {
   #loading = Promise.resolve();
   /** Functions that `settled` waits for too. */
   awaited = [];
+  /** What the report's preview waits for as well. */
+  beforePreview = () => {};
 
   constructor(url) {
     super();

@@ -63,6 +63,7 @@ class TestWithACamera:
             page.keyboard.press(key)
         expect(page.locator(".images .tile")).to_have_count(3, timeout=120_000)
         expect(page.locator("#markers .marker.high").first).to_be_visible()
+        expect(page.locator(".gallery-row.high .tile").first).to_be_in_viewport()
         assert_accessible(page)
 
         page.locator(".gallery-row.high .tile").first.click()
@@ -110,7 +111,13 @@ def test_an_ordered_negative_takes_two_keys(at_bench, make_case):
     assert (found.specimen, found.adequacy, found.glass_screened) == ("conventional", "satisfactory", True)
 
     # With no specimen on the order, it takes three.
-    scan(page, (bare := make_case()).accession)
+    passed, bare = make_case(), make_case(accession="L-2003")
+    scan(page, passed.accession)
+    preview(page)
+    page.keyboard.type("L-2003\n", delay=5)  # Its L must not pick a specimen, nor its Enter sign.
+    expect(page).to_have_title("Bench L-2003 · Cytodesk")
+    expect(page.locator("#loading")).to_be_hidden()
+    assert not passed.reports.exists()
     preview(page)
     page.keyboard.press("l")
     expect(page.locator("#preview-submit")).to_be_enabled()
@@ -128,7 +135,9 @@ def test_one_tick_covers_the_list_and_the_audit_keeps_each_concern(at_bench, mak
     expect(page.locator("#preview-concerns li")).to_have_count(2)
     page.keyboard.press("Enter")
     expect(page.locator("#preview-problems")).to_contain_text("Not submitted")
-    page.keyboard.press("Space")
+    page.keyboard.press("Space")  # as a pedal may
+    expect(page.get_by_label("I have seen these")).not_to_be_checked()
+    page.keyboard.press("y")
     page.keyboard.press("Enter")
     expect(page.get_by_text(f"{case} is signed: NILM.")).to_be_visible()
     audited = Event.objects.get(action="report.signed").details["acknowledged"]
@@ -169,3 +178,21 @@ def test_the_short_way_signs_nothing_unseen(at_bench, make_case, admin):
     second_tab = page.context.new_page()
     second_tab.goto(page.url.replace(f"/{following.pk}/", f"/{case.pk}/"))
     expect(page.locator("#bench-trouble")).to_contain_text("no longer the one that is open")
+
+
+@pytest.mark.parametrize("control", ["Squamous abnormality", "Comment"])
+def test_a_scan_in_the_form_changes_nothing_there(at_bench, make_case, control):
+    page, case, following = at_bench, make_case(), make_case(accession="S26-1002")
+    scan(page, case.accession)
+    page.keyboard.press("r")
+    page.locator("#bethesda:not([inert])").wait_for()
+    page.get_by_label("Squamous abnormality").select_option("HSIL")
+    page.get_by_label("Comment", exact=True).fill("Colposcopy.")
+    page.get_by_label(control, exact=True).focus()
+    scan(page, following.accession)
+    assert [case.drafts.get().findings[name] for name in ("squamous", "comment")] == ["HSIL", "Colposcopy."]
+
+    page.keyboard.press("/")
+    page.get_by_label("The next slide's accession").fill(case.accession)
+    page.keyboard.press("Enter")
+    expect(page).to_have_title(f"Bench {case} · Cytodesk")

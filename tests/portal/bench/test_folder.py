@@ -17,7 +17,7 @@ from portal.accounts.tokens import issue_token
 from portal.bench import sittings, watch
 from portal.bench.models import UnfiledPicture
 from tests.factories import png
-from tests.portal.reports.bench import NILM, attempt, codes
+from tests.portal.reports.bench import NILM, attempt, codes, state_of, take
 
 CAMERA_CLOCK_IS_BEHIND = 3600
 
@@ -234,3 +234,25 @@ def test_the_script_runs_on_bare_python(live_server, transactional_db, bench, ca
         finally:
             watcher.kill()
     assert names() == ['Bürger "1".png']
+
+
+def test_a_file_that_is_finished_after_the_signature_brings_back_the_case_it_was_begun_in(
+    rig, case, following, pathologist, bench
+):
+    rig.scan(case)
+    rig.wait(1)
+    rig.save("slow.png", (whole := png())[:900])
+    rig.wait(4)
+    bench.refresh_from_db()
+    assert (bench.watcher_is_silent, bench.watcher_holds) == (False, 1)
+    take(pathologist, case, "sign", NILM)
+    rig.scan(following)
+    rig.wait(12)
+    rig.save("slow.png", whole)
+    rig.wait(3)
+    assert (names(), state_of(case), following.refused_files.count()) == (["slow.png"], "attention", 0)
+
+    rig.watcher = None
+    rig.wait(13)
+    bench.refresh_from_db()
+    assert bench.watcher_is_silent

@@ -26,7 +26,7 @@ def test_a_clump_has_one_tile_until_it_is_split(page, open_case, case):
     press(page, "Enter")
     expect(page.locator("#progress-text")).to_have_text("3 of 4 flagged reviewed")
     expect(page.locator("#scores li")).to_have_text(
-        ["Abnormal13%", "If it is abnormal", "High grade (HSIL)100%", "Low grade (ASC-US)0%"]
+        ["Abnormal13%", "If it is abnormal", "High grade100%", "Low grade0%"]
     )
     expect(page.locator("#markers .marker")).to_have_count(1)
     saved(page)
