@@ -120,3 +120,10 @@ def test_a_trainees_labels_never_train(case, cytotech, pathologist):
     # The cell that is left out must not be taken for background.
     frozen = set(take_snapshot().cells.values_list("cell", "complete"))
     assert frozen == {(cell.pk, False) for cell in (before, seconded, after)}
+
+
+def test_a_pathologist_is_stopped_only_once_her_limits_are_set(make_case, pathologist, admin, wait):
+    correct_log(pathologist, pathologist, timezone.localdate(), slides_elsewhere=100)
+    assert "reached your limit" in attempt(pathologist, make_case(), "sign").json()["message"]
+    set_limits(admin, pathologist)
+    assert attempt(pathologist, make_case(), "sign").json()["code"] == "workload_limit"
