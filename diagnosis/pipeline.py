@@ -53,17 +53,29 @@ def assess(
     if fault := quality.fault_in_pixels(pixels, small):
         return Assessment("not_assessable", kind or "field", scale, fault)
     balanced = balance(pixels, small=small)
-    if not scale and (shared := company()):
-        scale = Scale(shared.microns_per_pixel, "estimate")
-    view = cut_to_view(balanced, small)
-    estimate = estimate_scale(model.networks, view, scale.microns_per_pixel if scale else None)
-    if quality.LEAST_SMEAR_CHANCE_IN_COMPANY <= estimate.smear_chance < quality.LEAST_SMEAR_CHANCE:
-        estimate = replace(estimate, smear_chance=(company() or estimate).smear_chance)
-    used = scale or Scale(round(estimate.microns_per_pixel, 4), "estimate")
-    result = _assess_at(used, model, pixels, small, balanced, estimate, kind)
+    used, estimate = _scale_of(model, cut_to_view(balanced, small), scale, company)
+    if fault := quality.fault_in_scale(pixels, used.microns_per_pixel):
+        result = Assessment("not_assessable", kind or "field", used, fault)
+    else:
+        if is_wide(pixels, used.microns_per_pixel) != is_wide(pixels):
+            balanced = balance(pixels, used.microns_per_pixel, small)
+        working = resize(balanced, used.microns_per_pixel / WORKING_SCALE)
+        del balanced  # A large picture's copy would add to the networks' memory.
+        result = _assess_at(used, model, pixels, small, working, estimate, kind)
     if used.source != "estimate" and estimate.misfit > NOTABLE_MISFIT:
         return reconcile(result, assess(model, pixels, None, kind))
     return result
+
+
+def _scale_of(
+    model: Model, view: Pixels, scale: Scale | None, company: Company
+) -> tuple[Scale, ScaleEstimate]:
+    if not scale and (shared := company()):
+        scale = Scale(shared.microns_per_pixel, "estimate")
+    estimate = estimate_scale(model.networks, view, scale.microns_per_pixel if scale else None)
+    if quality.LEAST_SMEAR_CHANCE_IN_COMPANY <= estimate.smear_chance < quality.LEAST_SMEAR_CHANCE:
+        estimate = replace(estimate, smear_chance=(company() or estimate).smear_chance)
+    return scale or Scale(round(estimate.microns_per_pixel, 4), "estimate"), estimate
 
 
 def _assess_at(
@@ -71,18 +83,13 @@ def _assess_at(
     model: Model,
     pixels: Pixels,
     small: Pixels,
-    balanced: Pixels,
+    working: Pixels,
     estimate: ScaleEstimate,
     kind: Kind | None,
 ) -> Assessment:
     def turned_away(reason: str) -> Assessment:
         return Assessment("not_assessable", kind or "field", scale, reason)
 
-    if fault := quality.fault_in_scale(pixels, scale.microns_per_pixel):
-        return turned_away(fault)
-    if is_wide(pixels, scale.microns_per_pixel) != is_wide(pixels):
-        balanced = balance(pixels, scale.microns_per_pixel, small)
-    working = resize(balanced, scale.microns_per_pixel / WORKING_SCALE)
     cropped = kind == "cell" or (kind is None and is_crop(working))
     counted = quality.judged_for_focus(pixels, small, working)
     edge = quality.edge_width(working, counted)
@@ -101,6 +108,7 @@ def _assess_at(
     detections, predictions = predict_with_recheck(model, working, detections)
     if cropped:
         points = np.array([cell.point for cell in detections])
+        balanced = balance(pixels, scale.microns_per_pixel, small)
         conditions = Conditions(
             doubtful_cell=max(cell.cell_probability for cell in detections) < model.thresholds.cell,
             depends_on_size=depends_on_size(model, balanced, scale.microns_per_pixel, points),

@@ -58,10 +58,16 @@ def spread_out(points: Array, distance: float) -> Array:
 def _heat_map(detect: Detect, padded: Pixels, within: Array | None) -> Array:
     """Tile by tile, so that a large image needs little memory."""
     heat = np.zeros(np.array(padded.shape[:2]) // STRIDE, np.float32)
-    for left, top, right, bottom in _tiles(padded, within):
+
+    def with_margin(edges: Array) -> Pixels:
+        left, top, right, bottom = edges
+        return padded[max(top - MARGIN, 0) : bottom + MARGIN, max(left - MARGIN, 0) : right + MARGIN]
+
+    # The largest first, so that the others fit in the memory that it took.
+    for edges in sorted(_tiles(padded, within), key=lambda edges: -with_margin(edges).size):
+        left, top, right, bottom = edges
         above, beside = min(top, MARGIN), min(left, MARGIN)
-        tile = padded[top - above : bottom + MARGIN, left - beside : right + MARGIN]
-        logits = detect(tile[None])[0, above // STRIDE :, beside // STRIDE :]
+        logits = detect(with_margin(edges)[None])[0, above // STRIDE :, beside // STRIDE :]
         target = heat[top // STRIDE : bottom // STRIDE, left // STRIDE : right // STRIDE]
         target[:] = expit(logits[: target.shape[0], : target.shape[1]])
     return heat
