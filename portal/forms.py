@@ -27,11 +27,15 @@ class EditForm(forms.ModelForm):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         for field in self.fields.values():
-            field.show_hidden_initial = not self.instance._state.adding
+            field.show_hidden_initial = not self.adds
+
+    @property
+    def adds(self) -> bool:
+        return self.instance._state.adding
 
     @property
     def changes(self) -> dict[str, Any]:
-        if self.instance._state.adding:
+        if self.adds:
             return self.cleaned_data
         return {name: self.cleaned_data[name] for name in self.changed_data}
 

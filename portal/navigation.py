@@ -49,6 +49,8 @@ ACCOUNT: Links = [
     ("API tokens", "own-tokens", EVERYONE),
     ("API reference", "api-docs", EVERYONE),
 ]
+# Pages whose address does not begin with their link's.
+BELONGS_TO = {"look-backs": "quality", "dashboard": "quality"}
 
 
 def navigation(request: HttpRequest) -> dict[str, Any]:
@@ -56,9 +58,12 @@ def navigation(request: HttpRequest) -> dict[str, Any]:
     if user is None or not user.is_authenticated:
         return {}
 
+    section = BELONGS_TO.get(getattr(request.resolver_match, "url_name", ""))
+    path = reverse(section) if section else request.path
+
     def shown(links: Links) -> list[dict[str, Any]]:
         allowed = [(text, reverse(name)) for text, name, roles in links if user.has_role(*roles)]
-        current = max((url for _, url in allowed if _is_within(request.path, url)), key=len, default=None)
+        current = max((url for _, url in allowed if _is_within(path, url)), key=len, default=None)
         return [{"text": text, "url": url, "current": url == current} for text, url in allowed]
 
     menus = [

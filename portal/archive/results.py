@@ -20,12 +20,21 @@ SPELLINGS = {
         "low grade squamous intraepithelial lesion",
         "CIN 1",
         "CIN I",
+        "mild dyskaryosis",
     ),
-    "AGC": ("AGUS", "AGC-NOS", "AGC-FN", "atypical glandular cells"),
+    "AGC": (
+        "AGUS",
+        "AGC-NOS",
+        "AGC-FN",
+        "atypical glandular cells",
+        Glandular.ENDOCERVICAL.label,
+        Glandular.ENDOMETRIAL.label,
+    ),
     "ASC-H": ("cannot exclude HSIL", "atypical squamous cells cannot exclude HSIL", "LSIL-H"),
     "HSIL": (
         *("HGSIL", "high grade", "high grade SIL", "high grade squamous intraepithelial lesion"),
         *("CIN 2", "CIN 3", "CIN 2/3", "CIN II", "CIN III", Squamous.HSIL_INVASION.label),
+        *("moderate dyskaryosis", "severe dyskaryosis"),
     ),
     "AIS": (Glandular.IN_SITU.label,),
     "SCC": (Squamous.SCC.label,),
@@ -34,6 +43,7 @@ SPELLINGS = {
 REMARKS = (
     *("reactive", "reactive changes", "inflammation", "HPV effect", "koilocytosis", "Trichomonas", "BV"),
     *("bacterial vaginosis", "satisfactory", "NOS", *Change.labels, *Change.values, *Organism.values),
+    *("endometrial cells", "endometrial cells present", "benign endometrial cells"),
 )
 
 _KNOWN = {plain(result.label): result.value for result in Result if result in RESULTS}
@@ -44,9 +54,11 @@ _KNOWN |= {plain(words): result for result, spellings in SPELLINGS.items() for w
 def read_result(text: str) -> str:
     """Raises ValueError for any word that it does not know, since that word may change the meaning."""
     if "?" not in text:
+        text = re.sub(r"(?i)\bcan(?:not| not|['’]t) (?:exclude|rule out)", "cannot exclude", text)
         if whole := _KNOWN.get(plain(text)):
             return whole
         text = re.sub(r"(?<=2)\s*/\s*(?=3)", "", text)  # CIN 2/3 is one word.
+        text = re.sub(r"(?i)\b(ASC-?US|LSIL) (?=cannot exclude)", r"\1,", text)
         parts = {
             plain(part) for part in re.split(r"[,;:/()+&\n]| - | with | and ", text, flags=re.IGNORECASE)
         }

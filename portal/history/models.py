@@ -31,12 +31,16 @@ class PastResult(models.Model):
 
     class Meta:
         ordering = ["-taken_on", "-id"]
+        indexes = [
+            models.Index(fields=["key"], name="past_results_by_key"),
+            models.Index(fields=["id"], condition=models.Q(result=""), name="ungraded_biopsies"),
+        ]
 
     def __str__(self) -> str:
         return self.accession or f"{self.get_test_display()} of {self.taken_on:%d %b %Y}"
 
     def make_key(self) -> str:
-        """A result that comes again under its accession is a correction. With none, it is a repeat."""
+        """What tells that a result has come again: its accession, or else its day and what it says."""
         return fold(self.accession) or f"{self.taken_on} {self.result or fold(self.text)[:200]}"
 
     @property

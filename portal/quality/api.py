@@ -1,7 +1,5 @@
 """/api/v1/dashboard/"""
 
-from dataclasses import asdict
-
 from django.urls import path
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema
@@ -21,7 +19,7 @@ class Dashboard(APIView):
     @extend_schema(parameters=[PeriodSerializer], responses=OpenApiTypes.OBJECT)
     def get(self, request: Request) -> Response:
         """The backlog now, and the quality report's figures for a year or a range of dates."""
-        return Response(asdict(figures(user_of(request), period_in(request.query_params))))
+        return Response(figures(user_of(request), period_in(request.query_params)).as_json())
 
 
 urlpatterns = [path("dashboard/", Dashboard.as_view(), name="api-dashboard")]

@@ -9,7 +9,7 @@ from portal.accounts.models import User
 from portal.cases.models import Case
 from portal.quality.backlog import backlog
 from portal.quality.counting import is_demo
-from portal.quality.figures import figures, look_backs_of, with_outcome
+from portal.quality.figures import awaiting_rescreen, figures, look_backs_of, with_outcome
 from portal.quality.period import Period
 from portal.quality.tables import MOST_WAITING, titles
 from portal.reports.blinding import withheld_from
@@ -27,6 +27,10 @@ def cases_behind(user: User, period: Period, figure: str) -> tuple[str, QuerySet
     elif kind == "screened":
         screenings = Screening.objects.filter(period.holds("at"), reader=int(which))
         cases = Case.objects.filter(pk__in=screenings.values("case"))
+    elif kind == "awaiting":
+        cases = (
+            awaiting_rescreen(demo, period).filter(Q(screener=int(which)) if which else Q()).order_by("pk")
+        )
     elif kind == "look-backs":
         look_backs = with_outcome(look_backs_of(demo, withheld), period, which)
         cases = Case.objects.filter(pk__in=look_backs.values("case"))

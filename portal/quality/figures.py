@@ -2,16 +2,19 @@
 
 from bisect import bisect_right
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from datetime import date
+from decimal import ROUND_HALF_UP, Decimal
 from itertools import accumulate
+from typing import Any
 
-from django.db.models import Count, Q, QuerySet, Sum
+from django.db.models import Count, Exists, OuterRef, Q, QuerySet, Sum
 from django.utils import timezone
 
 from annotations.models import Promotion, Study
 from portal.accounts.models import User
 from portal.accounts.roles import STAFF, require
+from portal.cases.indexes import UNFINISHED
 from portal.cases.models import Case
 from portal.quality.backlog import AGES, STATES, URGENT_CASES, backlog
 from portal.quality.counting import catch_up, is_demo, monthly_counts
@@ -21,6 +24,7 @@ from portal.quality.period import Period
 from portal.reports.bethesda import Result
 from portal.reports.blinding import withheld_from
 from portal.reports.models import Draw, LookBack, LookBackQuerySet
+from portal.reports.withheld import check_not_withheld
 from portal.workload.log import SUPERVISORS
 from portal.workload.models import AT_THE_LIMIT, TOO_FAST, WorkDay
 
@@ -53,6 +57,7 @@ class Tally:
     rescreened: int
     rescreened_percent: float | None
     upgraded: int
+    awaiting_rescreen: int
 
 
 @dataclass(frozen=True)
@@ -172,6 +177,20 @@ class Figures:
     def period(self) -> Period:
         return Period(self.since, self.until)
 
+    def as_json(self) -> dict[str, Any]:
+        """The figures are exact, so that whatever shows one rounds it only once."""
+        return asdict(
+            self,
+            dict_factory=lambda pairs: {
+                k: float(rounded(v, 2)) if isinstance(v, float) else v for k, v in pairs
+            },
+        )
+
+
+def rounded(value: float, places: int) -> Decimal:
+    """A half goes up, as it does by hand."""
+    return Decimal(f"{value:.9f}").quantize(Decimal(10) ** -places, ROUND_HALF_UP)
+
 
 def figures(user: User, period: Period, most_waiting: int | None = None) -> Figures:
     """Admins and pathologists see every reader, and a cytotechnologist only themselves.
@@ -179,14 +198,17 @@ def figures(user: User, period: Period, most_waiting: int | None = None) -> Figu
     With `most_waiting`, each count of the backlog stops one past it.
     """
     require(user, *STAFF)
+    check_not_withheld(user)
     catch_up()
     demo, withheld = is_demo(), withheld_from(user)
-    # In a small lab, or a short period, a total would give away the result of a case being read blind.
+    # A negative that was drawn after its release may have a biopsy, which its rescreener must not learn.
     blind = list(CountedCase.objects.filter(case__in=withheld, demo=demo, day__range=period.days))
     months = monthly_counts(period, demo, without=blind)
     counts: Counter[str] = Counter()
     for month in months.values():
         counts.update(month)
+    for screener, cases in awaiting_rescreen(demo, period).values_list("screener").annotate(Count("pk")):
+        counts.update({"awaiting": cases, f"by:{screener}:awaiting": cases})
     staff = {one.pk: str(one) for one in User.objects.for_lists()}
     shown = staff if user.has_role(*SUPERVISORS) else {user.pk: str(user)}
     waiting = {
@@ -223,7 +245,11 @@ def figures(user: User, period: Period, most_waiting: int | None = None) -> Figu
         amended=counts["amended"],
         lab=_tally("Whole lab", None, counts),
         hpv_in_asc_us=_share("HPV positive in ASC-US", counts["ascus:positive"], counts["ascus:tested"]),
-        readers=[_tally(name, pk, counts) for pk, name in shown.items() if counts[f"by:{pk}:cases"]],
+        readers=[
+            _tally(name, pk, counts)
+            for pk, name in shown.items()
+            if counts[f"by:{pk}:cases"] or counts[f"by:{pk}:awaiting"]
+        ],
         against_the_pathologist=[
             _comparison(name, pk, counts) for pk, name in shown.items() if counts[f"by:{pk}:reviewed"]
         ],
@@ -246,6 +272,14 @@ def figures(user: User, period: Period, most_waiting: int | None = None) -> Figu
     )
 
 
+def awaiting_rescreen(demo: bool, period: Period) -> QuerySet[Case]:
+    """The negatives that were screened in the period and drawn, and have not been rescreened yet."""
+    states = (Case.State.RESCREEN, Case.State.ATTENTION)
+    waiting = Case.objects.filter(UNFINISHED, state__in=states, is_demo=demo).order_by()
+    drawn = Draw.objects.filter(period.holds("screening__at"), case=OuterRef("pk"), rescreening=None)
+    return waiting.filter(Exists(drawn.exclude(ground="")))
+
+
 def look_backs_of(demo: bool, withheld: list[int]) -> LookBackQuerySet:
     return (
         LookBack.objects.filter(case__is_demo=demo).exclude(case__in=withheld).exclude(earlier__in=withheld)
@@ -266,7 +300,7 @@ def _turnaround(name: str, counts: Counter[str]) -> Turnaround:
     def percentile(share: float) -> float:
         place, part = divmod(share * (reached[-1] - 1), 1)
         low, high = (spread[bisect_right(reached, min(at, reached[-1] - 1))][0] for at in (place, place + 1))
-        return round(low + part * (high - low), 2)
+        return low + part * (high - low)
 
     return Turnaround(name, reached[-1], percentile(0.5), percentile(0.9))
 
@@ -287,6 +321,7 @@ def _tally(name: str, reader: int | None, counts: Counter[str]) -> Tally:
         agreement_percent=_ratio(100 * count("agreed"), count("cases")) if reader else None,
         rescreened_percent=_ratio(100 * count("rescreened"), count("negatives")),
         upgraded=count("upgraded"),
+        awaiting_rescreen=count("awaiting"),
     )
 
 
@@ -313,7 +348,7 @@ def _workload(period: Period, readers: dict[int, str]) -> list[Workload]:
         too_fast=Count("pk", filter=TOO_FAST),
     )
     return [
-        Workload(readers[pk], pk, days, slides, round(hours, 2), _ratio(slides, hours), *rest)
+        Workload(readers[pk], pk, days, slides, hours, _ratio(slides, hours), *rest)
         for pk, days, slides, hours, *rest in totals
     ]
 
@@ -352,4 +387,4 @@ def _share(name: str, part: int, whole: int) -> Share:
 
 
 def _ratio(part: float, whole: float) -> float | None:
-    return round(part / whole, 2) if whole else None
+    return part / whole if whole else None

@@ -41,7 +41,7 @@ class RecommendationForm(EditForm):
         fields = ["result", "hpv", "text", "months"]
         widgets = {"text": forms.Textarea({"rows": 3})}
         help_texts = {
-            "hpv": "A report takes the row that fits its HPV status most closely.",
+            "hpv": "A report takes the row that fits most closely. For NILM, “Any” leaves out HPV positive.",
             "text": "Printed on each such report from now on. Signed reports do not change.",
             "months": "Counted from signing. If empty: 3 for high grade, and 12 for ASC-US and LSIL.",
         }
@@ -51,6 +51,11 @@ class LimitsForm(EditForm):
     class Meta:
         model = Limits
         fields = ["daily_limit", "hourly_limit", "rescreen_percent", "trainee"]
+
+    @property
+    def adds(self) -> bool:
+        """A reader with no row has the defaults, which another tab may have changed."""
+        return False
 
 
 class WorkDayForm(forms.Form):

@@ -116,7 +116,8 @@ def _count(case: Row, facts: Facts) -> CountedCase:
     marks = [
         *_call(current),
         *(["amended"] if len(reports) > 1 else []),
-        f"days:{round(days, 2 if days < 1 else 1):g}",
+        # Hundredths are cut off, since the page rounds them.
+        f"days:{int(days * 100) / 100 if days < 1 else round(days, 1):g}",
         *_readers(facts.readings[case.pk], current),
         *(mark for draw in facts.draws[case.pk] for mark in _draw(draw, reports)),
         *_correlate(counted, case, facts),
@@ -194,11 +195,11 @@ def _correlate(counted: CountedCase, case: Row, facts: Facts) -> list[str]:
 
 
 def _followed_up(case: Row, result: str, facts: Facts) -> bool:
-    """Only a biopsy settles a high-grade result. A later Pap or HPV test settles any other."""
+    """Only a graded, adequate biopsy settles a high-grade result. A later test settles any other."""
     if any(note.result == result for note in facts.closed[case.pk]):
         return True
     taken_on, past = _taken_on(case), facts.past[case.patient_id]
-    usable = [each for each in past if each.result not in (*INADEQUATE, Histology.INADEQUATE)]
+    usable = [each for each in past if each.result not in ("", *INADEQUATE, Histology.INADEQUATE)]
     if any(each.test == PastResult.Test.HISTOLOGY and each.taken_on >= taken_on for each in usable):
         return True
     later = [*(each.taken_on for each in usable), *map(_taken_on, facts.paps[case.patient_id])]

@@ -17,6 +17,7 @@ from portal.quality.period import Period
 from portal.quality.tables import headlines, tables
 from portal.refusals import Conflict, Refused
 from portal.reports.blinding import withheld_from
+from portal.reports.withheld import check_not_withheld
 from portal.workload.log import SUPERVISORS, lock_reader
 
 
@@ -60,6 +61,7 @@ def sign_quality_report(user: User, period: Period, *, seen: str, comment: str =
 def check_not_blind(user: User, period: Period) -> None:
     """Signed totals, set beside the reader's own page, would give a blind case's result away."""
     require(user, *SUPERVISORS)
+    check_not_withheld(user)
     catch_up()
     if CountedCase.objects.filter(case__in=withheld_from(user), day__range=period.days).exists():
         raise Conflict("This period has a case that you are reading blind. Finish that case first.")

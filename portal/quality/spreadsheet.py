@@ -2,7 +2,6 @@
 
 import csv
 import io
-from dataclasses import asdict
 from typing import Any
 
 from portal.quality.figures import Figures
@@ -15,7 +14,7 @@ def as_csv(figures: Figures) -> bytes:
     file = io.StringIO()
     writer = csv.writer(file)
     writer.writerow(["period", "table", "row", "measure", "value"])
-    for name, found in asdict(figures).items():
+    for name, found in figures.as_json().items():
         table = TITLES.get(name, name.replace("_", " "))
         if not isinstance(found, list | dict):
             table, found = "summary", {"name": "Whole lab", name: found}

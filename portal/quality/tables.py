@@ -4,9 +4,19 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from django.urls import reverse
+from django.utils import timezone
 
 from portal.quality.backlog import URGENT_CASES
-from portal.quality.figures import CAUSES, LOOK_BACK_OUTCOMES, PAP_ROWS, Figures, Share, Tally, Turnaround
+from portal.quality.figures import (
+    CAUSES,
+    LOOK_BACK_OUTCOMES,
+    PAP_ROWS,
+    Figures,
+    Share,
+    Tally,
+    Turnaround,
+    rounded,
+)
 from portal.quality.period import Period
 from portal.reports.bethesda import Result
 from portal.reports.models import Draw
@@ -147,7 +157,7 @@ def _turnaround(found: Figures) -> Table:
     return Table(
         "Turnaround, in days",
         ["Signed in", "Cases", "Median", "Nine in ten"],
-        [row(month, period) for month, period in months],
+        [row(month, period) for month, period in months if period.since <= timezone.localdate()],
         total=[("Whole period", row(found.turnaround, found.period)[1])],
     )
 
@@ -167,7 +177,7 @@ def _calls(found: Figures) -> Table:
 
     columns = ["Reader", "Cases", "Abnormal", "Unsatisfactory", "ASC", "SIL", "ASC to SIL", "Same as final"]
     note = "Each reader's own first call, without rescreens and second opinions."
-    rows = [row(one) for one in found.readers]
+    rows = [row(one) for one in found.readers if one.cases]
     return Table("Each reader against the lab", columns, rows, note, wide=True, total=[row(found.lab)])
 
 
@@ -201,10 +211,13 @@ def _rescreens(found: Figures) -> Iterator[Table]:
             _count(one.negatives, f"{by}negatives"),
             _count(one.rescreened, f"{by}rescreened", one.rescreened_percent),
             _count(one.upgraded, f"{by}upgraded"),
+            _count(one.awaiting_rescreen, f"awaiting:{one.reader or ''}"),
         ]
 
-    rows = [row(one) for one in found.readers if one.negatives]
-    yield Table("Rescreens", ["Reader", "Negatives", "Rescreened", "Upgraded"], rows, total=[row(found.lab)])
+    rows = [row(one) for one in found.readers if one.negatives or one.awaiting_rescreen]
+    columns = ["Reader", "Negatives", "Rescreened", "Upgraded", "Waiting"]
+    note = "A negative that is held for its rescreen counts only as waiting."
+    yield Table("Rescreens", columns, rows, note, total=[row(found.lab)])
     yield Table(
         "What rescreens found",
         ["Draw", "Rescreened", "Upgraded"],
@@ -296,4 +309,4 @@ def _percent(value: float | None) -> str:
 
 
 def _decimal(value: float | None, places: int, unit: str = "") -> str:
-    return "–" if value is None else f"{value:,.{places}f}{unit}"
+    return "–" if value is None else f"{rounded(value, places):,}{unit}"

@@ -65,6 +65,14 @@ def withheld_from(actor: object) -> list[int]:
     return list(withheld_ids(actor))
 
 
+def figures_withheld_from(actor: object) -> bool:
+    """A total without the signed case that she is asked about, set beside the total before, gives its result.
+
+    A rescreen needs no such care, since its reader knows that it was called negative.
+    """
+    return asked_of(actor).filter(case__reports__version=1).exists()
+
+
 def readable_reports(actor: object) -> ReportQuerySet:
     if not has_role(actor, *STAFF, Role.LIS):
         return Report.objects.none()

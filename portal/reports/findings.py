@@ -35,6 +35,7 @@ class Findings:
     other_malignancy: str = ""
     hpv: str = ""  # empty takes the case's
     comment: str = ""
+    no_recommendation: bool = False
     glass_screened: bool = False
     key_cells: Sequence[int] = ()
 

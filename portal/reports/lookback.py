@@ -17,6 +17,7 @@ from portal.reports.blinding import withheld_ids
 from portal.reports.comparison import Ungraded, graver
 from portal.reports.history import Test, archived, results_of
 from portal.reports.models import LookBack, LookBackQuerySet, Report
+from portal.workload.models import is_trainee
 
 FIVE_YEARS = timedelta(days=5 * 365 + 2)
 
@@ -71,6 +72,8 @@ def look_backs_for(actor: object) -> QuerySet[LookBack]:
 def close_look_back(user: User, look_back: LookBack, *, outcome: str, note: str = "") -> LookBack:
     """Finding abnormal cells sends the earlier case back, to be amended or upheld."""
     require(user, Role.PATHOLOGIST)
+    if is_trainee(user):
+        raise Refused("A trainee cannot record a look-back. Leave it to another pathologist.")
     if outcome != LookBack.Outcome.NEGATIVE and not note.strip():
         raise Refused("Add a note that says what was found, or why the slide is not available.")
     case = Case.objects.select_for_update().get(pk=look_back.earlier_id or look_back.case_id)

@@ -10,7 +10,7 @@ from portal.accounts.roles import Actor, Role, require
 from portal.audit.changes import apply_changes
 from portal.audit.trail import record
 from portal.cases.models import Patient
-from portal.history.histology import Histology, read_histology
+from portal.history.histology import Histology, names_no_biopsy, read_histology
 from portal.history.models import PastResult
 from portal.refusals import Conflict, Refused
 from portal.reports.recount import recount
@@ -30,6 +30,8 @@ def record_histology(
     text = text.strip()
     if result not in ("", *Histology.values) or not (text or result):
         raise Refused("Give the biopsy's diagnosis in words, or its grade.")
+    if not result and names_no_biopsy(text):
+        raise Refused(f"“{text}” says that there is no biopsy result. Send it once there is one.")
     if problem := date_problem(taken_on, patient.birth_date):
         raise ValidationError({"taken_on": problem})
     _lock(patient)
@@ -45,7 +47,7 @@ def record_histology(
     biopsy.key = biopsy.make_key()
     if copies := list(patient.past_results.filter(test=biopsy.test, key=biopsy.key)):
         for known in copies:
-            change_past_result(actor, known, biopsy, graded=bool(result))
+            _correct(actor, known, biopsy, graded=bool(result))
         return copies[0]
     biopsy.save()
     record(actor, "history.added", patient, result=f"{biopsy}: {biopsy.summary}")
@@ -53,16 +55,13 @@ def record_histology(
     return biopsy
 
 
-def change_past_result(
-    actor: Actor, known: PastResult, again: PastResult, *, graded: bool = False
-) -> list[str]:
-    """Bring it in line with a result that has come again under its key. Gives the changes in words."""
+def _correct(actor: Actor, known: PastResult, again: PastResult, *, graded: bool) -> None:
     values = {name: getattr(again, name) for name in ("taken_on", "result", "text")}
-    if known.text == again.text and known.test == PastResult.Test.HISTOLOGY and not graded:
+    if known.text == again.text and not graded:
         del values["result"]  # A pathologist may have graded these very words since they first came.
     elif known.result == again.result and not (again.text and again.accession):
         del values["text"]  # Another spelling corrects nothing.
-    return list(_change(actor, known, values).values())
+    change_past_result(actor, known, values)
 
 
 @transaction.atomic
@@ -75,7 +74,7 @@ def grade_biopsy(actor: Actor, biopsy: PastResult, result: str, *, was: str) -> 
     biopsy.refresh_from_db()
     if biopsy.result not in (was, result):
         raise Conflict(f"Someone has changed this meanwhile, to “{biopsy.summary}”.", code="stale")
-    _change(actor, biopsy, {"result": result})
+    change_past_result(actor, biopsy, {"result": result})
 
 
 @transaction.atomic
@@ -101,7 +100,7 @@ def date_problem(taken_on: date, born: date | None) -> str:
     return ""
 
 
-def _change(actor: Actor, past: PastResult, values: dict[str, object]) -> dict[str, str]:
+def change_past_result(actor: Actor, past: PastResult, values: dict[str, object]) -> dict[str, str]:
     if changes := apply_changes(past, values):
         record(actor, "history.changed", past.patient, of=str(past), **changes)
         recount([past.patient_id])

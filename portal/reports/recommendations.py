@@ -26,12 +26,18 @@ def hpv_status(hpv: str, genotype: str) -> str:
 def closest(rows: Iterable[Recommendation], result: str, status: str) -> Recommendation | None:
     by_status = {row.hpv: row for row in rows if row.result == result}
     wider = Hpv.POSITIVE if status == Hpv.TYPE_16_OR_18 else status
-    return by_status.get(status) or by_status.get(wider) or by_status.get(Hpv.ANY)
+    # Advice for any negative is routine screening, which is wrong for a patient with HPV.
+    widest = None if (result, wider) == (Result.NILM, Hpv.POSITIVE) else by_status.get(Hpv.ANY)
+    return by_status.get(status) or by_status.get(wider) or widest
 
 
 def recommendation_for(case: Case, findings: Findings) -> str:
     """Endometrial cells count as NILM but call for other advice, so the pathologist words that herself."""
-    if not findings.result or (findings.negative and findings.endometrial_cells):
+    if (
+        findings.no_recommendation
+        or not findings.result
+        or (findings.negative and findings.endometrial_cells)
+    ):
         return ""
     status = hpv_status(findings.on_order(case.hpv).hpv, case.hpv_genotype)
     row = closest(Recommendation.objects.filter(result=findings.result), findings.result, status)

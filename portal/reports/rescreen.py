@@ -126,5 +126,6 @@ def joint_findings(rescreening: Opinion, screening: Opinion) -> Findings:
         first,
         adequacy=second.adequacy if first.adequacy == Adequacy.SATISFACTORY else first.adequacy,
         comment="\n\n".join(dict.fromkeys(filter(None, (first.comment, second.comment)))),
+        no_recommendation=first.no_recommendation or second.no_recommendation,
         key_cells=list(dict.fromkeys([*first.key_cells, *second.key_cells])),
     )

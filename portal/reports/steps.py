@@ -9,6 +9,7 @@ from portal.reports.hpv import HELD, is_held
 from portal.reports.models import DECIDING, Opinion
 from portal.reports.queues import second_opinions, to_rescreen
 from portal.reports.wording import amended_parts
+from portal.workload.models import is_trainee
 
 Step, State = Opinion.Step, Case.State
 
@@ -32,8 +33,9 @@ def open_steps(user: User, case: Case) -> list[Opinion.Step]:
         return [Step.SECOND_OPINION]
     if case.state in (State.RESCREEN, State.ATTENTION) and to_rescreen(user).filter(pk=case.pk).exists():
         return [Step.RESCREEN]
-    if not user.has_role(Role.PATHOLOGIST):
-        return [Step.RELEASE, Step.REFER] if case.state == State.OPEN and user.is_reader else []
+    if not user.has_role(Role.PATHOLOGIST) or is_trainee(user):
+        screening = [step for step in (Step.RELEASE, Step.REFER) if user.has_role(*ROLES[step])]
+        return screening if case.state == State.OPEN else []
     return {
         State.OPEN: [Step.SIGN, Step.REFER],
         State.RESCREEN: [],

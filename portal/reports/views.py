@@ -16,6 +16,7 @@ from portal.reports.blinding import is_blind, readable_reports
 from portal.reports.lookback import close_look_back, look_backs_for, readable_look_backs
 from portal.reports.models import LookBack
 from portal.reports.sheet import DISCLAIMER
+from portal.reports.withheld import closed_while_blind
 from portal.reports.wording import showable_cells
 
 
@@ -49,6 +50,7 @@ def key_cell(request: UserRequest, pk: int) -> HttpResponse:
 
 
 @allow(GET, *READERS)
+@closed_while_blind
 def look_backs(request: UserRequest) -> HttpResponse:
     rows = look_backs_for(request.user).order_by(F("closed_at").desc(nulls_first=True), "id")
     # Only the ids are sorted, so that the details are read for one page alone.

@@ -85,8 +85,12 @@ def changed_parts(words: Words, earlier: Words) -> list[str]:
 
 def amended_parts(case: Case, findings: Findings) -> list[str]:
     """The parts of the signed report that these findings, and the order as it is now, would change."""
-    words, signed = words_for(case, findings), case.reports.latest("version").content
+    report = case.reports.latest("version")
+    words, signed = words_for(case, findings), report.content
     parts = changed_parts(words, signed)
+    reworded = words["recommendation"] != signed.get("recommendation", "")
+    if reworded and findings.no_recommendation != report.found.no_recommendation:
+        parts.append("recommendation")
     # The report prints the day alone, and the same instant reads differently in another time zone.
     if words["received_at"][:10] != signed.get("received_at", "")[:10] and "order's details" not in parts:
         parts.append("order's details")

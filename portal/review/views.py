@@ -14,12 +14,11 @@ from portal.audit.trail import record
 from portal.cases.models import Case
 from portal.cases.tiles import CELL_TILE_MICRONS, NoSuchTile
 from portal.reports.blinding import is_blind, readable_reports
-from portal.reports.history import earlier_results
+from portal.reports.history import last_results
 from portal.review.galleries import facts_of
 from portal.review.labels import labels_on_offer
 from portal.review.visibility import Visibility
 
-RESULTS_IN_HEADER = 3
 BROWSER_KEEPS_SECONDS = 3600
 
 
@@ -41,7 +40,7 @@ def case_page(request: UserRequest, pk: int, template: str, **context: Any) -> H
         case=case,
         blind=blind,
         age=case.age,
-        earlier=earlier_results(case, request.user)[:RESULTS_IN_HEADER],
+        earlier=last_results(case, request.user),
     )
 
 

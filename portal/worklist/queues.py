@@ -10,6 +10,7 @@ from portal.cases.indexes import URGENT
 from portal.cases.models import Case
 from portal.reports.blinding import held_from
 from portal.reports.queues import RESCREENERS, TO_SIGN
+from portal.workload.models import is_trainee
 
 ANY = Q(pk__isnull=False)
 
@@ -39,4 +40,5 @@ def queues_of(user: User) -> list[Queue]:
         Queue("cancelled", "Cancelled", (Role.ADMIN,), None, shelf=Case.State.CANCELLED),
         Queue("archive", "Archive", (Role.ADMIN,), None, shelf=Case.State.ARCHIVE),
     ]
-    return [queue for queue in queues if user.has_role(*queue.roles)]
+    closed = ("rescreen", "sign") if user.has_role(*RESCREENERS) and is_trainee(user) else ()
+    return [queue for queue in queues if user.has_role(*queue.roles) and queue.key not in closed]

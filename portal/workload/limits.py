@@ -12,13 +12,15 @@ from portal.audit.changes import apply_changes
 from portal.audit.trail import record
 from portal.refusals import Refused
 from portal.workload.log import SUPERVISORS, lock_reader
-from portal.workload.models import Limits
+from portal.workload.models import Limits, is_trainee
 
 
 @transaction.atomic
 def set_limits(user: User, reader: User, **values: Any) -> Limits:
     """Saving them unchanged counts as their review."""
     require(user, *SUPERVISORS)
+    if is_trainee(user) and not user.has_role(Role.ADMIN):
+        raise Refused("A trainee cannot set limits. Ask a lab admin or another pathologist.")
     if values.get("trainee") and reader.has_role(Role.PATHOLOGIST, Role.RESCREENER):
         raise Refused("A trainee must not sign or rescreen. Ask a lab admin to take those roles off first.")
     lock_reader(reader)

@@ -1,6 +1,6 @@
 """The daily log. It fills itself as a reader reports, warns near a limit, and then stops."""
 
-from datetime import date, timedelta
+from datetime import date, datetime, time, timedelta
 
 from django.db import transaction
 from django.db.models import Max, Sum
@@ -45,13 +45,10 @@ def log_screening(reader: User, case: Case, *, may_stop: bool) -> str:
     # A pathologist is the supervisor, and is only warned until someone has set her limits.
     may_stop = may_stop and not (reader.is_pathologist and limits.reviewed_at is None)
     if may_stop and total > limits.daily_limit:
-        raise Conflict(
-            f"You have screened {total - slides} slides in 24 hours, and your limit is {limits.daily_limit}. "
-            "Leave this case to a colleague, or for later.",
-            code="workload_limit",
-        )
+        raise Conflict(_daily_stop(limits, slides), code="workload_limit")
     if may_stop and line.hours_ahead > HOURS_AHEAD_TO_STOP:
-        raise Conflict(f"This would make {_pace(line)} {ENTER_HOURS}", code="workload_limit")
+        resume = _may_go_on(_pace_allows(line, slides, spent, last))
+        raise Conflict(f"This would make {_pace(line)} {resume} {ENTER_HOURS}", code="workload_limit")
     line.save()
     Screening.objects.create(reader=reader, case=case, slides=slides, at=now)
     return _warning(limits, line, total)
@@ -104,6 +101,48 @@ def line_of(limits: Limits, day: date) -> WorkDay:
 def lock_reader(reader: User) -> None:
     """It makes a reader's simultaneous reports count each other."""
     User.objects.select_for_update(no_key=True).get(pk=reader.pk)
+
+
+def _daily_stop(limits: Limits, slides: int) -> str:
+    now = timezone.now()
+    # Each count of slides, with the moment at which it stops counting.
+    screenings = Screening.objects.filter(reader=limits.reader, at__gt=now - DAY)
+    here = [(one.at + DAY, one.slides) for one in screenings]
+    days = WorkDay.objects.filter(reader=limits.reader, day__gte=timezone.localdate(now) - DAY)
+    away = [(_midnight(one.day + 2 * DAY), one.slides_elsewhere) for one in days]
+
+    def counted(at: datetime) -> tuple[int, int]:
+        elsewhere = max((n for until, n in away if until > at), default=0)
+        return elsewhere + sum(n for until, n in here if until > at), elsewhere
+
+    total, elsewhere = counted(now)
+    others = f", {elsewhere} of them for other employers" if elsewhere else ""
+    free = [at for at, _ in here + away if counted(at)[0] + slides <= limits.daily_limit]
+    return (
+        f"You have screened {total} slides in 24 hours{others}, and your limit is {limits.daily_limit}. "
+        f"{_may_go_on(min(free, default=None))} Your log is under Quality, Workload."
+    )
+
+
+def _pace_allows(line: WorkDay, slides: int, spent: float, last: datetime | None) -> datetime:
+    """When these slides would no longer be too fast."""
+    needed = (spent + line.hours_ahead - HOURS_AHEAD_TO_STOP) * HOUR
+    if last and timezone.now() < last + needed <= last + LONGEST_SLIDE:
+        return last + needed
+    if last and needed <= slides / MOST_AN_HOUR * HOUR:
+        return last + LONGEST_SLIDE
+    return _midnight(line.day + DAY)
+
+
+def _may_go_on(at: datetime | None) -> str:
+    if at is None:
+        return "Leave this case to a colleague."
+    at = timezone.localtime(at + timedelta(seconds=59))  # Up to the next whole minute.
+    return f"Leave this case to a colleague, or go on at {at:%H:%M} on {at.day} {at:%b}."
+
+
+def _midnight(day: date) -> datetime:
+    return timezone.make_aware(datetime.combine(day, time()))
 
 
 def _warning(limits: Limits, line: WorkDay, total: int) -> str:

@@ -77,6 +77,11 @@ class Limits(models.Model):
         return (self.review_by or date.min) <= timezone.localdate()
 
 
+def is_trainee(reader: User) -> bool:
+    """Roles are set elsewhere, also by the hospital's login, so each step that she may not take asks here."""
+    return Limits.objects.filter(reader=reader, trainee=True).exists()
+
+
 class Screening(Numbered):
     """That a reader screened a case's slides. It stays in the log if the patient is erased."""
 

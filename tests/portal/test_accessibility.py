@@ -98,6 +98,12 @@ def arguments(transactional_db, make_case, admin, cytotech, pathologist, camera)
         peer: ("hl7-peer",),
         peer.messages.get(): ("hl7-message",),
         held.slide.case_link.case: ("cancel-case",),
+        record_histology(
+            admin,
+            save_patient(admin, None, identifier="Biopsied"),
+            taken_on=timezone.localdate(),
+            text="Atypia",
+        ): ("grade-wording",),
         biopsy: ("grade-biopsy", "remove-past-result"),
         save_recommendation(pathologist, None, result="HSIL", text="Colposcopy"): ("recommendation",),
         pathologist: ("work-log", "limits"),

@@ -236,6 +236,8 @@ WHO_MAY = {
     "limits": {"GET": ADMIN | PATHOLOGISTS, "POST": ADMIN | PATHOLOGISTS},
     "import-history": {"GET": ADMIN, "POST": ADMIN},
     "add-biopsy": {"GET": ADMIN | PATHOLOGISTS, "POST": ADMIN | PATHOLOGISTS},
+    "biopsies-to-grade": {"GET": PATHOLOGISTS},
+    "grade-wording": {"GET": PATHOLOGISTS, "POST": PATHOLOGISTS},
     "grade-biopsy": {"GET": PATHOLOGISTS, "POST": PATHOLOGISTS},
     "remove-past-result": {"GET": ADMIN | PATHOLOGISTS, "POST": ADMIN | PATHOLOGISTS},
     "api-history-import": {"POST": ADMIN | LIS},

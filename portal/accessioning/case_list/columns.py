@@ -47,6 +47,7 @@ class Columns:
     dates: tuple[str, ...] = DATES
     most_rows: int = MAX_ROWS
     most_bytes: int = MAX_BYTES
+    kind: str = "case list"
 
     def named(self, header: object) -> str | None:
         return self._by_header.get(plain(header))

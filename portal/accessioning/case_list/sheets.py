@@ -63,7 +63,7 @@ def read_table(data: bytes, encoding: str | None = None, columns: Columns = CASE
         needed = " and ".join(map(columns.title_of, columns.required))
         raise Refused(f"No header row was found. It needs columns named {needed}.")
     if not table.rows:
-        raise Refused("There are no cases below the header row.")
+        raise Refused(f"There are no {'cases' if columns is CASE_LIST else 'results'} below the header row.")
     return table
 
 
@@ -128,7 +128,7 @@ def _from_workbook(data: bytes, columns: Columns) -> Table | None:
     try:
         unpacked = sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(data)).infolist())
         if unpacked > UNPACKS_TO * columns.most_bytes:
-            raise Refused("The workbook is too large. Copy the case list into a file of its own.")
+            raise Refused(f"The workbook is too large. Copy the {columns.kind} into a file of its own.")
         workbook = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
         shown = [sheet for sheet in workbook.worksheets if sheet.sheet_state == "visible"]
         tables = {sheet.title: table for sheet in shown if (table := _table(_sheet_lines(sheet), columns))}
@@ -137,7 +137,7 @@ def _from_workbook(data: bytes, columns: Columns) -> Table | None:
     except Exception as error:  # openpyxl passes on whatever its zip and XML readers raise
         raise Refused("The file is damaged, or is not an XLSX workbook.") from error
     if len(tables) > 1:
-        raise Refused(f"Several sheets hold a case list: {', '.join(tables)}. Import one at a time.")
+        raise Refused(f"Several sheets hold a {columns.kind}: {', '.join(tables)}. Import one at a time.")
     return next(iter(tables.values()), None)
 
 

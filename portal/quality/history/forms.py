@@ -40,5 +40,10 @@ class GradeForm(forms.Form):
     result = forms.ChoiceField(label="Gravest finding", choices=GRADES)
 
 
+class WordingForm(forms.Form):
+    seen = forms.CharField(widget=forms.HiddenInput)
+    result = forms.ChoiceField(label="Gravest finding", choices=GRADES)
+
+
 class RemoveForm(forms.Form):
     reason = reason_field()

@@ -11,11 +11,12 @@ from portal.accessioning.case_list.register import BATCH, Identity, Register, am
 from portal.accessioning.likeness import described
 from portal.accessioning.patients import REGISTRARS, find_or_add_patient, match_identity
 from portal.accounts.roles import Actor, require
+from portal.audit.changes import set_values
 from portal.audit.models import Event
 from portal.audit.trail import event_for, record
 from portal.cases.models import Case, Patient
-from portal.history.matching import GRAVITY
 from portal.history.models import PastResult
+from portal.quality.history.conflicts import Group, Key, joined, mark_conflicts
 from portal.quality.history.reading import HistoryRow, read_history
 from portal.refusals import Refused
 from portal.reports.bethesda import HSIL_OR_WORSE
@@ -26,7 +27,6 @@ from portal.reports.recount import recount
 
 COUNTS = ("new", "corrected", "unchanged", "new_patients", "possible_duplicates", "ungraded", "look_backs")
 Test = PastResult.Test
-Key = tuple[int, str, str]  # the patient, the test, and the result's key
 
 
 @dataclass
@@ -68,8 +68,12 @@ def import_history(
     require(actor, *REGISTRARS)
     outcome = HistoryImport(*read_history(data, date_order, encoding))
     with one_import():
-        found = _by_key(outcome, _patients(actor, outcome))
-        _store(actor, outcome, found)
+        groups = _by_key(_patients(actor, outcome))
+        stored = defaultdict(list)
+        for past in among(PastResult.objects.all(), "patient", {patient for patient, _, _ in groups}):
+            stored[past.patient_id, past.test, past.key].append(past)
+        mark_conflicts(actor, groups, stored)
+        _store(actor, outcome, _usable(outcome, groups), stored)
         outcome.imported = not preview and (skip_problems or not outcome.problems)
         record(actor, "history.imported", **outcome.counts, rows_left_out=len(outcome.problems))
         transaction.set_rollback(not outcome.imported)
@@ -79,7 +83,7 @@ def import_history(
 def _patients(actor: Actor, outcome: HistoryImport) -> list[tuple[HistoryRow, Patient]]:
     for row in outcome.rows:
         _check_dates(row, row.who.get("birth_date"))
-    rows = [(row, Identity.of(row.who, actor)) for row in outcome.rows if not row.problems]
+    rows = [(row, Identity.of(row.who, actor)) for row in outcome.rows if row.results and not row.problems]
     before, register = Patient.objects.count(), Register(actor, (who for _, who in rows))
     known: dict[Identity, Patient | str] = dict(register.plain)
     placed = []
@@ -116,40 +120,35 @@ def _check_dates(row: HistoryRow, born: date | None) -> bool:
     return not row.problems
 
 
-def _by_key(
-    outcome: HistoryImport, placed: list[tuple[HistoryRow, Patient]]
-) -> dict[Key, tuple[HistoryRow, PastResult]]:
-    """Rows with one accession are one result. The parts of a biopsy are joined under the gravest."""
-    groups: dict[Key, list[tuple[HistoryRow, PastResult]]] = defaultdict(list)
+def _by_key(placed: list[tuple[HistoryRow, Patient]]) -> dict[Key, Group]:
+    groups: dict[Key, Group] = defaultdict(list)
     for row, patient in placed:
         for result in row.results:
             result.patient = patient
             groups[patient.pk, result.test, result.key].append((row, result))
-    for (_, test, _), group in groups.items():
-        if (
-            len(group) > 1
-            and len({(one.taken_on, test == Test.HISTOLOGY or one.result) for _, one in group}) > 1
-        ):
-            lines = " and ".join(str(row.line) for row, _ in group[:3])
-            for row, _ in group:
-                row.problems.append(f"Lines {lines} have one accession, with different dates or results.")
+    return groups
+
+
+def _usable(outcome: HistoryImport, groups: dict[Key, Group]) -> dict[Key, tuple[HistoryRow, PastResult]]:
+    """Rows with one accession are one result. The parts of a biopsy are joined under the gravest."""
     found = {}
     for key, group in groups.items():
         if not (usable := [pair for pair in group if not pair[0].problems]):
             continue
-        row, first = usable[0]
         outcome.wordings.update((one.text[:80], one.summary) for _, one in usable if one.test != Test.HPV)
-        if first.test == Test.HISTOLOGY and len(usable) > 1:
-            first.result = max((one.result for _, one in usable), key=GRAVITY.index)
-            first.text = "\n".join(dict.fromkeys(one.text for _, one in usable))
-        found[key] = row, first
+        found[key] = usable[0]
+        for _, part in usable[1:]:
+            set_values(usable[0][1], joined(usable[0][1], part))
     return found
 
 
-def _store(actor: Actor, outcome: HistoryImport, found: dict[Key, tuple[HistoryRow, PastResult]]) -> None:
-    patients, stored, counts = {patient for patient, _, _ in found}, defaultdict(list), outcome.counts
-    for past in among(PastResult.objects.all(), "patient", patients):
-        stored[past.patient_id, past.test, past.key].append(past)
+def _store(
+    actor: Actor,
+    outcome: HistoryImport,
+    found: dict[Key, tuple[HistoryRow, PastResult]],
+    stored: dict[Key, list[PastResult]],
+) -> None:
+    patients, counts = {patient for patient, _, _ in found}, outcome.counts
     reported = Case.objects.filter(reports__version=1).only("patient", "accession_key")
     here = {
         (case.patient_id, Test.CYTOLOGY.value, case.accession_key)
@@ -158,7 +157,11 @@ def _store(actor: Actor, outcome: HistoryImport, found: dict[Key, tuple[HistoryR
     new = []
     for key, (row, result) in found.items():
         if key in stored:
-            changes = [change for past in stored[key] for change in change_past_result(actor, past, result)]
+            changes = [
+                change
+                for past in stored[key]
+                for change in change_past_result(actor, past, joined(past, result)).values()
+            ]
             row.notes += [f"Corrects {result}: {change}." for change in dict.fromkeys(changes)]
             counts["corrected" if changes else "unchanged"] += 1
         elif key in here:

@@ -8,18 +8,19 @@ from django.urls import reverse
 from portal.accessioning.case_list.encodings import EncodingNeeded
 from portal.accessioning.case_list.values import DateOrderNeeded
 from portal.accounts.models import UserRequest
-from portal.accounts.roles import GET_OR_POST, Role, allow
+from portal.accounts.roles import GET, GET_OR_POST, Role, allow
 from portal.audit.trail import record
 from portal.cases.models import Patient
 from portal.forms import form_page, posted
 from portal.history.models import PastResult
-from portal.quality.history import forms
+from portal.paging import page_of
+from portal.quality.history import forms, wordings
 from portal.quality.history.importing import import_history
 from portal.quality.history.reading import HISTORY
 from portal.reports.history import past_results
 from portal.reports.past_results import grade_biopsy, record_histology, remove_past_result
 
-MOST_SHOWN = 200
+MOST_SHOWN, ROWS_A_PAGE = 200, 25
 
 
 @allow(GET_OR_POST, Role.ADMIN)
@@ -80,6 +81,30 @@ def grade(request: UserRequest, pk: int) -> HttpResponse:
     return form_page(
         request, form, save, "quality/past_result.html", title="Grade a biopsy", past=biopsy, back=back
     )
+
+
+@allow(GET, Role.PATHOLOGIST)
+def to_grade(request: UserRequest) -> HttpResponse:
+    page = page_of(request, wordings.wordings(request.user), ROWS_A_PAGE)
+    samples = PastResult.objects.in_bulk([group["newest"] for group in page])
+    record(request.user, "biopsies.listed")
+    rows = [(samples[group["newest"]], group["biopsies"]) for group in page]
+    return render(request, "quality/wordings.html", {"page_obj": page, "rows": rows})
+
+
+@allow(GET_OR_POST, Role.PATHOLOGIST)
+def grade_wording(request: UserRequest, pk: int) -> HttpResponse:
+    biopsy, back = _readable(request, pk), reverse("biopsies-to-grade")
+    form = forms.WordingForm(posted(request), initial={"seen": wordings.digest_of(biopsy)})
+
+    def save() -> HttpResponse:
+        graded = wordings.grade_wording(request.user, biopsy, **form.cleaned_data)
+        messages.success(request, f"Biopsies graded: {graded}.")
+        return redirect(back)
+
+    page = page_of(request, wordings.worded_like(request.user, biopsy).select_related("patient"), ROWS_A_PAGE)
+    words = {"title": "Grade a wording", "submit": "Grade them all", "back": back}
+    return form_page(request, form, save, "quality/wording.html", past=biopsy, page_obj=page, **words)
 
 
 @allow(GET_OR_POST, Role.ADMIN, Role.PATHOLOGIST)

@@ -20,12 +20,14 @@ from portal.quality.marks import NEEDS_A_BIOPSY
 from portal.quality.models import CountedCase
 from portal.reports.bethesda import Result
 from portal.reports.recommendations import remove_recommendation, save_recommendation
+from portal.reports.withheld import closed_while_blind
 
 Correlation = CountedCase.Correlation
 ROWS_A_PAGE = 25
 
 
 @allow(GET, *READERS)
+@closed_while_blind
 def discrepancies(request: UserRequest) -> HttpResponse:
     explained = "explained" in request.GET
     found = pairs.discrepancies(request.user).prefetch_related("case__discrepancies__recorded_by")
@@ -66,6 +68,7 @@ def discrepancy(request: UserRequest, pk: int) -> HttpResponse:
 
 
 @allow(GET, *STAFF)
+@closed_while_blind
 def overdue(request: UserRequest) -> HttpResponse:
     months = follow_up.months_allowed()
     late = follow_up.overdue(request.user, months).prefetch_related("case__follow_up_notes")

@@ -23,14 +23,16 @@ from portal.quality.period import DAY, MONTH, Period, period_in
 from portal.quality.signing import check_not_blind, digest_of, sign_quality_report
 from portal.quality.spreadsheet import as_csv
 from portal.refusals import Refused
-from portal.reports.blinding import readable_reports
+from portal.reports.blinding import blind_to, readable_reports
 from portal.reports.models import Opinion, Step
+from portal.reports.withheld import check_not_withheld, closed_while_blind
 from portal.workload.log import SUPERVISORS
 
 SIGNED_A_PAGE, CASES_A_PAGE = 12, 25
 
 
 @allow(GET, *STAFF)
+@closed_while_blind
 def report(request: UserRequest) -> HttpResponse:
     try:
         return _page(request, period_in(request.GET))
@@ -41,6 +43,7 @@ def report(request: UserRequest) -> HttpResponse:
 
 @allow(POST, Role.PATHOLOGIST)
 def sign(request: UserRequest) -> HttpResponse:
+    check_not_withheld(request.user)
     period, form = period_in(request.GET), SignForm(request.POST)
     try:
         if not form.is_valid():
@@ -80,6 +83,7 @@ def _page(request: UserRequest, period: Period, comment: str = "", status: int =
 
 
 @allow(GET, *STAFF)
+@closed_while_blind
 def cases(request: UserRequest) -> HttpResponse:
     period, figure = period_in(request.GET), request.GET.get("figure", "cases")
     title, found = cases_behind(request.user, period, figure)
@@ -90,9 +94,14 @@ def cases(request: UserRequest) -> HttpResponse:
     for one in reports.select_related("signed_by").defer("content", "fhir"):
         first.setdefault(one.case_id, one.signed_at)
         current[one.case_id] = one
-    screenings = Opinion.objects.filter(case__in=current, step__in=(Step.RELEASE, Step.REFER)).exclude(
-        result=""
-    )
+    screenings = Opinion.objects.filter(case__in=[case.pk for case in page]).exclude(result="")
+    screenings = screenings.exclude(blind_to(request.user, "case__"))
+    if figure.startswith("screened:"):
+        screenings = screenings.filter(author=int(figure.partition(":")[2])).exclude(
+            step__in=(Step.AMEND, Step.UPHOLD)
+        )
+    else:
+        screenings = screenings.filter(step__in=(Step.RELEASE, Step.REFER))
     if not request.user.has_role(*SUPERVISORS):
         screenings = screenings.filter(author=request.user)
     for opinion in screenings.select_related("author"):

@@ -35,6 +35,7 @@ class FindingsSerializer(s.Serializer[Findings]):
     other_malignancy = _text(200, "Its name.")
     hpv = _choice(Case.Hpv)
     comment = _text(4000)
+    no_recommendation = s.BooleanField(required=False, help_text="Leave the lab's recommendation off.")
     glass_screened = s.BooleanField(required=False)
     key_cells = s.ListField(
         child=s.IntegerField(min_value=1, max_value=2**63 - 1), required=False, max_length=MAX_KEY_CELLS

@@ -32,13 +32,13 @@ class Browser:
 
 
 QUERIES = {
-    ("worklist", "open"): 20,
-    ("worklist", "signed, result=HSIL"): 16,
-    ("search", "accession"): 16,
+    ("worklist", "open"): 21,
+    ("worklist", "signed, result=HSIL"): 17,
+    ("search", "accession"): 17,
     ("search", "patients"): 7,
-    ("open_case", "slide"): 84,
+    ("open_case", "slide"): 86,
     ("other", "label and undo"): 72,
-    ("other", "check a negative report"): 80,
+    ("other", "check a negative report"): 82,
 }
 
 

@@ -1,6 +1,7 @@
 """Biopsies, discrepancies, recommendations and follow-up."""
 
 from datetime import date, timedelta
+from itertools import product
 
 import pytest
 from django.core.exceptions import ValidationError
@@ -8,10 +9,11 @@ from django.utils import timezone
 
 from portal.accessioning.merging import merge_patients
 from portal.accessioning.moving import move_case
-from portal.history.histology import read_histology
+from portal.history.histology import LESIONS, read_histology
 from portal.quality import follow_up
 from portal.quality.discrepancies import discrepancies
 from portal.quality.history.importing import import_history
+from portal.refusals import Refused
 from portal.reports.past_results import record_histology
 from portal.reports.recommendations import save_recommendation
 from tests.portal.reports.bench import HSIL, LSIL, NILM, SCREENED, UNSATISFACTORY, pages_of, state_of, take
@@ -36,10 +38,39 @@ SIGNED = date(2024, 1, 16)  # and so received on the 15th
         "<CIN 2": "",
         "Benign, cannot exclude HSIL": "",
         "Cervix": "",
+        "CIN 3, negative for invasion": "HSIL",
+        "HSIL (CIN 2), margins negative": "HSIL",
+        "CIN 3 with gland involvement": "HSIL",
+        "LSIL (CIN 1); no high-grade lesion": "LSIL",
+        "CIN 1 to 2": "HSIL",
+        "CIN 1 - 3 o'clock": "LSIL",
+        "A. Cervix: CIN 3. B. ECC: negative for dysplasia": "HSIL",
+        "Microinvasive SCC": "SCC",
+        "Squamous cell carcinoma in situ": "HSIL",
+        "Endometrioid adenocarcinoma": "adenocarcinoma",
+        "No evidence of CIN or malignancy": "benign",
+        "Benign endocervical polyp": "benign",
+        "Insufficient for diagnosis, no dysplasia seen": "inadequate",
+        "No dysplasia, carcinoma": "",
+        "No dysplasia and carcinoma present": "",
+        "Negative for invasion": "",
+        "Negative for malignancy": "",
+        "Margins free of dysplasia": "",
+        "Benign, p16 block positive": "",
+        "CIN 3 with invasion": "",
+        "SCC, no invasion": "",
+        "CIN 1+": "",
     }.items(),
 )
 def test_a_grade_is_read_and_never_guessed(words, grade):
     assert read_histology(words) == grade
+
+
+def test_words_with_a_lesion_that_is_not_denied_are_never_benign():
+    beside = ("benign", "negative", "no dysplasia", "margins negative", "no invasion", "ECC: negative")
+    lesions = ("CIN 1", "CIN 3", "AIS", "SCC", "carcinoma", "dysplasia", "atypia")
+    for one, joint, lesion in product(beside, (", ", "; ", " ", " with ", "\n", " - "), lesions):
+        assert {read_histology(one + joint + lesion), read_histology(lesion + joint + one)} <= {"", *LESIONS}
 
 
 @pytest.fixture
@@ -114,6 +145,9 @@ def test_a_merge_brings_a_biopsy_and_a_removal_takes_it_away(
 
 def test_a_report_prints_the_closest_recommendation(make_case, pathologist, no_pdf, client_for):
     for hpv in ("any", "positive", "16_18"):
+        if hpv == "positive":
+            carrier = make_case(hpv="positive", hpv_genotype="16")
+            assert take(pathologist, carrier, "sign").content["recommendation"] == ""
         form = {"result": "NILM", "hpv": hpv, "text": f"For {hpv}"}
         assert client_for(pathologist).post("/quality/recommendations/new/", form).status_code == 302
     assert "Edit that one" in client_for(pathologist).post("/quality/recommendations/new/", form).text
@@ -130,6 +164,9 @@ def test_a_report_prints_the_closest_recommendation(make_case, pathologist, no_p
     )
     assert printed(hpv="positive", hpv_genotype="18/45,other") == "For 16_18"
     assert printed(LSIL) == printed(NILM | {"endometrial_cells": True}) == ""
+    take(pathologist, case := make_case(), "sign")
+    amended = take(pathologist, case, "amend", NILM | {"no_recommendation": True}, reason="Not for her")
+    assert amended.content["recommendation"] == ""
 
 
 def test_the_recommendation_is_frozen_in_every_form_of_the_report(case, pathologist, client_for):
@@ -172,3 +209,30 @@ def test_follow_up_is_overdue_until_the_right_test_is_on_record(
     import_history(admin, reflex.replace("2024", "2025").encode())
     move_case(admin, repeat, patient_id=make_case().patient.identifier, reason="Misfiled")
     assert overdue() == {low, recent}
+
+
+def test_only_a_graded_adequate_biopsy_is_follow_up(signed, admin):
+    patient = signed(HSIL).patient
+    rows = (f"{patient.identifier},2024-03-01,{words}" for words in ("not done", "None", "biopsy pending"))
+    found = import_history(admin, "\n".join(["MRN,Date,Histology", *rows]).encode())
+    assert (found.imported, len(found.noted), patient.past_results.count()) == (True, 3, 0)
+    with pytest.raises(Refused, match="no biopsy"):
+        record_histology(admin, patient, taken_on=date(2024, 3, 1), text="Not done")
+    for words, overdue in (("Insufficient for diagnosis", 1), ("See report", 1), ("CIN 2", 0)):
+        record_histology(admin, patient, taken_on=date(2024, 3, 1), text=words)
+        assert follow_up.overdue(admin, follow_up.months_allowed()).count() == overdue
+
+
+def test_a_wording_is_graded_once_for_all_who_have_it(make_case, lis, pathologist, client_for):
+    def biopsy(words, patient=None):
+        said = {"taken_on": date(2024, 3, 1), "accession": "S-1", "text": words}
+        return record_histology(lis, patient or make_case().patient, **said)
+
+    client, biopsies = client_for(pathologist), [biopsy(words) for words in ("SMILE", "Atypia", "Smile")]
+    rows = client.get("/quality/biopsies/").context["rows"]
+    assert rows == [(biopsies[2], 2), (biopsies[1], 1)]
+    addresses = [f"/quality/biopsies/{one.pk}/" for one, _ in rows]
+    forms = [client.get(address).context["form"].initial | {"result": "AIS"} for address in addresses]
+    biopsy("Other words", biopsies[1].patient)
+    assert [client.post(*pair).status_code for pair in zip(addresses, forms, strict=True)] == [302, 200]
+    assert [one.patient.past_results.get().result for one in biopsies] == ["AIS", "", "AIS"]

@@ -14,6 +14,7 @@ from portal.accounts.roles import CONSOLE
 from portal.cases.models import Likeness, Patient
 from portal.history.models import PastResult
 from portal.quality.history.importing import import_history
+from portal.refusals import Refused
 from portal.reports.models import LookBack
 from tests.browser import assert_accessible, log_in
 from tests.portal.reports.bench import HSIL, client_of, fix_the_draw, take
@@ -74,7 +75,10 @@ def test_a_workbook_with_a_row_a_test(lis, client_for):
         ("009,,,2099-01-01,,NILM", "future"),
         ("009,,,2020-02-30,,NILM", "not a date"),
         ("009,,,2020-01-01,,not HSIL", "not understood"),
-        ("009,,,2020-01-01,,,pending", "no result"),
+        ("009,,,2020-01-01,,,", "no result"),
+        ("009,,,2020-01-01,,,Negative for 16/18", "other high-risk types"),
+        ("009,,,2020-01-01,,,low risk positive", "not one of"),
+        ("009,,,2020-01-01,P-5,NILM\n010,,,2020-01-01,P-5,NILM", "another patient"),
         ("009,,,2020-01-01,,,negative,16", "Only a positive"),
         (",,,2020-01-01,,NILM", "Patient ID is missing"),
         ("009,,,2020-01-01,P-5,NILM\n009,,,2020-01-01,P-5,HSIL", "one accession"),
@@ -104,7 +108,7 @@ def test_an_old_id_leads_to_the_merged_patient_and_namesakes_are_noted(admin):
         ("LSIL,,", "LSIL", "rescreen"),
         (",positive,", "HPV positive", "rescreen"),
         (",,CIN 2", "Biopsy: HSIL", "rescreen"),
-        (",,Some atypia", "Biopsy: Not graded", "rescreen"),
+        (",,Some atypia", "Biopsy: “Some atypia”", "rescreen"),
         ("NILM,negative,Benign", "NILM", "signed"),
     ],
 )
@@ -172,3 +176,66 @@ def test_the_page_asks_its_questions_and_keeps_the_file(page, live_server, admin
         [("007", "cytology", date(2020, 4, 3), "HSIL")],
         "Růžena Dvořáková",
     )
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "problem", "kept"),
+    [
+        ("1,2022-01-15,A,HSIL", "1,2025-01-15,A,NILM", "on record for 15 Jan 2022", "HSIL"),
+        ("1,2022-01-15,A,HSIL", "1,2022-01-15,A,NILM", "never lowers", "HSIL"),
+        ("1,2022-01-15,A,unsat", "1,2022-01-15,A,NILM", "never lowers", "unsatisfactory"),
+        ("1,2022-01-15,A,,pos", "1,2022-01-15,A,,neg", "never lowers", "positive"),
+        ("1,2022-01-15,A,,,CIN 3", "1,2022-01-15,A,,,benign", "", "HSIL"),
+        ("1,2022-01-15,A,,,benign", "1,2022-01-15,A,,,CIN 3", "", "HSIL"),
+        ("1,2022-01-15,A,,,CIN 3", "1,2022-01-15,A,,,see note", "graded already", "HSIL"),
+        ("1,2022-01-15,A,HSIL", "2,2022-01-15,a,NILM", "another patient", "HSIL"),
+    ],
+)
+def test_a_second_import_lowers_nothing(first, second, problem, kept):
+    _, again = (
+        load(f"MRN,Date,Accession,Pap,HPV,Biopsy\n{row}", skip_problems=True) for row in (first, second)
+    )
+    assert [problem in row.problems[0] for row in again.problems] == [True] * bool(problem)
+    past = PastResult.objects.get()
+    assert past.result == kept
+    assert problem or set(past.text.splitlines()) == {"benign", "CIN 3"}
+
+
+def test_a_row_must_agree_with_the_case_of_its_accession(make_case, pathologist):
+    take(pathologist, case := make_case(accession="C-1", hpv="negative"), "sign")
+    hers = f"{case.patient.identifier},2024-01-01,c-1"
+    for row, problem in {
+        "Other,2024-01-01,c-1,NILM": "another patient's case",
+        f"{hers},,positive": "another HPV result",
+        f"{hers},HSIL": "signed here with another result",
+    }.items():
+        assert problem in load(f"MRN,Date,Accession,Pap,HPV\n{row}").problems[0].problems[0]
+    assert load(f"MRN,Date,Accession,Pap,HPV\n{hers},NILM,negative").imported
+
+
+def test_common_spellings_are_read_and_no_result_is_ignored():
+    spellings = {
+        "Pap smear,ASC-US cannot exclude HSIL": "ASC-H",
+        'Liquid-based cytology,"NILM, endometrial cells"': "NILM",
+        "HPV DNA,HPV 16 positive": "positive",
+        "hrHPV test,HR+": "positive",
+        'HPV,"16 neg, 18 neg, other pos"': "positive",
+        "HPV,HPV not detected": "negative",
+        "Cervical biopsy,CIN 3": "HSIL",
+        "HPV,invalid": None,
+    }
+    load("MRN,Date,Test,Result\n" + "".join(f"P{n},2020-01-01,{row}\n" for n, row in enumerate(spellings)))
+    assert [result for *_, result in stored()] == list(filter(None, spellings.values()))
+    assert PastResult.objects.get(patient__identifier="P2").text == "Genotype 16"
+    assert load("MRN,Date,Test,Result\n1,2020-01-01,Skin biopsy,SCC").problems
+    with pytest.raises(Refused, match=r"left out: HPV 16, Biopsy2\."):
+        load("MRN,Date,Pap,HPV 16,Biopsy2,HPV date,Cytologist,History\n1,2020-01-01,NILM,pos,CIN 3")
+
+
+def test_the_header_keeps_the_gravest_result(case, cytotech, client_for):
+    rows = ["2019-01-01,LSIL,", "2020-01-01,,CIN 3", *(f"{year}-01-01,NILM," for year in range(2021, 2025))]
+    load("MRN,Date,Pap,Biopsy\n" + "".join(f"{case.patient.identifier},{row}\n" for row in rows))
+    page = client_for(cytotech).get(f"/cases/{case.pk}/review/")
+    assert [one.day.year for one in page.context["earlier"].shown] == [2024, 2023, 2022]
+    assert "Earlier: Biopsy: HSIL (CIN 2 or 3), Jan 2020" in page.text
+    assert "2 more, <strong>1 abnormal" in page.text

@@ -15,9 +15,10 @@ from annotations.models import ModelVersion, Promotion, Snapshot, Study
 from portal.backups.files import stored_files
 from portal.erasure.erasing import erase_patient
 from portal.learning.models import Approval
+from portal.quality.counting import catch_up
 from portal.quality.discrepancies import discrepancies, record_cause, state_of
 from portal.quality.history.importing import import_history
-from portal.quality.models import Discrepancy, SignedQualityReport
+from portal.quality.models import Discrepancy, SignedQualityReport, Totals
 from portal.reports.lookback import close_look_back
 from portal.reports.models import LookBack, Report
 from portal.reports.past_results import record_histology
@@ -247,14 +248,23 @@ def test_a_blind_reader_learns_nothing(lab, admin, pathologist, second_pathologi
         ask(pathologist, one, second_pathologist.pk)
     second_pathologist.is_admin = True
     second_pathologist.save()
-    client, found = client_for(second_pathologist), figures_for(second_pathologist)
+    client = client_for(second_pathologist)
 
-    assert (found["left_out_as_blind"], by_name(found["results"], "cases")["HSIL"]) == (3, 1)
-    assert by_name(found["correlation"], "benign", "cancer") == by_name(found["look_backs"], "cases") == {}
-    assert listed(client, "/quality/cases/?figure=HSIL&year=2024") == "AfterBeforeD"
-    for path in ("/quality/discrepancies/?explained", "/quality/follow-up/", "/look-backs/"):
-        assert not client.get(path).context["page_obj"], path
+    for path in ("/api/v1/dashboard/", "/dashboard/figures.csv", "/quality/report.pdf"):
+        assert client.get(path, {"year": 2023}).status_code == 409, path
+    for path in (
+        "/quality/cases/?year=2024",
+        "/quality/discrepancies/?explained",
+        "/quality/follow-up/",
+        "/look-backs/",
+    ):
+        page = client.get(path)
+        assert ("page_obj" in page.context, [count for *_, count in page.context["tabs"] if count]) == (
+            False,
+            [],
+        )
         assert client_for(pathologist).get(path).context["page_obj"], path
+    assert "withheld" in client.get("/quality/").text
     biopsy = case.patient.past_results.get()
     for path in (
         f"/quality/discrepancies/{case.pk}/",
@@ -304,3 +314,12 @@ def test_a_new_time_zone_moves_cases_to_its_own_days(case, backdate, pathologist
 def test_a_bad_range_is_refused(query, admin, client_for):
     for path in ("/quality/", "/quality/cases/", "/quality/report.pdf", "/api/v1/dashboard/"):
         assert client_for(admin).get(f"{path}?{query}").status_code == 400
+
+
+@pytest.mark.parametrize(("part", "whole", "shown", "sent"), [(4, 21, "19.0%", 19.05), (1, 16, "6.3%", 6.25)])
+def test_a_figure_is_rounded_once(admin, client_for, part, whole, shown, sent):
+    catch_up()
+    counts = {"cases": whole, "examined": whole, "unsatisfactory": part}
+    Totals.objects.create(day=date(2024, 1, 1), whole_month=True, demo=True, counts=counts)
+    assert client_for(admin).get("/quality/?year=2024").context["headlines"][1].value.text == shown
+    assert figures_for(admin, {"year": 2024})["lab"]["unsatisfactory_percent"] == sent

@@ -1,16 +1,20 @@
+import re
 from datetime import timedelta
 
 import pytest
-from django.core.exceptions import ValidationError
+from django.core.exceptions import PermissionDenied, ValidationError
 from django.urls import reverse
 from django.utils import timezone
 
 from annotations.learning.snapshots import learnable_cells, take_snapshot
 from portal.accessioning.moving import slide_of
+from portal.accounts.models import User
 from portal.audit.models import Event
 from portal.refusals import Refused
 from portal.reports import rescreen
 from portal.reports.models import Draw
+from portal.reports.steps import open_steps
+from portal.worklist.queues import queues_of
 from portal.workload.limits import set_limits
 from portal.workload.log import correct_log
 from portal.workload.models import Limits, Screening, WorkDay
@@ -22,7 +26,7 @@ pytestmark = pytest.mark.usefixtures("no_pdf")
 @pytest.fixture
 def wait(monkeypatch):
     """Stops the clock at eight yesterday morning. Calling it moves the clock on."""
-    now = [timezone.localtime().replace(hour=8, minute=0) - timedelta(days=1)]
+    now = [timezone.localtime().replace(hour=8, minute=0, second=0, microsecond=0) - timedelta(days=1)]
     monkeypatch.setattr(timezone, "now", lambda: now[-1])
     return lambda **time: now.append(now[-1] + timedelta(**time))
 
@@ -127,3 +131,49 @@ def test_a_pathologist_is_stopped_only_once_her_limits_are_set(make_case, pathol
     assert "reached your limit" in attempt(pathologist, make_case(), "sign").json()["message"]
     set_limits(admin, pathologist)
     assert attempt(pathologist, make_case(), "sign").json()["code"] == "workload_limit"
+
+
+@pytest.mark.parametrize("role", ["can_rescreen", "is_pathologist"])
+def test_a_role_given_to_a_trainee_signs_and_rescreens_nothing(make_case, cytotech, rescreener, admin, role):
+    set_limits(admin, cytotech, trainee=True)
+    User.objects.filter(pk=cytotech.pk).update(**{role: True})
+    cytotech.refresh_from_db()
+    take(rescreener, held := make_case(high_risk=True), "release")
+    assert (open_steps(cytotech, held), open_steps(cytotech, make_case())) == ([], ["release", "refer"])
+    assert not {"rescreen", "sign"} & {queue.key for queue in queues_of(cytotech)}
+    assert attempt(cytotech, held, "rescreen").status_code == 409
+    assert attempt(cytotech, make_case(), "sign").status_code in (403, 409)
+    with pytest.raises((Refused, PermissionDenied)):
+        set_limits(cytotech, cytotech, trainee=False)
+
+
+def test_a_stale_tab_keeps_a_first_limit(cytotech, admin, pathologist, client_for):
+    client, address = client_for(admin), f"/quality/workload/{cytotech.pk}/limits/"
+    shown = dict(re.findall(r'<input[^>]* name="([^"]+)" value="([^"]*)"', client.get(address).text))
+    set_limits(pathologist, cytotech, daily_limit=55, trainee=True)
+    assert client.post(address, shown | {"rescreen_percent": 20}).status_code == 302
+    assert Limits.objects.values_list("daily_limit", "trainee", "rescreen_percent").get() == (55, True, 20)
+
+
+def test_a_stop_says_why_and_until_when(release, make_case, cytotech, pathologist):
+    set_limits(pathologist, cytotech, daily_limit=20)
+    correct_log(cytotech, cytotech, timezone.localdate(), slides_elsewhere=19)
+    release()
+    said = attempt(cytotech, make_case(), "release").text
+    for words in ("19 of them for other employers", "go on at 08:00", "Quality, Workload"):
+        assert words in said
+
+
+def test_a_held_negative_shows_as_waiting(make_case, cytotech, rescreener, admin, client_for):
+    take(cytotech, held := make_case(high_risk=True), "release")
+    client = client_for(admin)
+    page = client.get("/quality/")
+    tables = {table.title: table for table in page.context["tables"]}
+    assert [cell.text for cell in dict(tables["Rescreens"].rows)[cytotech.name]] == ["0", "0", "0", "1"]
+    assert len(tables["Turnaround, in days"].rows) == timezone.localdate().month
+    for figure in (f"awaiting:{cytotech.pk}", f"screened:{cytotech.pk}"):
+        listed = client.get("/quality/cases/", {"figure": figure})
+        assert [(row["case"], row["calls"][0].result) for row in listed.context["rows"]] == [(held, "NILM")]
+        assert "To rescreen" in listed.text
+    links = client_for(rescreener).get("/look-backs/").context["navigation"]["main"]
+    assert [link["text"] for link in links if link["current"]] == ["Quality"]

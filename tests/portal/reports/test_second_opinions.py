@@ -167,9 +167,8 @@ def test_the_dashboard_does_not_lift_the_blind(blind_admin, case, second_patholo
         abnormal = [tally["abnormal_percent"] for tally in (figures["lab"], *figures["readers"])]
         return abnormal, figures["open_look_backs"], figures["left_out_as_blind"]
 
-    assert seen() == ([0, 0], 0, 1)
-    assert "leave out 1 signed case" in blind_admin.get("/dashboard/").text
-    assert "summary,Whole lab,left_out_as_blind,1" in blind_admin.get("/dashboard/figures.csv").text
+    for path in ("/api/v1/dashboard/", "/dashboard/", "/dashboard/figures.csv"):
+        assert "withheld until you have given your second opinion" in blind_admin.get(path).text
     take(second_pathologist, case, "second-opinion", HSIL)
     assert seen() == ([33.33, 33.33], 1, 0)
 
