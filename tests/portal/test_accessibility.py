@@ -62,6 +62,9 @@ def visit(page, live_server):
         if page.locator("#desk").count():
             page.wait_for_selector(".tile[aria-selected=true]")
         assert_accessible(page)
+        page.set_viewport_size({"width": 390, "height": 800})
+        assert page.evaluate("document.documentElement.scrollWidth") <= 390, f"{path} overflows a phone"
+        page.set_viewport_size({"width": 1366, "height": 768})
 
     return check
 

@@ -54,6 +54,8 @@ export class Viewer {
     const on = (names, handler) => names.split(" ").forEach((name) => this.osd.addHandler(name, handler));
     on("open", () => this.#frame(true));
     on("viewport-change after-resize", () => this.#moved());
+    // Opening the report narrows the view, and must not push the selected cell out of it.
+    on("after-resize", () => this.ready && this.#target.shape !== "image" && !this.shows(this.#target) && this.#frame(true));
     on("canvas-key canvas-key-press", (event) => (event.preventDefaultAction = true));
     on("canvas-scroll canvas-pinch", () => queueMicrotask(() => this.#rememberZoom()));
     on("canvas-click", (event) => this.#clicked(event));

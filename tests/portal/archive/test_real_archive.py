@@ -121,7 +121,7 @@ def test_from_an_archive_to_a_signed_study_a_promotion_and_a_re_ranked_worklist(
         page.get_by_role("button", name="Promote").click()
         page.get_by_role("button", name="Analyse again").click()
 
-        page.get_by_role("link", name="Worklist").click()
+        page.get_by_role("link", name="Cases", exact=True).click()
         expect(page.get_by_text("waiting")).to_have_count(0, timeout=120_000)
         rows = page.locator(".worklist tbody tr")
         expect(rows).to_have_count(6)
