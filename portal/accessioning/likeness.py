@@ -17,6 +17,7 @@ from portal.refusals import Conflict
 MOST_SHOWN = 5
 MOST_BORN_ON_A_DAY = 500  # Some hospitals enter every unknown date of birth as 1 January.
 NEARLY_THE_SAME = 0.85  # One slip in a name of seven letters or more.
+TITLES = {"mrs", "ms", "miss", "dr"}
 
 
 def same_name(one: str, other: str) -> bool:
@@ -76,6 +77,33 @@ def similar_words(one: list[str], other: list[str]) -> bool:
         SequenceMatcher(None, "".join(first), "".join(second)).ratio() >= NEARLY_THE_SAME
         for first, second in spellings
     )
+
+
+def given_names_differ(one: str, other: str) -> bool:
+    """Clearly, as twins' do. A new surname, an initial, a short form or a missing name is no difference."""
+    shorter, longer = sorted((_given_first(one), _given_first(other)), key=len)
+    if len(shorter) < 2:
+        return len(shorter) == len(longer) == 1 and not _may_be(shorter[0], longer[0])
+    if set(shorter) <= set(longer):
+        return False
+    if not _may_be(shorter[0], longer[0]):
+        return not (_may_be(shorter[0], longer[-1]) and _may_be(shorter[-1], longer[0]))
+    return len(shorter) > 2 and shorter[-1] == longer[-1] and not _may_be(shorter[1], longer[1])
+
+
+def _given_first(name: str) -> list[str]:
+    """The surname is last, unless a comma or its capitals set it apart, as in "DOE Jane"."""
+    family, comma, given = name.replace("^", ",").partition(",")
+    if not comma:
+        family, _, given = name.partition(" ")
+        if not (family.isupper() and len(family) > 1 and "." not in family and not given.isupper()):
+            family, given = "", name
+    return [word for word in bare_words(f"{given} {family}") if word not in TITLES]
+
+
+def _may_be(one: str, other: str) -> bool:
+    close = SequenceMatcher(None, one, other).ratio() >= NEARLY_THE_SAME
+    return close or one.startswith(other) or other.startswith(one)
 
 
 def bare_words(name: str) -> list[str]:

@@ -7,27 +7,29 @@ from django.db import IntegrityError, transaction
 from django.db.models import QuerySet
 
 from annotations.learning.subjects import merge_subjects, set_opt_out
-from portal.accessioning.likeness import described, pairs_with, similar_name
+from portal.accessioning.likeness import described, given_names_differ, pairs_with, similar_name
 from portal.accessioning.moving import check_reason, move_case
 from portal.accessioning.patients import REGISTRARS, note_new_details
-from portal.accounts.roles import Actor, Role, require
+from portal.accounts.roles import Actor, Role, has_role, require
 from portal.audit.models import FormerIdentifier
 from portal.audit.trail import record
 from portal.cases.models import AFTER_BIRTH, Alias, Case, Likeness, Patient
 from portal.cases.relations import keys_to
 from portal.refusals import Conflict, Refused
 from portal.reports.lookback import look_back_on
+from portal.reports.recount import recount
 
 DETAILS = ("name", "birth_date")
-CASES = "cases.Case.patient"
+CASES, RESULTS = "cases.Case.patient", "history.PastResult.patient"
 
 
 def differences(one: Patient, other: Patient) -> list[str]:
-    """What speaks against their being one person. A new name alone does not, if the birth dates agree."""
+    """What speaks against their being one person. A new surname alone does not, if the birth dates agree."""
     dated = bool(one.birth_date and other.birth_date)
     if dated and one.birth_date == other.birth_date:
-        return []
+        return ["given names"] * given_names_differ(one.name, other.name)
     renamed = one.name and other.name and not similar_name(one.name, other.name)
+    renamed = renamed or given_names_differ(one.name, other.name)
     return ["names"] * bool(renamed) + ["dates of birth"] * dated
 
 
@@ -45,10 +47,18 @@ def merge_patients(
     keep, duplicate = _locked(keep, duplicate)
     if keep == duplicate:
         return keep
-    if (differing := differences(keep, duplicate)) and not despite_differences:
+    by_admin = has_role(actor, Role.ADMIN)
+    if not by_admin and (pairs_with(keep) & pairs_with(duplicate)).filter(dismissed=True).exists():
+        raise Conflict(
+            "A lab admin has undone this merge, or found that these are two people. "
+            "Only an admin can merge them.",
+            code="records_differ",
+        )
+    if (differing := differences(keep, duplicate)) and not (despite_differences and by_admin):
         raise Conflict(
             f"{described(keep)} and {described(duplicate)} have different {' and '.join(differing)}. "
-            "Check that they are one person. Then correct the wrong record, or merge them in spite of it.",
+            "A lab admin must check that they are one person, and then correct the wrong record or "
+            "merge them in spite of it.",
             code="records_differ",
         )
     filled = [name for name in DETAILS if getattr(duplicate, name) and not getattr(keep, name)]
@@ -143,14 +153,31 @@ def _note_strangers(*pair: int) -> None:
     Likeness.objects.update_or_create(older_id=min(pair), newer_id=max(pair), defaults={"dismissed": True})
 
 
+def arrived_since(alias: Alias) -> dict[str, QuerySet[Any]]:
+    """The cases and results that may be either patient's, by their table in `Alias.brought`."""
+    rows: dict[str, QuerySet[Any]] = {
+        CASES: alias.patient.cases.all(),
+        RESULTS: alias.patient.past_results.all(),
+    }
+    return {label: each.filter(created_at__gte=alias.merged_at) for label, each in rows.items()}
+
+
 @transaction.atomic
-def undo_merge(actor: Actor, alias: Alias, *, reason: str) -> Patient:
-    """Make the alias a record again, with what it brought. Cases that have arrived since stay."""
+def undo_merge(
+    actor: Actor, alias: Alias, *, reason: str, chosen: dict[str, dict[int, bool]] | None = None
+) -> Patient:
+    """Make the alias a record again, with what it brought and what has come under its ID since.
+
+    `chosen` says otherwise for rows of `arrived_since`: whether each of them goes back.
+    """
     check_reason(actor, reason)
     patient = Patient.objects.select_for_update(no_key=True).filter(aliases=alias.pk).first()
     if patient is None:
         raise Conflict("This merge has been undone already.", code="stale")
     alias = Alias.objects.get(pk=alias.pk)
+    for label, goes in (chosen or {}).items():
+        going = dict.fromkeys(alias.brought.get(label, ()), True) | goes
+        alias.brought[label] = [pk for pk in going if going[pk]]
     if Patient.objects.known_as(alias.identifier, alias.issuer).exists():
         raise Conflict("Both records had this very ID. Give the patient another one first.")
     Alias.objects.filter(pk=alias.pk).delete()
@@ -177,4 +204,5 @@ def undo_merge(actor: Actor, alias: Alias, *, reason: str) -> Patient:
         each.save()
         record(actor, "patient.merge_undone", each, patients=[other.pk], reason=reason)
         note_new_details(each)
+    recount([patient.pk, restored.pk])
     return restored

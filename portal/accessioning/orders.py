@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from django.db import transaction
 
 from portal.accessioning.likeness import could_be_one
-from portal.accessioning.patients import REGISTRARS, find_or_add_patient, match_identity
+from portal.accessioning.patients import REGISTRARS, find_or_add_patient, match_identity, note_under_alias
 from portal.accessioning.ranking import note_change
 from portal.accounts.roles import STAFF, Actor, require
 from portal.audit.changes import apply_changes
@@ -108,6 +108,8 @@ def file_order(
     require(actor, *REGISTRARS)
     patient = find_or_add_patient(actor, patient_id=patient_id, issuer=issuer)
     placed = open_case(actor, accession, patient)
+    if placed.created:
+        note_under_alias(patient, [(patient_id, issuer)], placed.case)
     learnt = match_identity(actor, patient, name=name, birth_date=birth_date)
     if placed.case.patient_id != patient.pk:  # her second record
         learnt |= match_identity(actor, placed.case.patient, name=name, birth_date=birth_date)

@@ -4,6 +4,7 @@ from datetime import date
 from typing import Any
 
 from django.db import transaction
+from django.db.models import Model
 
 from annotations.learning.subjects import set_opt_out
 from portal.accessioning.likeness import could_be_one, note_likenesses, refuse_second_record, same_name
@@ -12,7 +13,7 @@ from portal.accounts.roles import Actor, Role, require
 from portal.audit.changes import apply_changes
 from portal.audit.trail import record
 from portal.cases.models import Alias, Patient
-from portal.identifiers import check_identifiers
+from portal.identifiers import check_identifiers, fold, unicode_forms
 from portal.refusals import Conflict
 
 REGISTRARS = (Role.ADMIN, Role.LIS)
@@ -46,6 +47,23 @@ def find_or_add_patient(actor: Actor, *, patient_id: str, issuer: str = "") -> P
         record(actor, "patient.created", patient)
         note_likenesses(patient)
     return patient
+
+
+def note_under_alias(patient: Patient, ids: list[tuple[str, str]], row: Model) -> None:
+    """What comes under an alias's ID, and not under her own, goes back if that merge is undone."""
+    if not patient.has_aliases:
+        return
+    records: list[Patient | Alias] = [patient, *patient.aliases.select_for_update()]
+    named = (
+        known
+        for known in records
+        for identifier, issuer in ids
+        if known.identifier in unicode_forms(identifier) and fold(issuer) == fold(known.issuer)
+    )
+    if isinstance(alias := next(named, None), Alias):
+        label = f"{row._meta.label}.patient"
+        alias.brought[label] = sorted({*alias.brought.get(label, ()), row.pk})
+        alias.save(update_fields=["brought"])
 
 
 def match_identity(actor: Actor, patient: Patient, *, name: str, birth_date: date | None) -> dict[str, str]:

@@ -20,6 +20,7 @@ HPV_REASONS = {
 OTHER_HIGH_RISK = {"31", "33", "35", "39", "51", "52", "56", "58", "59", "66", "68", "other", "others"}
 GENOTYPE_OF_TYPE = {"16": "16", "18": "18/45", "45": "18/45"} | dict.fromkeys(OTHER_HIGH_RISK, "other")
 FILLER = {"hpv", "hr", "hrhpv", "high", "risk", "type", "types", "genotype", "genotypes", "and"}
+NOT_16_OR_18 = re.compile(r"\b(non|other than|excluding)[ -]*(hpv[ -]*)?16 ?(/|,|&|and|or) ?18( ?/ ?45)?\b")
 
 
 def specimen_in(text: str) -> Specimen | None:
@@ -32,8 +33,8 @@ def specimen_in(text: str) -> Specimen | None:
 
 def genotype_in(text: str) -> str | None:
     """Reads a plain list, such as "HPV-16, 45". Any other word, such as "not", makes it unreadable."""
-    unhyphenated = re.sub(r"(?<=[a-z])-(?=\w)", " ", text.casefold())
-    words = re.findall(r"\d+|[^\W\d]+|[^\w\s,;/&+]", unhyphenated)
+    unhyphenated = re.sub(r"(?<=[a-z])-(?=\w)", " ", NOT_16_OR_18.sub("other", text.casefold()))
+    words = re.findall(r"\d+|[^\W\d]+|[^\w\s,;/&+()]", unhyphenated)
     types = [word for word in words if word not in FILLER]
     if not types or any(word not in GENOTYPE_OF_TYPE for word in types):
         return None

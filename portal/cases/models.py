@@ -405,6 +405,29 @@ class RefusedFile(models.Model):
         return self.name or "A file with no name"
 
 
+class UnfiledHpv(models.Model):
+    """That an HPV result was refused or is waiting. It has a row for each ID and number that it gives.
+
+    They are kept as text, so that it also reaches a case that is opened, moved or merged later.
+    """
+
+    message = models.BigIntegerField(db_index=True, help_text="The number of the HL7 message.")
+    case = models.ForeignKey(Case, models.CASCADE, null=True, related_name="+")
+    accession_key = models.TextField(blank=True, db_index=True)
+    identifier = models.TextField(blank=True, db_index=True)
+    issuer_key = models.TextField(blank=True)
+    birth_date = models.DateField(null=True)
+    collected_on = models.DateField(help_text="The day of its arrival, if it gives none.")
+    arrived_at = models.DateTimeField()
+    reason = models.TextField()
+
+    class Meta:
+        ordering = ["message", "id"]
+
+    def __str__(self) -> str:
+        return f"The HPV result in message {self.message}"
+
+
 def case_of(image: Image) -> Case | None:
     """None for teaching material, and for an image that an admin has set aside."""
     return Case.objects.filter(slide_links__slide__images=image).first()

@@ -26,6 +26,7 @@ class ErasurePreviewSerializer(serializers.Serializer):
     counts = serializers.DictField(child=serializers.IntegerField())
     kept_until = serializers.DateField(allow_null=True, help_text="Null if the retention period is over.")
     remains = serializers.ListField(child=serializers.CharField())
+    unfiled_messages = serializers.ListField(child=serializers.CharField(), help_text="These go with her.")
     fingerprint = serializers.CharField()
 
 

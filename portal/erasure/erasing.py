@@ -19,7 +19,7 @@ from portal.erasure.models import Erasure
 from portal.erasure.rows import delete_with_dependants
 from portal.erasure.tasks import Leftovers, finish_erasure
 from portal.erasure.trail import blank_rows
-from portal.hl7.links import messages_of
+from portal.hl7.unfiled import traces_of
 from portal.identifiers import fold, unicode_forms
 from portal.intake.models import Upload
 from portal.refusals import Conflict, Refused
@@ -117,7 +117,8 @@ def _starting_rows(hers: Holdings, identifiers: dict[str, list[str]]) -> list[Qu
         MergedSubject.objects.filter(key__in=hers.keys),
         OptOut.objects.filter(key__in=hers.keys),
         hers.former,
-        messages_of(hers.patient),
+        hers.messages,
+        traces_of(hers.messages),
         Upload.objects.filter(pk__in=[upload.pk for upload in uploads]),
         UnfiledPicture.objects.filter(sha256__in=hers.images.values("sha256")),
         RefusedFile.objects.filter(

@@ -78,6 +78,16 @@ class Holdings:
             "results_from_elsewhere": self.patient.past_results.count(),
         }
 
+    @cached_property
+    def messages(self) -> QuerySet[Message]:
+        return messages_of(self.patient)
+
+    @cached_property
+    def unfiled_messages(self) -> list[Message]:
+        """An admin should see these, since a mistyped one may be someone else's."""
+        unfiled = self.messages.filter(outgoing=False).exclude(status=Message.Status.FILED)
+        return list(unfiled.defer("body", "answer").order_by("id"))
+
     @property
     def unfinished(self) -> list[Case]:
         return [case for case in self.cases if case.state not in (Case.State.SIGNED, *NOT_READ)]
@@ -99,7 +109,7 @@ class Holdings:
     def fingerprint(self) -> str:
         """It changes if anything arrives after a person has looked."""
         seen = (self.patient.full_identifier, self.record_numbers, self.case_ids, self.counts)
-        return hashlib.sha256(repr(seen).encode()).hexdigest()[:16]
+        return hashlib.sha256(repr((seen, self.unfiled_messages)).encode()).hexdigest()[:16]
 
     def identifiers(self) -> dict[str, list[str]]:
         """Every text by which she or a case of hers is or was known."""
@@ -135,7 +145,7 @@ class Holdings:
                 "patient's case. The findings stay there, and the PDF is made again without her details. "
                 "A LIS that has it under her name will not be told: withdraw it there."
             )
-        if unsent := messages_of(self.patient).filter(status=Message.Status.QUEUED).count():
+        if unsent := self.messages.filter(status=Message.Status.QUEUED).count():
             said.append(
                 f"The LIS has not acknowledged {unsent} of her HL7 messages, which will never be sent."
             )

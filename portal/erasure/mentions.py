@@ -15,6 +15,8 @@ from portal.cases.models import Case, Patient
 SHORTEST = 5  # Shorter IDs, such as "12", turn up everywhere by chance.
 # They are large, and hold no text that a person or another system wrote.
 NUMBERS_ONLY = {"Analysis", "Cell", "Prediction", "Region", "Review", "SnapshotCase", "SnapshotCell"}
+# They only repeat an HL7 message, and messages.py searches those.
+FROM_MESSAGES = {"Message", "Filing", "UnfiledHpv"}
 
 
 class Words:
@@ -58,7 +60,7 @@ def places_of(words: Words) -> list[str]:
     """Another patient's record is not an erasure's to rewrite, so a person is told where to look."""
     found = []
     for table in apps.get_models():
-        if table._meta.app_label == "erasure" or table.__name__ in NUMBERS_ONLY:
+        if table._meta.app_label == "erasure" or table.__name__ in NUMBERS_ONLY | FROM_MESSAGES:
             continue
         for field in table._meta.concrete_fields:
             if isinstance(field, CharField | TextField | JSONField) and field.name != "search_text":

@@ -4,6 +4,7 @@ import django_filters as filters
 from django import forms
 from django.db.models import Q, QuerySet
 
+from portal.cases.models import Case
 from portal.forms import EditForm
 from portal.hl7.handling import UNSETTLED
 from portal.hl7.models import Message, Peer
@@ -34,6 +35,22 @@ class PeerForm(EditForm):
 
 class SetAsideForm(forms.Form):
     reason = forms.CharField(label="What was done about it", max_length=1000)
+
+
+class CaseField(forms.ModelChoiceField):
+    def label_from_instance(self, case: Any) -> str:
+        return f"{case}, taken {case.taken_on:%d %b %Y}, HPV {case.get_hpv_display().lower() or 'not given'}"
+
+
+class FileOnCaseForm(forms.Form):
+    prefix = "onto"
+
+    case = CaseField(None, label="Her case", empty_label="Choose…")
+    reason = forms.CharField(label="How you know that it is this case’s", max_length=1000)
+
+    def __init__(self, data: Any, cases: QuerySet[Case]) -> None:
+        super().__init__(data)
+        self.fields["case"].queryset = cases  # type: ignore[attr-defined]
 
 
 class MessageFilter(filters.FilterSet):

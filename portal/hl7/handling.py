@@ -10,9 +10,12 @@ from django.utils import timezone
 from annotations.review.counting import count_up_to
 from portal.accounts.roles import Actor, Role, require
 from portal.audit.trail import record
+from portal.cases.models import NOT_READ, Case
 from portal.hl7.intake import file_message, lock_intake
+from portal.hl7.links import patient_in
 from portal.hl7.models import Message, Peer
 from portal.hl7.outbox import MOVED, is_misaddressed, reports_due
+from portal.hl7.unfiled import trace, unfiled_results
 from portal.refusals import Conflict, Refused
 from portal.reports.blinding import blind_case_ids
 
@@ -34,8 +37,7 @@ def readable_messages(actor: Actor) -> QuerySet[Message]:
 def resend(actor: Actor, message: Message) -> Message:
     """Send a report again, or file again a message that was not filed."""
     message = _locked(actor, message)
-    if not Peer.objects.active().filter(pk=message.peer_id).exists():
-        raise Conflict(f"“{message.peer}” is not active.")
+    _check_active(message)
     if why := why_not_resend(message):
         raise Conflict(why)
     record(actor, "hl7.resent", message)
@@ -46,6 +48,36 @@ def resend(actor: Actor, message: Message) -> Message:
         file_message(message)
     message.save()
     return message
+
+
+@transaction.atomic
+def file_on_case(actor: Actor, message: Message, *, case: Case, reason: str) -> Message:
+    """For an HPV result whose numbers lead to no case, or to the wrong one. Every other check still holds."""
+    message = _locked(actor, message)
+    _check_active(message)
+    if not reason.strip():
+        raise Refused("Say how you know that it is this case's.")
+    if case not in cases_to_file_on(message):
+        raise Conflict(
+            "Only an HPV result that is not filed can be put on a case, and only on its patient's."
+        )
+    file_message(message, onto=case)
+    if message.status in UNSETTLED:
+        raise Conflict(f"It still cannot be filed. {message.outcome}")
+    message.save()
+    record(actor, "hl7.filed_by_hand", message, case=case, reason=reason.strip())
+    return message
+
+
+def cases_to_file_on(message: Message) -> QuerySet[Case]:
+    if not unfiled_results().filter(pk=message.pk).exists():
+        return Case.objects.none()
+    return Case.objects.filter(patient=patient_in(message)).exclude(state__in=NOT_READ)
+
+
+def _check_active(message: Message) -> None:
+    if not Peer.objects.active().filter(pk=message.peer_id).exists():
+        raise Conflict(f"“{message.peer}” is not active.")
 
 
 def why_not_resend(message: Message) -> str:
@@ -69,6 +101,7 @@ def set_aside(actor: Actor, message: Message, *, reason: str) -> Message:
         raise Conflict(f"This message is now “{message.get_status_display()}”.", code="stale")
     message.settle(Status.SET_ASIDE, f"{message.outcome} Set aside by {actor}: {reason.strip()}".strip())
     message.save()
+    trace(message)
     record(actor, "hl7.set_aside", message, reason=reason.strip())
     return message
 

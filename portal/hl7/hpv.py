@@ -4,13 +4,15 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from portal.accessioning.spellings import GENOTYPE_OF_TYPE, HPV_REASONS, genotype_in
+from portal.accessioning.spellings import GENOTYPE_OF_TYPE, HPV_REASONS, NOT_16_OR_18, genotype_in
 from portal.cases.hpv import GENOTYPES, genotype_of
 from portal.cases.models import Case
+from portal.hl7.hpv_notes import ASSAYS, CONTROL, control_holds, is_harmless
 from portal.hl7.reading import Segment, Segments
 from portal.refusals import Conflict, Refused
 
 ANY, GENOTYPE_LIST, ASSAY, SOME_OTHERS = "any", "genotype list", "assay", "some others"
+EITHER = "16 or 18"
 LOINC = {
     **dict.fromkeys(("82675-0", "30167-1", "59420-0", "69002-4", "21440-3", "77379-6"), ANY),
     **dict.fromkeys(("59263-4", "61372-9", "77399-4"), "16"),
@@ -36,7 +38,9 @@ NEUTRAL = {
     *("cervix", "cervical", "presence", "result", "test", "screen", "screening", "interpretation", "overall"),
     *("type", "types", "genotype", "genotypes", "genotyping"),
 }
-REMARKS = re.compile(r"(specimen )?(source|type)|specimen|comments?|notes?", re.IGNORECASE)
+SOURCE = re.compile(r"(specimen )?(source|type)|specimen", re.IGNORECASE)
+NOTE = re.compile(r"\b(comments?|notes?|remarks?|8251-1|48767-8)\b", re.IGNORECASE)
+MISLABELLED = re.compile(r"(wrong|another|different) patient|mislabel", re.IGNORECASE)
 A_WHOLE_PANEL = 10  # types
 
 
@@ -51,6 +55,11 @@ def names_hpv(segment: Segment, field: int) -> bool:
     return any(part in LOINC or NAMES_HPV.search(part) for part in parts)
 
 
+def is_remark(obx: Segment) -> bool:
+    """A comment or a control, which may bear on a result without naming HPV."""
+    return bool(NOTE.search(obx.whole(3)) or CONTROL.search(obx.whole(3)))
+
+
 def reason_in(obr: Segment) -> str:
     given = {part.casefold() for part in obr.components(31, 2)}
     return next((reason.value for reason, words in HPV_REASONS.items() if given & set(words)), "")
@@ -61,12 +70,33 @@ class HpvResult:
     found: set[str] = field(default_factory=set)  # ANY, and genotypes
     ruled_out: set[str] = field(default_factory=set)
     details: dict[str, Any] = field(default_factory=dict)
+    doubts: list[str] = field(default_factory=list)  # They stop a negative, and not a clear positive.
 
     def add(self, obx: Segment, group: Segments) -> None:
-        name, obr = obx(3, 2) or obx(3), group.first("OBR")
-        if obx(2) in ("ED", "RP") or REMARKS.fullmatch(name):
+        name = obx(3, 2) or obx(3)
+        if obx(2) in ("ED", "RP") or SOURCE.fullmatch(name):
             return
+        if NOTE.search(obx.whole(3)):
+            self.add_note(obx.value())
+        elif CONTROL.search(name):
+            if not control_holds(name, obx.value()):
+                self.doubts.append(f"The control “{name[:80]}” is “{obx.value()[:80]}”.")
+        else:
+            try:
+                self._read(obx, group.first("OBR"))
+            except Refused as doubt:
+                self.doubts.append(str(doubt))
+
+    def add_note(self, note: str) -> None:
+        if MISLABELLED.search(note):
+            raise Refused(f"A note doubts whose specimen it is: “{note[:200]}”.")
+        if not is_harmless(note):
+            self.doubts.append(f"A person must read this note on the result: “{note[:200]}”.")
+
+    def _read(self, obx: Segment, obr: Segment) -> None:
         subject = _subject(obx)
+        if subject == ASSAY and names_hpv(obx, 3) and obx.value().casefold() in WORDS:
+            subject = ANY  # as in "Aptima HPV assay: Positive"
         if subject == ASSAY:
             self.details["hpv_assay"] = obx.value()
         elif subject == GENOTYPE_LIST:
@@ -74,7 +104,7 @@ class HpvResult:
         elif _is_positive(obx):
             self.found.add("other" if subject == SOME_OTHERS else subject)
         else:
-            self.ruled_out.add(subject)
+            self.ruled_out |= {"16", "18/45", EITHER} if subject == EITHER else {subject}
         given = {
             "hpv_assay": obx(17, 2) or obx(17),
             "hpv_tested_on": obx.day(19) or obr.day(22) or obx.day(14) or obr.day(7),
@@ -84,6 +114,8 @@ class HpvResult:
 
     def changes_to(self, case: Case, *, corrected: bool) -> dict[str, Any]:
         """Only a correction takes back a positive. A new positive is always filed."""
+        if self.doubts and not self.found:
+            raise Refused(self.doubts[0])
         if self.found & self.ruled_out or (self.found and ANY in self.ruled_out):
             raise Refused("The HPV observations contradict each other.")
         was_positive, on_record = case.hpv == Case.Hpv.POSITIVE, set(case.hpv_genotype.split(","))
@@ -96,7 +128,12 @@ class HpvResult:
             raise Refused("The observations do not give a result for all the high-risk types.")
         replaced = corrected and self.found - {ANY}
         genotypes = self.found | (set() if replaced else on_record - self.ruled_out)
-        return self.details | {"hpv": Case.Hpv.POSITIVE, "hpv_genotype": genotype_of(genotypes)}
+        changes = self.details | {"hpv": Case.Hpv.POSITIVE, "hpv_genotype": genotype_of(genotypes)}
+        if EITHER in self.found and genotypes.isdisjoint({"16", "18/45"}):
+            # No genotype says this, and "other" alone would pass for "not 16 or 18".
+            assay = self.details.get("hpv_assay", "")[:150]
+            changes |= {"hpv_genotype": "", "hpv_assay": f"{assay}, type 16 or 18 detected".lstrip(", ")}
+        return changes
 
 
 def _subject(obx: Segment) -> str:
@@ -104,13 +141,16 @@ def _subject(obx: Segment) -> str:
     coded, named = LOINC.get(obx(3)) or LOINC.get(obx(3, 4)), _named(obx(3, 2) or obx(3))
     if coded in GENOTYPES and named in GENOTYPES and coded != named:
         raise Refused(f"The code and the name of the observation “{obx.whole(3)[:80]}” disagree.")
+    if coded in GENOTYPES and named == EITHER:
+        return EITHER
     if not (subject := (named if coded == ANY else coded) or named or coded):
         raise Refused(f"Cytodesk does not know the HPV observation “{obx.whole(3)[:80]}”.")
     return subject
 
 
 def _named(name: str) -> str | None:
-    words = set(re.findall(r"\d+|[^\W\d_]+", re.sub(r"\be[67]\b", "", name.casefold())))
+    plain = NOT_16_OR_18.sub("other", ASSAYS.sub(" ", name.casefold()))
+    words = set(re.findall(r"\d+|[^\W\d_]+", re.sub(r"\be[67]\b", "", plain)))
     types = words - NEUTRAL
     if types in ({"assay"}, {"method"}):
         return ASSAY
@@ -124,6 +164,8 @@ def _named(name: str) -> str | None:
         return ANY if "16" in types else "other"
     if genotypes == {"other"} and types.isdisjoint({"other", "others"}):
         return SOME_OTHERS
+    if genotypes == {"16", "18/45"}:
+        return EITHER
     return genotypes.pop() if len(genotypes) == 1 else None
 
 
@@ -144,6 +186,8 @@ def _is_positive(obx: Segment) -> bool:
 
 
 def _genotypes(obx: Segment) -> set[str]:
+    if WORDS.get(obx.value().casefold()) is False:
+        return set()
     if not (genotype := genotype_in(obx.value())):
         raise Refused(f"Cytodesk does not know the HPV genotype “{obx.whole(5)[:80]}”.")
     return set(genotype.split(","))

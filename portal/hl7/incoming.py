@@ -49,6 +49,7 @@ class Incoming:
     message: Message
     segments: Segments
     identity: Identity
+    onto: Case | None = None  # where an admin has chosen to file an HPV result
 
     @property
     def actor(self) -> Device:
@@ -65,8 +66,12 @@ class Incoming:
             raise Conflict(f"Accession {case} and order number {numbers.order} belong to different cases.")
         if not case and len(ordered) > 1:
             raise Conflict(f"Several cases have the order number {numbers.order}. Give the accession.")
-        if not (case := case or next(iter(ordered), None)):
-            return None
+        case = case or next(iter(ordered), None)
+        return self.hers(case) if case else None
+
+    def hers(self, case: Case) -> Case:
+        """The case, locked, if it is this patient's."""
+        patient = self.identity.patient()
         case = lock(case)
         if patient is None or case.patient_id != patient.pk:
             raise Conflict(f"Case {case} belongs to another patient. Check the patient ID and its issuer.")

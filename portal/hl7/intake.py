@@ -20,9 +20,10 @@ from portal.hl7.links import link
 from portal.hl7.mllp import Frame
 from portal.hl7.models import Message, Peer
 from portal.hl7.orders import file_orders
-from portal.hl7.patients import correct_patient, merge_records
+from portal.hl7.patients import correct_patient, is_routine, merge_records
 from portal.hl7.reading import Rejected, Segment, Segments, parse, skim
 from portal.hl7.results import file_results
+from portal.hl7.unfiled import trace
 
 Status = Message.Status
 
@@ -40,9 +41,12 @@ log = logging.getLogger(__name__)
 
 def receive(peer: Peer, frame: Frame) -> bytes | None:
     """Gives the answer. A message that comes again changes nothing, unless it was refused before."""
-    header = skim(frame.body, peer.charset).first("MSH")
+    skimmed = skim(frame.body, peer.charset)
+    header = skimmed.first("MSH")
     if header(9) == "ACK":
         return None  # Two systems that answered answers would never stop.
+    if is_routine(skimmed) and not frame.fault:
+        return acks.ack(header, acks.ACCEPTED, "Cytodesk has no use for this event, and has not kept it.")
     with transaction.atomic():
         lock_intake(peer)
         message, new = peer.messages.get_or_create(
@@ -67,7 +71,7 @@ def lock_intake(peer: Peer) -> None:
     Peer.objects.select_for_update(no_key=True).get(pk=peer.pk)
 
 
-def file_message(message: Message) -> str:
+def file_message(message: Message, onto: Case | None = None) -> str:
     """All of it or none of it. Needs `lock_intake`, and gives the answer's code. The caller saves."""
     before, code, segments = (message.status, message.outcome), acks.ERROR, None
     try:
@@ -75,7 +79,7 @@ def file_message(message: Message) -> str:
             if message.fault:
                 raise Rejected(message.fault)
             segments = parse(bytes(message.body), message.peer.charset)
-            status, outcome = _handle(message, segments)
+            status, outcome = _handle(message, segments, onto)
         code = acks.ACCEPTED
     except (OperationalError, InterfaceError):
         raise  # The database is in trouble. With no answer, the LIS sends the message again.
@@ -91,6 +95,7 @@ def file_message(message: Message) -> str:
         status, outcome = Status.REFUSED, "Cytodesk failed on this message. The server's log says where."
     message.settle(status, outcome)
     link(message, segments or Segments())
+    trace(message)
     if (status, outcome) != before:
         record(message.peer.device, f"hl7.{status}", message, kind=message.kind)
     return code
@@ -114,7 +119,7 @@ def _file_again(waiting: QuerySet[Message]) -> None:
                 message.save()
 
 
-def _handle(message: Message, segments: Segments) -> Outcome:
+def _handle(message: Message, segments: Segments, onto: Case | None) -> Outcome:
     header = segments.first("MSH")
     if not header(10):
         raise Rejected("MSH-10 gives no control ID.")
@@ -124,7 +129,7 @@ def _handle(message: Message, segments: Segments) -> Outcome:
         raise Rejected(f"Cytodesk takes only {', '.join(HANDLERS)}.")
     if len(segments.all("PID")) != 1:
         raise Rejected("A message needs exactly one PID segment.")
-    return handler(Incoming(message, segments, Identity.read(message.peer, segments.first("PID"))))
+    return handler(Incoming(message, segments, Identity.read(message.peer, segments.first("PID")), onto))
 
 
 def _describe(message: Message, header: Segment) -> None:

@@ -130,6 +130,7 @@ class Message(models.Model):
     case = models.ForeignKey(Case, models.CASCADE, null=True, related_name="+")
     report = models.ForeignKey(Report, models.CASCADE, null=True, related_name="+")
     identifier = models.CharField(max_length=100, blank=True, db_index=True)
+    birth_date = models.DateField(null=True, db_index=True)
     accession_key = models.TextField(blank=True, db_index=True)
     order_number = models.CharField(max_length=100, blank=True)
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from portal.accessioning.cancelling import cancel_case, reinstate_case
 from portal.accessioning.orders import change_case, find_case, place_order
+from portal.accessioning.patients import note_under_alias
 from portal.accessioning.spellings import specimen_in
 from portal.cases.hpv import HpvReason
 from portal.cases.models import HPV_RESULTS, Case
@@ -12,11 +13,18 @@ from portal.cases.specimens import Specimen
 from portal.hl7.hpv import is_hpv_test, reason_in
 from portal.hl7.incoming import Incoming, NoOrderYet, Numbers, Outcome
 from portal.hl7.models import Filing, Message
-from portal.hl7.reading import Segment, Segments
+from portal.hl7.reading import Segments
 from portal.refusals import Conflict, Refused
 
 NEW, CHANGE, CANCEL = "NW", "XO", "CA"
-CONTROLS = {NEW: NEW, CHANGE: CHANGE, "XX": CHANGE, CANCEL: CANCEL, "OC": CANCEL}
+REPLACEMENT = "RO"
+CONTROLS = {
+    NEW: NEW,
+    **dict.fromkeys((CHANGE, "XX", REPLACEMENT), CHANGE),
+    **dict.fromkeys((CANCEL, "OC", "CR", "DC", "OD", "DR"), CANCEL),
+}
+# These only tell how an order is getting on.
+PROGRESS = ("SC", "OK", "XR", "HD", "OH", "HR", "RL", "OE", "OR", "RP", "RU")
 PRIORITIES = {"S": Case.Priority.URGENT, "A": Case.Priority.URGENT, "R": Case.Priority.ROUTINE}
 LAST_PERIOD, LIQUID_BASED_REPORT = "8665-2", "47527-7"
 
@@ -26,6 +34,8 @@ def file_orders(incoming: Incoming) -> Outcome:
     groups = list(incoming.segments.orders())
     if not groups:
         raise Refused("The message has no ORC segment.")
+    if not (groups := [group for group in groups if _control(group)]):
+        return Message.Status.NOTED, "It only tells how an order is getting on."
     for_hpv = [_is_for_hpv(group) for group in groups]
     done = [_file_pap(incoming, group) for group, hpv in zip(groups, for_hpv, strict=True) if not hpv]
     paps = {case for case, _ in done}
@@ -43,14 +53,18 @@ def _is_for_hpv(group: Segments) -> bool:
 
 
 def _control(group: Segments) -> str:
-    if not (control := CONTROLS.get(group.first("ORC")(1))):
-        raise Refused("ORC-1 must be NW, XO or CA.")
+    """Empty if there is nothing to do."""
+    orc = group.first("ORC")
+    if orc(1) in PROGRESS:
+        return CANCEL if orc(1) == "SC" and orc(5) in (CANCEL, "DC") else ""
+    if not (control := CONTROLS.get(orc(1))):
+        raise Refused(f"Cytodesk does not know “{orc(1)[:10]}” in ORC-1. Use NW, XO or CA.")
     return control
 
 
 def _file_pap(incoming: Incoming, group: Segments) -> tuple[Case, str]:
     control, numbers = _control(group), Numbers.read(group)
-    case = _case_ordered(incoming, control, numbers)
+    case = _case_ordered(incoming, control, numbers, replacing=group.first("ORC")(1) == REPLACEMENT)
     if control == CANCEL:
         if case is None:
             raise NoOrderYet(numbers)
@@ -66,6 +80,8 @@ def _file_pap(incoming: Incoming, group: Segments) -> tuple[Case, str]:
     said = {
         "details": {name: str(value) for name, value in details.items() if value},
         "placer": (group.first("ORC") if group.first("ORC")(2) else obr).components(2, 4),
+        "requester": _requester(group),
+        "specimen_id": group.first("SPM")(2),
         "service": obr.components(4, 6),
         "name": incoming.identity.name_parts,
     }
@@ -77,7 +93,7 @@ def _file_pap(incoming: Incoming, group: Segments) -> tuple[Case, str]:
     return ordered, f"Case {ordered} is {'up to date' if case else 'ordered'}."
 
 
-def _case_ordered(incoming: Incoming, control: str, numbers: Numbers) -> Case | None:
+def _case_ordered(incoming: Incoming, control: str, numbers: Numbers, *, replacing: bool) -> Case | None:
     if control == NEW and numbers.accession and not find_case(numbers.accession):
         # One order may have several specimens, but they are all one patient's.
         patient = incoming.identity.patient()
@@ -87,7 +103,7 @@ def _case_ordered(incoming: Incoming, control: str, numbers: Numbers) -> Case | 
     case = incoming.case_for(numbers)
     if case and numbers.accession and find_case(numbers.accession) != case:
         raise Conflict(f"Order number {numbers.order} has the accession {case}, not {numbers.accession}.")
-    renewed = case and case.is_cancelled and control == NEW
+    renewed = replacing or (case and case.is_cancelled and control == NEW)
     if case and numbers.order and case.order_number not in ("", numbers.order) and not renewed:
         raise Conflict(f"Case {case} has the order number {case.order_number}, not {numbers.order}.")
     return case
@@ -101,7 +117,10 @@ def _place(incoming: Incoming, accession: str, **details: Any) -> Case:
         patient_id, issuer = patient.identifier, patient.issuer
     name = (patient.name if patient else "") or identity.name
     who = {"patient_id": patient_id, "issuer": issuer, "name": name, "birth_date": identity.birth_date}
-    return place_order(incoming.actor, accession=accession, **who, **details).case
+    case, created = place_order(incoming.actor, accession=accession, **who, **details)
+    if patient and created:
+        note_under_alias(patient, identity.ids, case)
+    return case
 
 
 def _last_said(case: Case) -> dict[str, Any]:
@@ -120,9 +139,15 @@ def _news(case: Case, details: dict[str, Any]) -> dict[str, Any]:
     return news
 
 
+def _requester(group: Segments) -> list[str]:
+    """The ID, the parts of the name, and whose ID it is."""
+    doctor, field = (group.first("ORC"), 12) if group.first("ORC").whole(12) else (group.first("OBR"), 16)
+    return [doctor(field, part) for part in range(1, 14)]
+
+
 def _details(group: Segments, message: Segments) -> dict[str, Any]:
     orc, obr, spm = (group.first(name) for name in ("ORC", "OBR", "SPM"))
-    doctor, field = (orc, 12) if orc.whole(12) else (obr, 16)
+    doctor = _requester(group)
     priority = group.first("TQ1")(9) or orc(7, 6) or obr(27, 6) or obr(5)
     test = " ".join(obr.components(4, 5))
     stated = spm(4, 2) or spm(4) or obr(15, 1, 2) or obr(15)
@@ -135,24 +160,19 @@ def _details(group: Segments, message: Segments) -> dict[str, Any]:
         obr(31, 2) or obr(31),
         *(f"{obx(3, 2) or obx(3)}: {obx.value()}" for obx in asked if obx is not period),
         *(dg1(3, 2) or dg1(4) or dg1(3) for dg1 in group.all("DG1")),
-        *(nte.whole(3) for nte in [*_notes_before_orders(message), *group.all("NTE")]),
+        *(nte.whole(3) for nte in [*message.notes_before_orders(), *group.all("NTE")]),
         f"Specimen: {stated}" if stated and not specimen else "",
     ]
     co_test = {"hpv": Case.Hpv.PENDING, "hpv_reason": HpvReason.CO_TEST}
     return (co_test if re.search("co-?test", test, re.IGNORECASE) else {}) | {
         "specimen": specimen,
-        "requester": " ".join(filter(None, (doctor(field, part) for part in (6, 3, 2)))) or doctor(field),
+        "requester": " ".join(filter(None, (doctor[5], doctor[2], doctor[1]))) or doctor[0],
         "collected_on": spm.day(17) or obr.day(7),
         "received_at": spm.moment(18) or obr.moment(14),
         "last_period": period and period.day(5),
         "history": "\n".join(dict.fromkeys(filter(None, history))),
         "priority": PRIORITIES.get(priority),
     }
-
-
-def _notes_before_orders(message: Segments) -> list[Segment]:
-    names = [segment.name for segment in message]
-    return Segments(message[: names.index("ORC")]).all("NTE")
 
 
 def _file_hpv(incoming: Incoming, group: Segments, paps: set[Case]) -> tuple[Case, str]:

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from portal.accessioning.likeness import same_name
+from portal.cases.specimens import Specimen
 from portal.hl7.identity import full_name
 from portal.hl7.models import Filing, Peer
 from portal.hl7.reading import CHARSETS, UTF_8
@@ -75,7 +76,7 @@ def _message(peer: Peer, report: Report, key: str, status: str, each: str, found
         3: content["accession"],
         4: order["service"] if any(order.get("service", ())) else _report_code(report),
         7: collected,
-        16: ["", content["requester"]],
+        16: (requester := _requester(peer, report)),
         22: signed_at,
         24: "CP",
         25: status,
@@ -83,14 +84,19 @@ def _message(peer: Peer, report: Report, key: str, status: str, each: str, found
     }
     who: dict[int, Field] = {1: "1", 3: [patient["identifier"], "", "", authority, "MR"], 5: _name(report)}
     text = segment("PID", who | {7: timestamp(patient["birth_date"])})
-    text += segment("ORC", {1: "RE", 2: placer, 3: content["accession"], 5: "CM"}) + segment("OBR", request)
+    text += segment("ORC", {1: "RE", 2: placer, 3: content["accession"], 5: "CM", 12: requester})
+    text += segment("OBR", request)
     seen: Counter[str] = Counter()
     for place, one in enumerate(found, 1):
         seen[one.code[0]] += 1
         fields: dict[int, Field] = {1: str(place), 2: one.kind, 3: one.code, 4: str(seen[one.code[0]])}
         fields |= {5: one.value, 8: "A" * one.abnormal, 11: each, 14: collected}
         text += segment("OBX", fields | {17: ["", one.method], 19: one.analysed})
-    specimen: dict[int, Field] = {1: "1", 2: ["", content["accession"]], 4: ["", content["specimen"]]}
+    specimen: dict[int, Field] = {
+        1: "1",
+        2: [(number and order.get("specimen_id")) or content["accession"], content["accession"]],
+        4: [report.stated.specimen or Specimen.OTHER.value, content["specimen"], "L"],
+    }
     text += segment(
         "SPM", specimen | {17: timestamp(content["collected_on"]), 18: timestamp(content["received_at"])}
     )
@@ -112,6 +118,16 @@ def _order(peer: Peer, report: Report) -> Json:
     """A LIS matches a result to its order by the order's own codes."""
     filings = Filing.objects.filter(case=report.case_id, topic=Filing.Topic.ORDER, message__peer=peer)
     return getattr(filings.last(), "said", {})
+
+
+def _requester(peer: Peer, report: Report) -> list[str]:
+    """A LIS routes by the requester's ID. One whom a person has typed in since has none."""
+    name = report.content["requester"]
+    filings = Filing.objects.filter(case=report.case_id, topic=Filing.Topic.ORDER, message__peer=peer)
+    for said in filings.order_by("-id").values_list("said", flat=True):
+        if said.get("requester") and said["details"].get("requester") == name:
+            return list(said["requester"])
+    return ["", name]
 
 
 def _order_number(report: Report) -> str:

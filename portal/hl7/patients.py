@@ -1,12 +1,36 @@
 """ADT^A08, which corrects a patient's details, and ADT^A40, which merges two records."""
 
-from portal.accessioning.likeness import bare_words, same_name
+from portal.accessioning.likeness import bare_words, given_names_differ, same_name
 from portal.accessioning.merging import merge_patients
 from portal.accessioning.patients import find_patient, save_patient
-from portal.hl7.identity import identifiers
+from portal.hl7.identity import full_name, identifiers
 from portal.hl7.incoming import Incoming, Outcome
 from portal.hl7.models import Filing, Message
+from portal.hl7.reading import Segments
 from portal.refusals import Conflict, Refused
+
+# Admissions, transfers, discharges, beds and allergies. No event that changes an identifier is among them.
+ROUTINE = {
+    f"A{number:02}"
+    for number in (
+        *range(1, 8),
+        *range(9, 18),
+        *range(20, 24),
+        *range(25, 29),
+        32,
+        33,
+        38,
+        *range(52, 56),
+        60,
+        61,
+        62,
+    )
+}
+
+
+def is_routine(segments: Segments) -> bool:
+    header = segments.first("MSH")
+    return header(9) == "ADT" and header(9, 2) in ROUTINE and not segments.first("MRG")(1)
 
 
 def correct_patient(incoming: Incoming) -> Outcome:
@@ -36,6 +60,9 @@ def merge_records(incoming: Incoming) -> Outcome:
         raise Refused("A merge needs one MRG segment, with the former ID in MRG-1.")
     if not (duplicate := find_patient(*former[0])):
         return Message.Status.NOTED, "No patient here has the former ID."
+    former_name = duplicate.name or full_name([merges[0](7, part) for part in (1, 2, 3)])
+    if given_names_differ(identity.name, former_name) and not duplicate.answers_to(*identity.ids[0]):
+        raise Conflict("The two records have different given names. A lab admin must compare them.")
     identifier, issuer = identity.ids[0]
     if keep := find_patient(identifier, issuer):
         if identity.differs_from(duplicate):

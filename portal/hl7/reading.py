@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date, datetime
+from itertools import takewhile
 from typing import Any
 
 import hl7
@@ -70,6 +71,13 @@ class Segment:
         moment = self._moment(field)
         return moment.date() if moment else None
 
+    def day_if_any(self, field: int) -> date | None:
+        """For a message that may be broken."""
+        try:
+            return self.day(field)
+        except Refused:
+            return None
+
     def moment(self, field: int) -> datetime | None:
         moment = self._moment(field)
         return moment.astimezone(timezone.get_current_timezone()) if moment else None
@@ -120,6 +128,9 @@ class Segments(list[Segment]):
     def first(self, name: str) -> Segment:
         return next(iter(self.all(name)), ABSENT)
 
+    def notes_before_orders(self) -> list[Segment]:
+        return Segments(takewhile(lambda segment: segment.name not in ("ORC", "OBR"), self)).all("NTE")
+
     def orders(self) -> Iterator["Segments"]:
         """Each begins with its ORC, or with an OBR that has no ORC of its own."""
         group = Segments()
@@ -148,12 +159,24 @@ def parse(body: bytes, default_charset: str = UTF_8) -> Segments:
 
 def skim(body: bytes, default_charset: str = UTF_8) -> Segments:
     """As much as can be read of any message: its header, whose it is, and what it answers."""
+    return _skim(body, default_charset, ("PID", "MRG", "MSA", "ERR"), 5)
+
+
+def skim_whole(body: bytes, default_charset: str = UTF_8) -> Segments:
+    """The same, with every patient and every result, unless they are too many to read."""
+    try:
+        return _skim(body, default_charset, ("PID", "MRG", "ORC", "OBR", "OBX", "SPM"), 1000)
+    except Rejected:
+        return _skim(body, default_charset, ("PID", "MRG", "OBR"), 20)
+
+
+def _skim(body: bytes, default_charset: str, names: tuple[str, ...], most: int) -> Segments:
     codec = codec_of(body, default_charset) or "utf-8"
     try:
         header, *lines = _lines(body.decode(codec, "replace").replace("\0", "\ufffd"))
     except Rejected:
         return Segments()
-    wanted = [line for line in lines if line.startswith(("PID", "MRG", "MSA", "ERR"))][:5]
+    wanted = [line for line in lines if line.startswith(names)][:most]
     # A hexadecimal escape may be the very fault.
     hexadecimal = re.compile(re.escape(header[6]) + "X")
     return _segments([hexadecimal.sub("?", line[:2000]) for line in (header, *wanted)], codec)

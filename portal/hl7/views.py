@@ -11,7 +11,7 @@ from portal.accounts.roles import GET, GET_OR_POST, POST, Role, allow
 from portal.audit.trail import record
 from portal.forms import form_page, posted
 from portal.hl7 import handling
-from portal.hl7.forms import MessageFilter, PeerForm, SetAsideForm
+from portal.hl7.forms import FileOnCaseForm, MessageFilter, PeerForm, SetAsideForm
 from portal.hl7.models import LOOPBACK, Message, Peer
 from portal.hl7.peers import save_peer
 from portal.hl7.reading import codec_of
@@ -39,13 +39,23 @@ def overview(request: UserRequest) -> HttpResponse:
 @allow(GET_OR_POST, Role.ADMIN)
 def message(request: UserRequest, pk: int) -> HttpResponse:
     shown = get_object_or_404(handling.readable_messages(request.user), pk=pk)
-    form = SetAsideForm(posted(request))
+    cases, filing = handling.cases_to_file_on(shown), "onto-case" in request.POST
+    aside = SetAsideForm(None if filing else posted(request))
+    onto = FileOnCaseForm(request.POST if filing else None, cases)
     record(request.user, "hl7.viewed", shown)
+
+    def act() -> HttpResponse:
+        if filing:
+            return redirect(handling.file_on_case(request.user, shown, **onto.cleaned_data))
+        return redirect(handling.set_aside(request.user, shown, **aside.cleaned_data))
+
     return form_page(
         request,
-        form,
-        lambda: redirect(handling.set_aside(request.user, shown, **form.cleaned_data)),
+        onto if filing else aside,
+        act,
         "hl7/message.html",
+        aside=aside,
+        onto=onto if filing or cases else None,
         hl7=shown,
         body=_lines(shown, bytes(shown.body)),
         answer=_lines(shown, bytes(shown.answer)),

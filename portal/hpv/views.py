@@ -1,33 +1,55 @@
+from typing import Any
+
 from django.contrib import messages
+from django.db.models import QuerySet
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
+from annotations.review.counting import count_up_to
 from portal.accessioning.orders import note_reflex_test
 from portal.accounts.models import Lab, UserRequest
 from portal.accounts.roles import GET, POST, STAFF, Role, allow
 from portal.audit.trail import record
-from portal.cases.models import Case
+from portal.cases.models import Case, UnfiledHpv
+from portal.cases.unfiled_hpv import cases_concerned, concerns
 from portal.hl7.models import Message
-from portal.paging import page_of
+from portal.hl7.unfiled import unfiled_results
+from portal.paging import COUNTED, page_of
 from portal.reports.hpv import REFLEX_DAYS, awaiting_hpv, needing_reflex
-
-MOST_UNFILED = 20
 
 
 @allow(GET, *STAFF)
 def hpv_tests(request: UserRequest) -> HttpResponse:
-    pending = request.GET.get("show") == "pending"
-    reflex = needing_reflex(request.user).select_related("case__patient").defer("fhir")
-    refused = Message.objects.filter(status=Message.Status.REFUSED, kind="ORU^R01").exclude(case=None)
+    tabs: dict[str, QuerySet[Any]] = {
+        "reflex": needing_reflex(request.user).select_related("case__patient").defer("fhir"),
+        "pending": awaiting_hpv().select_related("patient"),
+        "unfiled": unfiled_results().select_related("patient").defer("body", "answer").order_by("id"),
+    }
+    tab = show if (show := request.GET.get("show", "")) in tabs else "reflex"
+    page = page_of(request, tabs[tab])
     record(request.user, "cases.listed")
     context = {
-        "pending": pending,
-        "page_obj": page_of(request, awaiting_hpv().select_related("patient") if pending else reflex),
+        "tab": tab,
+        "pending": tab == "pending",
+        "page_obj": page,
         "holding": Lab.current().hold_for_hpv,
         "days": REFLEX_DAYS,
-        "unfiled": refused.select_related("case").defer("body", "answer")[:MOST_UNFILED],
+        "unfiled_count": count_up_to(COUNTED, tabs["unfiled"]),
+        "unfiled": _with_cases(list(page)) if tab == "unfiled" else [],
     }
     return render(request, "hpv/hpv.html", context)
+
+
+def _with_cases(results: list[Message]) -> list[tuple[Message, list[Case]]]:
+    rows = list(UnfiledHpv.objects.filter(message__in=[result.pk for result in results]))
+    cases = cases_concerned(rows)
+    return [
+        (
+            result,
+            [case for case in cases if any(row.message == result.pk and concerns(row, case) for row in rows)],
+        )
+        for result in results
+    ]
 
 
 @allow(POST, Role.ADMIN)

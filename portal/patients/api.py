@@ -43,7 +43,7 @@ class UndoMergeSerializer(serializers.Serializer):
 class MergeSerializer(UndoMergeSerializer):
     keep = PatientNumber(help_text="The `id` of the patient who stays.")
     duplicate = PatientNumber(help_text="The `id` of the patient who becomes her alias.")
-    despite_differences = serializers.BooleanField(default=False)
+    despite_differences = serializers.BooleanField(default=False, help_text="Only an admin's counts.")
 
 
 class DuplicateSerializer(serializers.ModelSerializer):
@@ -81,7 +81,7 @@ class Aliases(Listed):
     @extend_schema(request=UndoMergeSerializer, responses=PatientSerializer)
     @action(detail=True, methods=["post"], write_roles=(Role.ADMIN,))
     def undo(self, request: Request, pk: int) -> Response:
-        """Make the alias a patient again, with the cases that it had."""
+        """Make the alias a patient again, with what it had and what has come under its ID since."""
         values = validated(UndoMergeSerializer, request.data)
         restored: Patient = merging.undo_merge(actor_of(request), self.get_object(), **values)
         return Response(PatientSerializer(restored).data)

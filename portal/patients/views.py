@@ -15,9 +15,9 @@ from portal.audit.trail import record
 from portal.cases.models import Alias, Patient
 from portal.forms import form_page, posted
 from portal.paging import page_of
-from portal.patients.forms import MergeForm, PatientForm, ReasonForm
+from portal.patients.forms import MergeForm, PatientForm, UndoMergeForm
 from portal.refusals import Conflict
-from portal.reports.history import results_of
+from portal.reports.history import past_results, results_of
 
 MOST_TO_CHOOSE_FROM = 20
 
@@ -119,21 +119,27 @@ def tell_apart(request: UserRequest, pk: int, other: int) -> HttpResponse:
 
 @allow(GET_OR_POST, Role.ADMIN)
 def undo_merge(request: UserRequest, pk: int) -> HttpResponse:
-    alias, form = get_object_or_404(Alias, pk=pk), ReasonForm(posted(request))
+    alias = get_object_or_404(Alias, pk=pk)
+    arrived = {label: list(rows) for label, rows in merging.arrived_since(alias).items()}
+    readable = past_results(alias.patient, request.user)
+    arrived[merging.RESULTS] = [past for past in arrived[merging.RESULTS] if past in readable]
+    form = UndoMergeForm(posted(request), alias, arrived)
 
     def act() -> HttpResponse:
-        restored = merging.undo_merge(request.user, alias, **form.cleaned_data)
-        messages.success(
-            request,
-            f"She has her own record again. Cases that arrived after the merge are still under ID "
-            f"{alias.patient.full_identifier}: move any that are hers.",
+        restored = merging.undo_merge(
+            request.user, alias, reason=form.cleaned_data["reason"], chosen=form.chosen
         )
+        messages.success(request, "She has her own record again.")
         return redirect(restored)
 
     intro = (
-        f"ID {alias} becomes a patient of its own again, and takes back the cases that it had. "
-        "Those that are signed return to a pathologist."
+        f"ID {alias} becomes a patient of its own again, and takes back the cases and results that it had. "
+        "Signed cases return to a pathologist."
     )
+    if form.listed:
+        intro += (
+            f" These have arrived since. What you do not tick stays with ID {alias.patient.full_identifier}."
+        )
     back = alias.patient.get_absolute_url()
     return form_page(
         request, form, act, title="Undo a merge", intro=intro, submit="Undo the merge", back=back

@@ -28,4 +28,5 @@ urlpatterns = [
     path("patients/<int:pk>/biopsy/", history.add_biopsy, name="add-biopsy"),
     path("patients/history/<int:pk>/grade/", history.grade, name="grade-biopsy"),
     path("patients/history/<int:pk>/remove/", history.remove, name="remove-past-result"),
+    path("patients/history/<int:pk>/move/", history.move, name="move-past-result"),
 ]

@@ -6,6 +6,7 @@ from diagnosis.labels import NORMAL
 from portal.audit.models import Event
 from portal.audit.trail import record
 from portal.cases.models import Case
+from portal.cases.unfiled_hpv import unfiled_hpv
 from portal.reports import rescreen
 from portal.reports.comparison import graver, said_by_label
 from portal.reports.concerns import label_concerns
@@ -77,6 +78,10 @@ def changes_since_signing(case: Case) -> list[str]:
 def _news(decision: Opinion, reported: Findings) -> Iterator[str]:
     for concern in label_concerns(graver_labels_since(decision, reported), reported):
         yield concern.text
+    if any(
+        row.message not in decision.acknowledged.get("unfiled_hpv", ()) for row in unfiled_hpv(decision.case)
+    ):
+        yield "an HPV result came, and could not be filed"
     unseen = [pk for code in UNSEEN_BY_THE_MODEL for pk in decision.acknowledged.get(code, ())]
     late = decision.case.images().filter(pk__in=unseen, analysis__status="assessed")
     # No suggestion at all is not a normal one.

@@ -22,6 +22,7 @@ from annotations.review.labels import abnormal_labels, title
 from annotations.review.ranked import Ranking
 from diagnosis.labels import HIGH_GRADE, NOT_A_CELL
 from portal.cases.models import Case
+from portal.cases.unfiled_hpv import unfiled_hpv
 from portal.reports.bethesda import Adequacy, Specimen
 from portal.reports.comparison import Ungraded, graver, said_by_label
 from portal.reports.findings import ENDOMETRIAL_AGE, Findings
@@ -54,6 +55,7 @@ SENTENCES = {
     "abnormal_lookbacks": "{} that found abnormal cells",
     "specimen": "{detail}",
     "hpv": "{detail}",
+    "unfiled_hpv": "An HPV result came and is not filed. {detail} Tick if the report must go without it",
     "hpv_pending": "{detail}. Tick if this one must not wait",
     "rescreen": "It was drawn for rescreening, and no colleague has done that. Tick if you rescreened it",
     "edited_form": "The form differs from the report in: {detail}. Tick to discard these changes",
@@ -73,7 +75,7 @@ CONTINUED = {
     "folded_cells": "{} more flagged further down",
 }
 # Each of these is a decision, and not just something to have seen.
-TICKED_APART = {"abnormal_cells", "hpv_pending", "rescreen", "edited_form"}
+TICKED_APART = {"abnormal_cells", "hpv", "unfiled_hpv", "hpv_pending", "rescreen", "edited_form"}
 
 
 @dataclass(frozen=True)
@@ -166,6 +168,9 @@ def concerns(case: Case, findings: Findings, blind_reader: int | None = None) ->
     if contradicts_order(findings.hpv, case):
         said, ordered = Case.Hpv(findings.hpv).label, case.get_hpv_display()
         found.append(Concern.about("hpv", [case.pk], f"HPV is {said} here, but {ordered} on the order"))
+    if unfiled := unfiled_hpv(case):
+        reasons = " ".join(dict.fromkeys(row.reason for row in unfiled))
+        found.append(Concern.about("unfiled_hpv", [row.message for row in unfiled], reasons))
     if case.specimen and findings.specimen not in ("", case.specimen):
         said, ordered = Specimen(findings.specimen).label, case.get_specimen_display()
         detail = f"The specimen is “{said}” here, but “{ordered}” on the order"

@@ -6,7 +6,8 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from portal.accounts.models import Lab
-from portal.cases.models import HPV_RESULTS, Case
+from portal.cases.models import HPV_RESULTS, Case, UnfiledHpv
+from portal.cases.unfiled_hpv import unfiled_hpv
 from portal.reports.bethesda import Squamous
 from portal.reports.blinding import readable_reports
 from portal.reports.findings import Findings
@@ -20,11 +21,23 @@ def is_held(case: Case, findings: Findings) -> bool:
     return case.hpv == Case.Hpv.PENDING and findings.hpv not in HPV_RESULTS and Lab.current().hold_for_hpv
 
 
+def why_held(case: Case, findings: Findings) -> str:
+    """What keeps a cytotechnologist from releasing it."""
+    if is_held(case, findings):
+        return HELD
+    if unfiled_hpv(case) and Lab.current().hold_for_hpv:
+        return (
+            "An HPV result came and is not filed, and this lab holds reports until a lab admin has settled it"
+        )
+    return ""
+
+
 def read_and_held() -> Q:
     """The cases that someone has read, and can do no more about until the result arrives."""
     holding = Exists(Lab.objects.filter(hold_for_hpv=True))
     drafted = Exists(Draft.objects.filter(case=OuterRef("pk")))
-    return Q(holding, drafted, hpv=Case.Hpv.PENDING, state=Case.State.OPEN)
+    unfiled = Exists(UnfiledHpv.objects.filter(case=OuterRef("pk")))
+    return Q(holding, drafted, Q(hpv=Case.Hpv.PENDING) | Q(unfiled), state=Case.State.OPEN)
 
 
 def awaiting_hpv() -> QuerySet[Case]:

@@ -13,6 +13,7 @@ from portal.cases.models import Patient
 from portal.history.histology import Histology, names_no_biopsy, read_histology
 from portal.history.models import PastResult
 from portal.refusals import Conflict, Refused
+from portal.reports.lookback import look_back_on
 from portal.reports.recount import recount
 
 RECORDERS = (Role.ADMIN, Role.PATHOLOGIST, Role.LIS)
@@ -90,6 +91,32 @@ def remove_past_result(actor: Actor, past: PastResult, *, reason: str) -> None:
     past.look_backs.all().delete()
     past.delete()
     recount([past.patient_id])
+
+
+@transaction.atomic
+def move_past_result(actor: Actor, past: PastResult, *, to: Patient, reason: str) -> PastResult:
+    """For one that was filed under the wrong patient."""
+    require(actor, Role.ADMIN)
+    if not reason.strip():
+        raise Refused("Give the reason. It goes into the audit trail.")
+    source = past.patient
+    for patient in sorted((source, to), key=lambda patient: patient.pk):
+        _lock(patient)
+    if not source.past_results.filter(pk=past.pk).exists():
+        raise Conflict("Someone has just moved or removed this result.", code="stale")
+    if to.past_results.filter(test=past.test, key=past.key).exists():
+        raise Conflict(f"Patient {to.full_identifier} has this result already.")
+    if past.look_backs.exclude(outcome="").exists():
+        raise Conflict("A look-back has been recorded on this result, so it must stay.")
+    if problem := date_problem(past.taken_on, to.birth_date):
+        raise Refused(problem)
+    past.look_backs.all().delete()
+    PastResult.objects.filter(pk=past.pk).update(patient=to)
+    for patient, action in ((source, "history.removed"), (to, "history.added")):
+        record(actor, action, patient, result=f"{past}: {past.summary}", reason=f"Moved. {reason.strip()}")
+    recount([source.pk, to.pk])
+    look_back_on(to)
+    return PastResult.objects.get(pk=past.pk)
 
 
 def date_problem(taken_on: date, born: date | None) -> str:

@@ -5,7 +5,7 @@ from portal.accounts.roles import READERS, Role
 from portal.cases.models import Case
 from portal.reports.concerns import contradictions, unprintable
 from portal.reports.findings import Findings
-from portal.reports.hpv import HELD, is_held
+from portal.reports.hpv import why_held
 from portal.reports.models import DECIDING, Opinion
 from portal.reports.queues import second_opinions, to_rescreen
 from portal.reports.wording import amended_parts
@@ -61,8 +61,8 @@ def problems(step: str, case: Case, findings: Findings, reason: str, blind_reade
         found.append("The patient is not confirmed. Check the name and ID on the case's page first.")
     if step == Step.RELEASE and findings.result and not findings.plain_negative:
         found.append("Only a plain negative can be released. Refer this to a pathologist.")
-    if step in (Step.RELEASE, Step.RESCREEN) and is_held(case, findings):
-        found.append(f"{HELD}. Your form is kept until then.")
+    if step in (Step.RELEASE, Step.RESCREEN) and (held := why_held(case, findings)):
+        found.append(f"{held}. Your form is kept until then.")
     if step == Step.AMEND and not reason.strip():
         found.append("Give the reason for the amendment.")
     if step == Step.AMEND and not amended_parts(case, findings):

@@ -107,7 +107,7 @@ def arguments(transactional_db, make_case, admin, cytotech, pathologist, camera)
             taken_on=timezone.localdate(),
             text="Atypia",
         ): ("grade-wording",),
-        biopsy: ("grade-biopsy", "remove-past-result"),
+        biopsy: ("grade-biopsy", "remove-past-result", "move-past-result"),
         save_recommendation(pathologist, None, result="HSIL", text="Colposcopy"): ("recommendation",),
         pathologist: ("work-log", "limits"),
         case.patient.aliases.get(): ("undo-merge",),

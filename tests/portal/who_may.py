@@ -239,6 +239,7 @@ WHO_MAY = {
     "biopsies-to-grade": {"GET": PATHOLOGISTS},
     "grade-wording": {"GET": PATHOLOGISTS, "POST": PATHOLOGISTS},
     "grade-biopsy": {"GET": PATHOLOGISTS, "POST": PATHOLOGISTS},
+    "move-past-result": {"GET": ADMIN, "POST": ADMIN},
     "remove-past-result": {"GET": ADMIN | PATHOLOGISTS, "POST": ADMIN | PATHOLOGISTS},
     "api-history-import": {"POST": ADMIN | LIS},
     "api-patient-history": {"GET": STAFF | LIS, "POST": ADMIN | PATHOLOGISTS | LIS},

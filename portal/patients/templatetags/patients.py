@@ -2,10 +2,12 @@ from django import template
 
 from portal.accessioning.likeness import look_alikes, pairs_with
 from portal.cases.models import Patient
+from portal.cases.unfiled_hpv import unfiled_hpv
 from portal.identifiers import fold
 
 register = template.Library()
 register.simple_tag(look_alikes)
+register.simple_tag(unfiled_hpv)
 
 
 @register.filter

@@ -47,3 +47,9 @@ class WordingForm(forms.Form):
 
 class RemoveForm(forms.Form):
     reason = reason_field()
+
+
+class MoveForm(forms.Form):
+    patient_id = forms.CharField(label="The right patient’s ID", max_length=100)
+    issuer = forms.CharField(max_length=100, required=False, help_text="Empty for the lab's own.")
+    reason = reason_field()

@@ -7,18 +7,21 @@ from django.urls import reverse
 
 from portal.accessioning.case_list.encodings import EncodingNeeded
 from portal.accessioning.case_list.values import DateOrderNeeded
+from portal.accessioning.likeness import described
+from portal.accessioning.patients import find_patient
 from portal.accounts.models import UserRequest
 from portal.accounts.roles import GET, GET_OR_POST, Role, allow
 from portal.audit.trail import record
 from portal.cases.models import Patient
-from portal.forms import form_page, posted
+from portal.forms import confirmed, form_page, posted
 from portal.history.models import PastResult
 from portal.paging import page_of
 from portal.quality.history import forms, wordings
 from portal.quality.history.importing import import_history
 from portal.quality.history.reading import HISTORY
+from portal.refusals import Refused
 from portal.reports.history import past_results
-from portal.reports.past_results import grade_biopsy, record_histology, remove_past_result
+from portal.reports.past_results import grade_biopsy, move_past_result, record_histology, remove_past_result
 
 MOST_SHOWN, ROWS_A_PAGE = 200, 25
 
@@ -119,10 +122,31 @@ def remove(request: UserRequest, pk: int) -> HttpResponse:
 
     words = {
         "title": "Remove a result",
-        "intro": "For one that is wrong, or another patient’s.",
+        "intro": "For one that is wrong. If it is another patient’s, a lab admin can move it.",
         "submit": "Remove",
     }
     return form_page(request, form, save, "quality/past_result.html", past=past, back=back, **words)
+
+
+@allow(GET_OR_POST, Role.ADMIN)
+def move(request: UserRequest, pk: int) -> HttpResponse:
+    past, form = _readable(request, pk), forms.MoveForm(posted(request))
+
+    def act() -> PastResult:
+        given = form.cleaned_data
+        if not (patient := find_patient(given["patient_id"], given["issuer"])):
+            raise Refused("No patient has this ID from this issuer.")
+        return move_past_result(request.user, past, to=patient, reason=given["reason"])
+
+    def save() -> HttpResponse:
+        moved = confirmed(request, act, lambda moved: f"{moved} would go to {described(moved.patient)}.")
+        messages.success(request, "The result is now in her history.")
+        return redirect(_history_of(moved.patient))
+
+    words = {"title": "Move a result to another patient", "submit": "Move", "confirm": "Yes, move it"}
+    return form_page(
+        request, form, save, "quality/past_result.html", past=past, back=_history_of(past.patient), **words
+    )
 
 
 def _readable(request: UserRequest, pk: int) -> PastResult:

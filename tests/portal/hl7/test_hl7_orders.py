@@ -89,6 +89,27 @@ def test_a_cancellation_that_overtakes_its_order_still_counts(tell):
     assert Case.objects.get().is_cancelled
 
 
+def test_a_routine_feed_is_acknowledged_but_no_change_of_identifier_is_ignored(tell):
+    tell(order())
+    assert {tell(message(f"ADT^{event}", OTHER)) for event in ("A01", "A03", "A04", "A28")} == {"AA"}
+    assert Message.objects.count() == 1
+    assert tell(order("SC")) == tell(order("RP", more=["ORC|RO|PL2|A1"])) == "AA"
+    assert Case.objects.values_list("state", "order_number").get() == ("open", "PL2")
+    assert (tell(order("DC", number="PL2")), Case.objects.get().state) == ("AA", "cancelled")
+    assert {tell(message(f"ADT^{event}", OTHER, "MRG|P1")) for event in ("A06", "A18", "A34", "A47")} == {
+        "AR"
+    }
+
+
+def test_a_report_goes_back_with_the_requester_s_id_and_a_coded_specimen(tell, inbox, deliver, pathologist):
+    tell(order())
+    take(pathologist, Case.objects.get(), "sign")
+    deliver()
+    [text] = inbox.filed.values()
+    assert inbox.reports[0].obr.obr_16.to_er7() == "7^Requester^Test"
+    assert "SPM|1|A1^A1||conventional^Conventional" in text
+
+
 def test_an_hpv_order_never_replaces_or_cancels_the_pap_s(tell):
     tell(order())
     assert tell(order(number="PL2", test="HPV^HPV DNA")) == "AA"
@@ -153,7 +174,7 @@ def test_merging(tell):
 
 
 def test_her_messages_are_erased_with_her_whatever_became_of_them(tell, inbox, deliver, admin, pathologist):
-    texts = [message("ADT^A08", pid()), message("ADT^A01", pid()), order(), order() + "not a segment"]
+    texts = [message("ADT^A08", pid()), message("ADT^A47", pid()), order(), order() + "not a segment"]
     assert [tell(text) for text in texts] == ["AA", "AR", "AA", "AR"]
     take(pathologist, case := Case.objects.get(), "sign")
     deliver()

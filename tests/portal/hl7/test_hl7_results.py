@@ -11,6 +11,8 @@ from tests.lis import obx, order, pid, result
 from tests.portal.reports.bench import state_of, take
 
 TYPE_16, TYPE_18, OTHERS = "77399-4^HPV 16 DNA^LN", "X^HPV 18/45 RNA", "X^Other high-risk HPV"
+COMMENT, NOT_16_OR_18 = "8251-1^Service comment^LN", "X^HPV High Risk non-16/18"
+DOUBTFUL_NOTES = ("Internal control failed, result invalid", "HPV 16 DETECTED on repeat", "HPV 16", "HPV +")
 
 
 def hpv():
@@ -26,6 +28,16 @@ def hpv():
         ([("neg", TYPE_16), ("pos", TYPE_18), ("pos", OTHERS)], ("positive", "18/45,other")),
         ([("neg", TYPE_16), ("neg", TYPE_18), ("neg", OTHERS)], ("negative", "")),
         ([("Detected",), ("HPV-16, HPV 52", "X^HPV genotype")], ("positive", "16,other")),
+        ([("Positive",), ("Performed on cobas 4800", COMMENT)], ("positive", "")),
+        ([("Negative",), ("Performed on cobas 4800. Controls valid.", COMMENT)], ("negative", "")),
+        ([("Negative",), ("Valid", "X^HPV internal control")], ("negative", "")),
+        ([("Positive",), ("Other HR (non 16/18)", "X^HPV genotype")], ("positive", "other")),
+        ([("Positive",), ("Invalid", TYPE_16), ("Pending", TYPE_18, "P")], ("positive", "")),
+        ([("neg", "X^HPV 16/18 DNA"), ("neg", NOT_16_OR_18)], ("negative", "")),
+        ([("neg", "X^HPV 16/18 DNA"), ("pos", NOT_16_OR_18)], ("positive", "other")),
+        ([("pos", "X^HPV 16/18 DNA"), ("pos", NOT_16_OR_18)], ("positive", "")),
+        ([("Negative", "X^HPV Aptima")], ("negative", "")),
+        ([("Positive", "X^Aptima HPV assay")], ("positive", "")),
     ],
 )
 def test_results_that_are_read(observations, expected, tell):
@@ -43,7 +55,14 @@ def test_results_that_are_never_guessed_and_never_lost(tell, client_for, patholo
         [obx("neg", TYPE_16), obx("neg", TYPE_18), obx("neg", "X^HPV 31/33")],
         [obx("Negative"), obx("Positive", TYPE_16)],
         [obx("Negative"), obx("Failed", "X^Internal control")],
-        *([obx(code=f"X^{name}")] for name in ("HPV low risk", "HPV 6/11", "Previous HPV", "HPV 16/18")),
+        [obx("Negative"), obx("Not detected", "X^HPV internal control")],
+        [obx("Invalid"), obx("Positive", "X^HPV positive control")],
+        [obx("Negative"), obx("Invalid", TYPE_16)],
+        [obx("Negative", "X^HPV 16/18 DNA")],
+        [obx("Negative"), obx("Scant sample", COMMENT)],
+        *([obx("Negative"), f"NTE|1||{note}"] for note in DOUBTFUL_NOTES),
+        [obx("Positive"), "NTE|1||Vial was mislabelled"],
+        *([obx(code=f"X^{name}")] for name in ("HPV low risk", "HPV 6/11", "Previous HPV", "HPV 16/31")),
         [obx(code="77399-4^HPV 18^LN")],
         [obx("not 16", "X^HPV genotype")],
         *([obx(status=status)] for status in ("W", "X", "D", "")),
@@ -51,7 +70,9 @@ def test_results_that_are_never_guessed_and_never_lost(tell, client_for, patholo
     assert [tell(result(*observations)) for observations in doubtful] == ["AE"] * len(doubtful)
     assert hpv() == ("", "")
     assert Message.objects.filter(status="refused", case__accession="A1").count() == len(doubtful)
-    assert "could not be filed" in client_for(pathologist).get("/hpv/").text
+    page = client_for(pathologist).get("/hpv/?show=unfiled")
+    assert str(page.context["unfiled_count"]) == str(len(page.context["unfiled"])) == str(len(doubtful))
+    assert "does not know the HPV result “Invalid”" in page.text
 
 
 def test_preliminary_final_and_corrected(tell, pathologist):
@@ -69,6 +90,8 @@ def test_preliminary_final_and_corrected(tell, pathologist):
     assert hpv() == ("positive", "16,other")
     assert (tell(result(obx("Detected", TYPE_18, "C"))), hpv()) == ("AA", ("positive", "18/45"))
     assert (tell(result(obx("Negative", status="C"))), hpv()) == ("AA", ("negative", ""))
+    assert (tell(result(obx("Negative", status="P"))), hpv()) == ("AA", ("negative", ""))
+    assert (tell(result(obx("Positive", status="P"))), hpv()) == ("AA", ("pending", ""))
 
 
 def test_a_result_waits_for_its_order_by_whatever_door_and_is_checked_then(tell, admin):
@@ -105,6 +128,21 @@ def test_histology(tell):
     assert PastResult.objects.values_list("result", "taken_on").get() == ("HSIL", date(2026, 2, 28))
     assert tell(biopsy("Cannot exclude CIN 2", "C")) == "AA"
     assert PastResult.objects.values_list("result", "text").get() == ("", "Cannot exclude CIN 2")
+
+
+def test_an_addendum_is_kept_and_leaves_the_grade_to_a_pathologist(tell):
+    addendum = obx("Deeper levels show CIN 3", "35265-8^Path report addendum^LN", "C")
+    for text in (
+        biopsy("Chronic cervicitis", "C") + addendum,
+        biopsy("Chronic cervicitis") + "NTE|1||Addendum: CIN 3",
+        biopsy("Chronic cervicitis") + obx("CIN 3", "X^Further levels"),
+        biopsy("Chronic cervicitis") + "OBR|2||S1|X^Addendum\r" + obx("CIN 3", "X^Text"),
+        result(addendum, accession="S1", number="", test="11529-5^Surgical pathology^LN"),
+    ):
+        assert (tell(biopsy("Chronic cervicitis", "C")), PastResult.objects.get().result) == ("AA", "benign")
+        assert tell(text) == "AA"
+        filed = PastResult.objects.get()
+        assert (filed.result, filed.text[:18], filed.text[-5:]) == ("", "Chronic cervicitis", "CIN 3")
 
 
 @pytest.mark.parametrize(("test", "words"), [("Skin biopsy", "SCC"), ("HPV on biopsy", "Negative")])
