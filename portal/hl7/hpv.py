@@ -12,7 +12,7 @@ from portal.hl7.reading import Segment, Segments
 from portal.refusals import Conflict, Refused
 
 ANY, GENOTYPE_LIST, ASSAY, SOME_OTHERS = "any", "genotype list", "assay", "some others"
-EITHER = "16 or 18"
+EITHER, EITHER_FOUND = "16 or 18", "type 16 or 18 detected"
 LOINC = {
     **dict.fromkeys(("82675-0", "30167-1", "59420-0", "69002-4", "21440-3", "77379-6"), ANY),
     **dict.fromkeys(("59263-4", "61372-9", "77399-4"), "16"),
@@ -119,6 +119,10 @@ class HpvResult:
         if self.found & self.ruled_out or (self.found and ANY in self.ruled_out):
             raise Refused("The HPV observations contradict each other.")
         was_positive, on_record = case.hpv == Case.Hpv.POSITIVE, set(case.hpv_genotype.split(","))
+        assay = case.hpv_assay.removesuffix(EITHER_FOUND).rstrip(", ")
+        if case.hpv_assay.endswith(EITHER_FOUND):
+            self.details.setdefault("hpv_assay", assay)
+            on_record.add(EITHER)
         negative = not self.found and (ANY in self.ruled_out or self.ruled_out >= set(GENOTYPES))
         if was_positive and not corrected and (negative or on_record & self.ruled_out):
             raise Conflict(f"Case {case} has a positive HPV result, which only a correction (C) takes back.")
@@ -129,10 +133,10 @@ class HpvResult:
         replaced = corrected and self.found - {ANY}
         genotypes = self.found | (set() if replaced else on_record - self.ruled_out)
         changes = self.details | {"hpv": Case.Hpv.POSITIVE, "hpv_genotype": genotype_of(genotypes)}
-        if EITHER in self.found and genotypes.isdisjoint({"16", "18/45"}):
+        if EITHER in genotypes and genotypes.isdisjoint({"16", "18/45"}):
             # No genotype says this, and "other" alone would pass for "not 16 or 18".
-            assay = self.details.get("hpv_assay", "")[:150]
-            changes |= {"hpv_genotype": "", "hpv_assay": f"{assay}, type 16 or 18 detected".lstrip(", ")}
+            assay = self.details.get("hpv_assay", assay)[:150]
+            changes |= {"hpv_genotype": "", "hpv_assay": f"{assay}, {EITHER_FOUND}".lstrip(", ")}
         return changes
 
 

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from portal.accessioning.ranking import note_change
 from portal.cases.models import Case, UnfiledHpv, lock
 from portal.cases.unfiled_hpv import cases_concerned
 from portal.hl7.hpv import names_hpv
@@ -14,17 +13,15 @@ from portal.hl7.models import Filing, Message
 from portal.hl7.reading import Segment, Segments, skim_whole
 from portal.hl7.results import is_histology
 from portal.identifiers import fold
+from portal.reports.attention import reconsider
 
 
 def trace(message: Message) -> None:
-    """Call it whenever a received message is settled. Open forms become stale, and signed cases return."""
-    earlier = UnfiledHpv.objects.filter(message=message.pk)
-    told = cases_concerned(list(earlier))
-    earlier.delete()
+    """Call it whenever a received message is settled. A signed case that it concerns comes back."""
+    UnfiledHpv.objects.filter(message=message.pk).delete()
     if message.kind.startswith("ORU") and message.status in (Message.Status.REFUSED, Message.Status.WAITING):
         for case in cases_concerned(UnfiledHpv.objects.bulk_create(_rows(message))):
-            if case not in told:
-                note_change(lock(case))
+            reconsider(lock(case))
 
 
 def traces_of(messages: QuerySet[Message]) -> QuerySet[UnfiledHpv]:

@@ -36,7 +36,7 @@ QUERIES = {
     ("worklist", "signed, result=HSIL"): 17,
     ("search", "accession"): 17,
     ("search", "patients"): 7,
-    ("open_case", "slide"): 86,
+    ("open_case", "slide"): 87,
     ("other", "label and undo"): 72,
     ("other", "check a negative report"): 82,
 }

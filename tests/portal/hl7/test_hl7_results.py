@@ -94,6 +94,15 @@ def test_preliminary_final_and_corrected(tell, pathologist):
     assert (tell(result(obx("Positive", status="P"))), hpv()) == ("AA", ("pending", ""))
 
 
+def test_a_positive_for_16_or_18_stands_beside_the_result_until_it_is_corrected(tell):
+    tell(order())
+    for observed in (obx("Positive", "X^HPV 16/18 DNA", _17="^cobas"), obx("Positive", NOT_16_OR_18)):
+        tell(result(observed))
+        assert Case.objects.get().hpv_details.startswith("cobas, type 16 or 18 detected;")
+    tell(result(obx("Negative", status="C")))
+    assert Case.objects.values_list("hpv", "hpv_assay").get() == ("negative", "cobas")
+
+
 def test_a_result_waits_for_its_order_by_whatever_door_and_is_checked_then(tell, admin):
     for number in "123":
         assert tell(result(accession=f"A{number}", number="")) == "AA"

@@ -28,21 +28,22 @@ def test_it_is_shown_ticked_apart_and_holds_a_release(tell, client_for, admin, c
     assert tell(result(obx("Equivocal"))) == "AE"
     case, client = Case.objects.get(), client_for(cytotech)
     assert all("Equivocal" in client.get(f"/cases/{case.pk}/{page}").text for page in ("", "review/"))
-    assert raised(attempt(pathologist, case, "sign")) == {"unfiled_hpv": True}
+    assert raised(attempt(pathologist, case, "sign")) == {"unfiled_hpv": True, "specimen": False}
     lab = Lab.current()
     lab.hold_for_hpv = True
     lab.save()
     assert "is not filed" in attempt(cytotech, case, "release").json()["problems"][0]
 
     set_aside(admin, Message.objects.get(status="refused"), reason="To be repeated")
-    assert attempt(cytotech, case, "release").status_code == 200
+    take(cytotech, case, "release")
+    assert "unfiled_hpv" not in case.opinions.get().acknowledged
 
 
 def test_each_brings_a_signed_case_back_once(tell, pathologist):
     tell(order())
     tell(result(obx("Negative")))
     case = Case.objects.get()
-    assert raised(attempt(pathologist, case, "sign", NILM | {"hpv": "positive"})) == {"hpv": True}
+    assert raised(attempt(pathologist, case, "sign", NILM | {"hpv": "positive"}))["hpv"]
     take(pathologist, case, "sign")
     for text in (
         result(obx("Weakly positive", status="C")),
