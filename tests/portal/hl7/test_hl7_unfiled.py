@@ -80,7 +80,8 @@ def test_an_admin_files_it_on_a_case_of_the_same_patient(tell, client_for, admin
     assert Case.objects.get(pk=case.pk).hpv == "negative"
 
 
-def test_unfiled_messages_that_name_her_are_shown_and_erased(tell, client_for, admin):
+def test_unfiled_messages_that_name_her_are_shown_and_erased(tell, client_for, admin, monkeypatch):
+    monkeypatch.setattr("portal.erasure.tasks.compact", list)  # It cannot run inside a test's transaction.
     hers, namesake = pid("ID-001"), pid("ID-002")
     tell(order(who=hers))
     tell(order(accession="A2", number="PL2", who=namesake, more=["NTE|1||Not ID-001"]))
