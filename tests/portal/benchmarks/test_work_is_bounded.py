@@ -38,7 +38,7 @@ QUERIES = {
     ("search", "patients"): 7,
     ("open_case", "slide"): 87,
     ("other", "label and undo"): 72,
-    ("other", "check a negative report"): 82,
+    ("other", "check a negative report"): 84,
 }
 
 
