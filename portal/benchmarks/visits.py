@@ -50,7 +50,8 @@ def visits(reader: Visitor, admin: Visitor, lab: dict[str, Any]) -> dict[str, Vi
         "other": {
             "label and undo": partial(label_and_undo, reader, opening(reader, lab["slide"])),
             "check a negative report": partial(check_a_negative, reader, lab["slide"]),
-            "dashboard": page("/dashboard/", year=lab["year"]),
+            # The reader owes second opinions, so the figures are withheld from her.
+            "dashboard": page("/dashboard/", admin, year=lab["year"]),
             "models": page("/models/"),
             "training data": page("/models/data/"),
         },
