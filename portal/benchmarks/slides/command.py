@@ -108,7 +108,9 @@ def _add_worker(lab: ScratchLab, core: int) -> None:
 def time_slide(path: str, accession: str) -> dict[str, Any]:
     """Runs in the scratch lab. `seconds` goes from the slide's being accepted to its suggestion."""
     started = time.monotonic()
-    image = submit_file(CONSOLE, Path(path), name="slide.tif", accession=accession, patient_id="bench").image
+    image = submit_file(
+        CONSOLE, Path(path), kind="slide", name="slide.tif", accession=accession, patient_id="bench"
+    ).image
     storing, analysis = time.monotonic() - started, image.analysis
     assert analysis
     waiting, changed_at = -1, time.monotonic()

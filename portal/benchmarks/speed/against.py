@@ -51,6 +51,7 @@ def compare(commit: str, fields: Sequence[Specimen], progress: Progress) -> dict
         Image.fromarray(crowded).save(crowd := Path(folder, "crowded.jpg"), quality=95)
         turns = _in_turns(trees, files, scale, "Fields", progress)
         crowds = _in_turns(trees, [crowd], scale, "A crowded field", progress)
+    results = {name: [turn[2] for turn in own[2:]] for name, own in turns.items()}
     figures = {
         name: {
             "seconds_a_field": round((own[-1][0] - own[1][0]) / len(fields), 3),
@@ -63,7 +64,7 @@ def compare(commit: str, fields: Sequence[Specimen], progress: Progress) -> dict
     return {
         "times_commit": times(figures, "seconds_a_field"),
         "times_commit_for_one_field": times(figures, "seconds_for_one_field"),
-        **losses(*([turn[2] for turn in turns[name][2:]] for name in (OURS, THEIRS)), MATCH_MICRONS / scale),
+        **losses(results[OURS], results[THEIRS], MATCH_MICRONS / scale),
         **figures,
         "against": commit,
         "fields": len(fields),
