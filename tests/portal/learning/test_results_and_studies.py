@@ -144,16 +144,17 @@ def test_pages_give_a_priority_until_the_live_model_s_study_is_signed(store, tra
     )
 
     def shown():
-        pages = [api.get(path).text for path in ("/", f"/cases/{case.pk}/review/")]
+        page = api.get("/").text
         answers = [
             api.get(f"/api/v1/{path}/").json()
             for path in (f"cases/{case.pk}", f"images/{case.images()[0].pk}")
         ]
+        answers.append(api.get(f"/api/v1/cases/{case.pk}/gallery/").json()["case"])  # the review's header
         assert all(answer["suggestion"] for answer in answers)
         return {
             *(answer["validated"] for answer in answers),
-            *("Look first" not in page for page in pages),
-            *("not validated here" not in page for page in pages),
+            "Look first" not in page,
+            "not validated here" not in page,
         }
 
     assert shown() == {False} and f"{case.suggestion}?" not in api.get("/").text
@@ -298,6 +299,6 @@ def test_an_archive_result_is_part_of_her_history(make_case, api, cytotech, monk
     file_image(new := make_case(patient=old.patient))
     for url in (old.get_absolute_url(), old.patient.get_absolute_url()):
         assert "ASC-H" in api.get(url).text
-    assert f'{old.get_absolute_url()}">ASC-H</a> (archive)' in api.get(f"/cases/{new.pk}/review/").text
+    assert f'{old.get_absolute_url()}">Earlier: ASC-H, archive' in api.get(f"/cases/{new.pk}/review/").text
     take(cytotech, new, "release")
     assert Draw.objects.get(case=new).ground == Draw.Ground.HIGH_RISK

@@ -54,7 +54,7 @@ def test_every_page_names_the_patient_and_the_key_cells_are_there(case, patholog
     assert remark in text
     assert f"Page 1 of {len(pages)}" in text
     assert text.count("not a certified medical device") == 1
-    assert "assessed 1 of 1 photographed image (about 0.019 mm2)" in text
+    assert "read 1 of 1 photograph (0.019 mm2), not the whole slide" in text
     drawn = [page.get_contents().get_data().count(b" Do") for page in PdfReader(io.BytesIO(pdf)).pages]
     assert sum(drawn) == 5
 

@@ -108,11 +108,12 @@ def test_the_feed_misses_no_late_commit(call, make_case, pathologist, second_pat
     if not first_ever:
         FeedCounter.objects.create(pk=1, last=7)
     slow, quick, (reached, resume) = make_case(), make_case(), pause
+    feed = call(pathologist, "GET", "reports/feed/")  # Its token cannot be issued while she is signing.
     with ThreadPoolExecutor() as pool:
         pool.submit(step(call, pathologist, slow, "sign", HSIL))
         assert reached.wait(60)
         wait_until_blocked(pool.submit(step(call, second_pathologist, quick, "sign", NILM)))
-        meanwhile = call(pathologist, "GET", "reports/feed/")().json()
+        meanwhile = feed().json()
         resume.set()
     afterwards = call(pathologist, "GET", f"reports/feed/?after={meanwhile['cursor']}")().json()
     assert [one["case"] for one in meanwhile["results"] + afterwards["results"]] == [slow.pk, quick.pk]

@@ -14,6 +14,7 @@ def test_keys_decide_ranges_and_undo(page, open_case, case):
     image = file_image(case, ["HSIL", "HSIL", "LSIL", "LSIL", "LSIL", "uncertain", *["NILM"] * 14])
     open_case()
     expect(page.locator("#progress-text")).to_have_text("0 of 6 flagged reviewed")
+    expect(page.locator("#model-says")).to_have_text("Model Look first not validated here")
     expect(page.locator("#measurements tr").first).to_have_text("Nucleus, µm²130▲20–70")
 
     press(page, "Enter", "a", "Shift+ArrowRight", "Shift+ArrowRight", "2")
