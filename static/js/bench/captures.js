@@ -2,13 +2,13 @@
 
 import { api, formOf } from "../api.js";
 import { byId, counted } from "../dom.js";
-import { alertReader } from "../review/notices.js";
+import { alertReader, hint } from "../review/notices.js";
 
 const RETRY_MS = 2000;
 
 export class Captures {
   #waiting = 0;
-  #sent = 0;
+  #sent = new Set();
   #queue = Promise.resolve();
 
   constructor(url, onFiled) {
@@ -30,8 +30,9 @@ export class Captures {
   async #send(picture, fields) {
     for (;;) {
       try {
-        await api("POST", this.url, formOf({ ...fields, file: await picture }));
-        this.#sent++;
+        const { id } = await api("POST", this.url, formOf({ ...fields, file: await picture }));
+        if (this.#sent.has(id)) hint("That picture is the very same as an earlier one. Has the camera frozen?");
+        this.#sent.add(id);
         await this.onFiled();
         break;
       } catch (error) {
@@ -49,6 +50,6 @@ export class Captures {
 
   #draw(trouble = "") {
     byId("captures").className = trouble ? "message error" : "small";
-    byId("captures").textContent = this.#waiting ? `Sending ${counted(this.#waiting, "picture")}…${trouble}` : `${counted(this.#sent, "picture")} saved.`;
+    byId("captures").textContent = this.#waiting ? `Sending ${counted(this.#waiting, "picture")}…${trouble}` : `${counted(this.#sent.size, "picture")} saved.`;
   }
 }
