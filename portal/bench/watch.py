@@ -50,6 +50,7 @@ class Entry:
     seen_at: float
     done: bool = False
     unreadable: bool = False
+    tried: float = 0  # When it last failed to get through.
 
 
 class NoRedirects(HTTPRedirectHandler):
@@ -134,7 +135,8 @@ class Watcher:
     def send(self) -> None:
         for name, entry in sorted(self.entries.items(), key=lambda item: item[1].saved_until):
             still = time.time() - entry.saved_until
-            if not entry.done and still >= (FINAL_SECONDS if entry.unreadable else STILL_SECONDS):
+            waiting = not entry.done and time.time() - entry.tried > RETRY_SECONDS
+            if waiting and still >= (FINAL_SECONDS if entry.unreadable else STILL_SECONDS):
                 self._send(name, entry, final=still >= FINAL_SECONDS)
         if self.holds != self.reported or time.time() - self.pulse_at > PULSE_SECONDS:
             self.pulse()
@@ -168,6 +170,14 @@ class Watcher:
                 entry.unreadable = True
                 return
             outcome = f"REFUSED. {refusal}"
+        except (
+            OSError,
+            HTTPException,
+        ) as error:  # One file that never gets through must not hold up the rest.
+            if not entry.tried:
+                self.say(f"{name!r}: not sent yet, and it will be tried again. {error}")
+            entry.tried = time.time()
+            return
         entry.done = True
         self._note()
         self.say(f"{name!r}: {outcome}")

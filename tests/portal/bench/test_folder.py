@@ -28,13 +28,14 @@ class Rig:
     def __init__(self, folder, bench, reader, client):
         self.folder, self.bench, self.reader, self.client = folder / "camera", bench, reader, client
         self.folder.mkdir()
+        self.dropped = set()
         self.now, self.up, self.page, self.said = timezone.now().timestamp(), True, None, []
 
     def start(self):
         self.watcher = watch.Watcher(self.folder, self.folder.parent / "ledger", self, self.said.append)
 
     def post(self, path="", file=None, **fields):
-        if not self.up:
+        if not self.up or fields.get("name") in self.dropped:
             raise ConnectionRefusedError
         fields |= {"bench": self.bench.name, "folder": "here"} | ({"file": io.BytesIO(file)} if path else {})
         answer = self.client.post(f"/api/v1/benches/folder/{path}", fields)
@@ -256,3 +257,16 @@ def test_a_file_that_is_finished_after_the_signature_brings_back_the_case_it_was
     rig.wait(13)
     bench.refresh_from_db()
     assert bench.watcher_is_silent
+
+
+def test_a_file_that_does_not_get_through_holds_up_no_other(rig, case):
+    rig.scan(case)
+    rig.wait(1)
+    rig.dropped = {"first.png"}
+    rig.save("first.png")
+    rig.save("second.png")
+    rig.wait(4)
+    assert names(case) == ["second.png"]
+    rig.dropped = set()
+    rig.wait(4)
+    assert names(case) == ["first.png", "second.png"]
