@@ -274,6 +274,7 @@ SPECTACULAR_SETTINGS = {
     "TITLE": "Cytodesk API",
     "DESCRIPTION": "Send `Authorization: Bearer TOKEN`. A lab admin creates tokens on the Devices page.",
     "VERSION": "1",
+    "TAGS": [{"name": name} for name in ("images", "cases", "reports")],  # These are listed first.
     "SCHEMA_PATH_PREFIX": "/api/v1",
     "SERVE_INCLUDE_SCHEMA": False,
     "COMPONENT_SPLIT_REQUEST": True,

@@ -26,3 +26,9 @@ def assert_accessible(page):
         if violation["impact"] in ("serious", "critical")
     ]
     assert serious == [], f"{page.url}: {serious}"
+
+
+def open_model_page(page):
+    bar = page.get_by_role("navigation", name="Main")
+    bar.get_by_text("Model", exact=True).click()
+    bar.get_by_role("link", name="Training and validation").click()

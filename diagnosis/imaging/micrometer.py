@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from scipy.signal import find_peaks
+import scipy  # It loads `signal` only on use, which takes most of a second.
 
 from diagnosis.results import Array, Pixels
 
@@ -53,7 +53,7 @@ def _across(grey: Array, degrees: float) -> Ruler | None:
 
 
 def _even_run(profile: Array) -> Array:
-    peaks, found = find_peaks(-profile, prominence=FAINTEST_LINE, width=0)
+    peaks, found = scipy.signal.find_peaks(-profile, prominence=FAINTEST_LINE, width=0)
     if len(peaks) < FEWEST_LINES:
         return np.empty(0)
     clear = found["prominences"] >= 0.4 * np.percentile(found["prominences"], 75)

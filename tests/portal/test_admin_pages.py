@@ -52,6 +52,7 @@ def test_an_admin_sets_up_a_lab_and_imports_its_first_cases(page, live_server):
 
     case = Case.objects.get(assignee__username="reader", patient__identifier="007")
     make_image(slide_of(case, ""), status="failed")
+    press("C-1", "link")  # She is a reader too, so this opens the review screen.
     press("C-1", "link")
     press("Edit", "link")
     press("Save", requester="Clinic 4")

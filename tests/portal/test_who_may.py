@@ -27,7 +27,8 @@ def test_every_url_has_exactly_one_row():
 
 
 @pytest.mark.parametrize("who", sorted(ANYONE))
-def test_each_may_do_what_the_table_says_and_no_more(who, request, client_for):
+def test_each_may_do_what_the_table_says_and_no_more(who, request, client_for, monkeypatch):
+    monkeypatch.setattr("portal.demo.cases.DRAWN", [])  # Drawing them takes longer than all the rest.
     actor = None if who == "stranger" else request.getfixturevalue(who)
     client = client_for(actor)
     wrong = []

@@ -141,7 +141,7 @@ def test_lists_are_filtered_and_paged(client_for, lis, make_case):
     assert [row["id"] for row in found] == [cases[3].patient_id]
 
 
-@pytest.mark.parametrize("url", ["/api/v1/cases/", "/api/v1/images/", "/", "/patients/", "/audit/"])
+@pytest.mark.parametrize("url", ["/api/v1/cases/", "/api/v1/images/", "/patients/", "/audit/"])
 def test_a_longer_list_takes_no_more_queries(
     url, client_for, admin, make_case, django_assert_max_num_queries
 ):

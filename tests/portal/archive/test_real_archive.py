@@ -12,7 +12,7 @@ from playwright.sync_api import expect
 
 from diagnosis.datasets.mendeley import read_mendeley
 from tests.archives import write_archive
-from tests.browser import assert_accessible, log_in
+from tests.browser import assert_accessible, log_in, open_model_page
 from tests.portal.reports.bench import pages_of
 from tests.site import MANAGE, running_site
 
@@ -99,7 +99,7 @@ def test_from_an_archive_to_a_signed_study_a_promotion_and_a_re_ranked_worklist(
         expect(page.get_by_role("columnheader", name="Priority not validated here")).to_be_visible()
         flagged = page.locator(".worklist tbody").get_by_text("Look first").count()
 
-        page.get_by_role("link", name="Models").click()
+        open_model_page(page)
         assert_accessible(page)
         page.get_by_role("link", name="Open the archive").click()
         page.get_by_label("Archive folder").set_input_files(tmp_path / "old")

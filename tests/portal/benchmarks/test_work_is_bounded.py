@@ -35,6 +35,7 @@ QUERIES = {
     ("worklist", "open"): 21,
     ("worklist", "signed, result=HSIL"): 17,
     ("search", "accession"): 17,
+    ("search", "cases"): 17,
     ("search", "patients"): 7,
     ("open_case", "slide"): 87,
     ("other", "label and undo"): 72,

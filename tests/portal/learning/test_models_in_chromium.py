@@ -2,7 +2,7 @@ import re
 
 from playwright.sync_api import expect
 
-from tests.browser import assert_accessible, log_in
+from tests.browser import assert_accessible, log_in, open_model_page
 from tests.site import running_site
 
 expect.set_options(timeout=120_000)
@@ -29,12 +29,11 @@ def test_from_corrections_to_retraining_promotion_and_rollback(page, tmp_path):
         log_in(page, site.url, "pathologist")
         page.goto(f"{site.url}/cases/{case}/review/")
         page.wait_for_selector(".tile[aria-selected=true]")
-        for _ in range(3):
-            page.keyboard.press("6")
-        expect(page.locator(".caption.confirmed")).to_have_text(["SCC"] * 3)
+        page.keyboard.press("6")
+        expect(page.locator(".tile:has(.confirmed)")).to_have_text("SCC3 cells")
         expect(page.locator("#saving")).to_have_text("All saved")
 
-        page.get_by_role("link", name="Models").click()
+        open_model_page(page)
         live = page.get_by_role("region", name="Live model").locator("dd").first
         starter = live.inner_text()
         expect(page.get_by_text("63 cells have been confirmed since the last training")).to_be_visible()
@@ -56,7 +55,7 @@ def test_from_corrections_to_retraining_promotion_and_rollback(page, tmp_path):
         expect(live).to_have_text(starter)
         assert candidate != starter
         expect(page.get_by_role("row", name="Run 1").locator(".badge")).to_have_text("Rolled back")
-        page.get_by_role("link", name="Training data").click()
+        page.get_by_role("link", name="Research").click()
         expect(page.get_by_label("contradicts a negative report")).to_be_checked()
         with page.expect_download() as download:
             page.get_by_role("link", name="QuPath").click()
