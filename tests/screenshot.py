@@ -31,7 +31,9 @@ def review(page, site, cells):
     gallery = page.request.get(site.url + page.locator("#desk").get_attribute("data-gallery")).json()
     seeds = {image["id"]: int(re.search(r"\d+", image["name"])[0]) for image in gallery["images"]}
     plans = {field["seed"]: field for _, fields in DRAWN for field in fields}
-    for cell in [cell for row in gallery["rows"] for cell in row["cells"]][:cells]:
+    by_id = {str(cell["id"]): cell for row in gallery["rows"] for cell in row["cells"]}
+    for _ in range(cells):
+        cell = by_id[page.locator(".tile[aria-selected=true]").get_attribute("data-cell")]
         nuclei = draw_field(**plans[seeds[cell["image"]]]).nuclei
         *_, label = min((math.dist((x, y), (cell["x"], cell["y"])), label) for x, y, label in nuclei)
         page.keyboard.press(str(BETHESDA.index(label) + 1))
@@ -57,7 +59,7 @@ def main():
             open_case(page, site, other)
             review(page, site, 4)
         open_case(page, site, "DEMO-DRAWN-1")
-        review(page, site, 3)
+        review(page, site, 1)
         page.wait_for_selector("#similar img")
         page.wait_for_timeout(3000)  # for the viewer to come to rest
         page.screenshot(path=CHECKOUT / "docs" / "review.png")

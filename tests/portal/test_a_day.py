@@ -62,6 +62,7 @@ def test_a_day(site, page):
     page.get_by_label("Adequacy", exact=True).select_option("satisfactory")
     page.get_by_label("Squamous abnormality").select_option("LSIL")
     page.locator("#gallery .tile").first.click()
+    page.keyboard.press("g")  # Only the first cell of the clump is labelled.
     page.keyboard.press("3")
     page.locator("#gallery .tile").first.click()
     page.get_by_role("button", name="Add selected cells").click()

@@ -1,6 +1,7 @@
 // A clump or a dark lump is found as many nuclei. The gallery shows one tile for them all.
 
-const TOUCHING_MICRONS = 15; // between two nuclei; those of mature cells lie further apart
+const CLOSE_MICRONS = 15; // between two nuclei; those of mature cells lie further apart
+const LONGEST_REACH_MICRONS = 11; // of a flagged cell's cytoplasm, which joins it to those that it touches
 const WIDEST_MICRONS = 40; // from the first, so that the viewer can show them all
 const FLAGGED = ["high", "low", "other", "uncertain"];
 const APART = ["normal", "all"];
@@ -21,7 +22,7 @@ export class Groups {
     const { rows, stamp } = this.store;
     const lists = stamp ? rows.map((row) => row.cells) : [];
     if (lists.length !== this.#rows.length || lists.some((cells, place) => cells !== this.#rows[place])) {
-      const among = (keys) => this.#findClumps(rows.filter((row) => stamp && keys.includes(row.key)).flatMap((row) => row.cells));
+      const among = (keys) => this.#findClumps(rows.filter((row) => stamp && keys.includes(row.key)).flatMap((row) => row.cells), keys === FLAGGED);
       [this.#rows, this.#clumps] = [lists, [among(FLAGGED), ...APART.map((key) => among([key]))].flat()];
     }
     this.#members.clear();
@@ -57,7 +58,7 @@ export class Groups {
     return Boolean(first);
   }
 
-  #findClumps(cells) {
+  #findClumps(cells, flagged) {
     const left = new Set(cells);
     const clumps = [];
     for (const first of left) {
@@ -65,11 +66,20 @@ export class Groups {
       const microns = (a, b) => Math.hypot(a.x - b.x, a.y - b.y) * scale;
       left.delete(first);
       const near = scale ? [...left].filter((cell) => cell.image === first.image && microns(cell, first) <= WIDEST_MICRONS) : [];
+      const reach = new Map([first, ...near].map((cell) => [cell, flagged ? Math.min(radius(cell) * scale, LONGEST_REACH_MICRONS) : 0]));
+      const touch = (a, b) => microns(a, b) <= Math.max(CLOSE_MICRONS, reach.get(a) + reach.get(b));
       const clump = new Set([first]);
-      for (const member of clump) for (const cell of near) if (microns(cell, member) <= TOUCHING_MICRONS) clump.add(cell);
+      for (const member of clump) for (const cell of near) if (touch(cell, member)) clump.add(cell);
       for (const cell of clump) left.delete(cell);
       if (clump.size > 1) clumps.push([first, ...near.filter((cell) => clump.has(cell))]);
     }
     return clumps;
   }
+}
+
+/** In pixels, of a circle as large as the cell's outline. */
+function radius({ prediction }) {
+  const outline = prediction?.cytoplasm ?? [];
+  const twiceArea = outline.reduce((sum, [x, y], place) => sum + x * outline.at(place - 1)[1] - y * outline.at(place - 1)[0], 0);
+  return Math.sqrt(Math.abs(twiceArea) / 2 / Math.PI);
 }

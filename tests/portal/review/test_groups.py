@@ -11,7 +11,7 @@ from tests.portal.review.screen import captions, labels, press, saved
 def test_a_clump_has_one_tile_until_it_is_split(page, open_case, case):
     image = file_image(case)
     for x, label, abnormal in (
-        (200, "HSIL", 0.9),
+        (175, "HSIL", 0.9),
         (240, "ASC-H", 0.8),
         (280, "LSIL", 0.7),
         (560, "HSIL", 0.13),
