@@ -39,3 +39,8 @@ def as_refusal(error: Exception) -> Refused | None:
     if isinstance(error, errors.Stale):
         return Conflict(str(error), code="stale", cell_ids=error.cell_ids)
     return Refused(str(error)) if isinstance(error, errors.Refused) else None
+
+
+def require_reason(reason: str) -> None:
+    if not reason.strip():
+        raise Refused("Give the reason. It goes into the audit trail.")

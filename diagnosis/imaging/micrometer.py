@@ -23,7 +23,8 @@ class Ruler:
 def find_ruler(pixels: Pixels) -> Ruler | None:
     """The longest run of evenly spaced dark lines, at any angle."""
     grey = cv2.GaussianBlur(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), (0, 0), 1)
-    found = [ruler for turn in (0, 90) if (ruler := _across(grey, _slant(grey) + turn))]
+    slant = _slant(grey)
+    found = [ruler for turn in (0, 90) if (ruler := _across(grey, slant + turn))]
     return max(found, key=lambda ruler: len(ruler.lines), default=None)
 
 

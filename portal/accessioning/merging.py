@@ -15,7 +15,7 @@ from portal.audit.models import FormerIdentifier
 from portal.audit.trail import record
 from portal.cases.models import AFTER_BIRTH, Alias, Case, Likeness, Patient
 from portal.cases.relations import keys_to
-from portal.refusals import Conflict, Refused
+from portal.refusals import Conflict, Refused, require_reason
 from portal.reports.lookback import look_back_on
 from portal.reports.recount import recount
 
@@ -42,8 +42,7 @@ def merge_patients(
     If the two are one record already, as when a message is sent twice, nothing changes.
     """
     require(actor, *REGISTRARS)
-    if not reason.strip():
-        raise Refused("Give the reason. It goes into the audit trail.")
+    require_reason(reason)
     keep, duplicate = _locked(keep, duplicate)
     if keep == duplicate:
         return keep

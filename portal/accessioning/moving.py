@@ -14,7 +14,7 @@ from portal.accounts.roles import Actor, Role, require
 from portal.audit.trail import record
 from portal.cases.models import AFTER_BIRTH, Case, case_of, lock
 from portal.identifiers import check_identifiers
-from portal.refusals import Conflict, Refused
+from portal.refusals import Conflict, Refused, require_reason
 from portal.reports.recount import recount
 
 FIRST_SLIDE = "1"
@@ -110,5 +110,4 @@ def lock_case_of(image: Image, also: Case | None = None) -> Case:
 
 def check_reason(actor: Actor, reason: str) -> None:
     require(actor, Role.ADMIN)
-    if not reason.strip():
-        raise Refused("Give the reason. It goes into the audit trail.")
+    require_reason(reason)

@@ -23,7 +23,7 @@ def find_patient(patient_id: str, issuer: str = "") -> Patient | None:
     """She stays locked until the transaction ends. Lock her before any of her cases."""
     check_identifiers(patient_id=patient_id, issuer=issuer)
     locked = Patient.objects.select_for_update(no_key=True).order_by("id")
-    found = list(locked.known_as(patient_id, issuer)) or list(locked.once_known_as(patient_id, issuer))
+    found = locked.answering_to(patient_id, issuer)
     if could_be_one(found):  # The record that says most about her takes her new cases.
         return min(found, key=lambda patient: (not patient.name, not patient.birth_date), default=None)
     for patient in found:
@@ -68,7 +68,7 @@ def note_under_alias(patient: Patient, ids: list[tuple[str, str]], row: Model) -
 
 def match_identity(actor: Actor, patient: Patient, *, name: str, birth_date: date | None) -> dict[str, str]:
     """Fill in a name or birth date that was unknown. One that differs may mean a mistyped ID."""
-    names = [patient.name, *(alias.name for alias in patient.former_records())]
+    names = [known.name for known in patient.records()]
     if name and patient.name and not any(same_name(name, known) for known in names):
         raise Conflict(
             f"Patient {patient.full_identifier} is on record as {patient.name}.", code="other_name"

@@ -13,7 +13,7 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from diagnosis.imaging.micrometer import FEWEST_LINES, find_ruler
-from diagnosis.imaging.reading import RefusedImage, count_pixels, decode
+from diagnosis.imaging.reading import count_pixels, decode
 from diagnosis.results import Pixels
 from portal.accounts.models import actor_of, user_of
 from portal.accounts.roles import EVERYONE, READERS, Role
@@ -25,6 +25,7 @@ from portal.bench.models import Bench, Objective
 from portal.cases.models import Case
 from portal.intake.answers import check_length, result_for
 from portal.intake.serializers import ImageResultSerializer, WaitSerializer
+from portal.intake.submitting import refusing_unreadable
 from portal.refusals import Refused, TooLarge
 from portal.server.decoding import turn_to_decode
 
@@ -170,11 +171,8 @@ def _pixels(file: IO[bytes], most: int) -> Pixels:
     if (size := count_pixels(file)) > most:
         raise TooLarge(f"The picture has more than {most // 1_000_000} megapixels.")
     file.seek(0)
-    try:
-        with turn_to_decode(size):
-            return np.asarray(decode(file.read()).image)
-    except RefusedImage as error:
-        raise Refused(str(error), code="unreadable_image") from error
+    with refusing_unreadable(), turn_to_decode(size):
+        return np.asarray(decode(file.read()).image)
 
 
 urlpatterns = [

@@ -41,6 +41,9 @@ class PatientQuerySet(models.QuerySet["Patient"]):
         aliases = Alias.objects.filter(identifier__in=unicode_forms(identifier), issuer__iexact=issuer)
         return self.filter(pk__in=aliases.values("patient"))
 
+    def answering_to(self, identifier: str, issuer: str) -> list["Patient"]:
+        return list(self.known_as(identifier, issuer) or self.once_known_as(identifier, issuer))
+
 
 class Patient(Searchable, Keyed):
     """An identifier is an issuer and a string: two hospitals may use the same record number."""
@@ -92,19 +95,24 @@ class Patient(Searchable, Keyed):
         return reverse("patient", args=[self.pk])
 
     def searched(self) -> list[str]:
-        records: list[Patient | Alias] = [self, *self.former_records()]
-        return [text for known in records for text in (known.identifier, known.name)]
+        return [text for known in self.records() for text in (known.identifier, known.name)]
 
     def former_records(self) -> list["Alias"]:
         return list(self.aliases.all()) if self.has_aliases else []
 
+    def records(self) -> list["Patient | Alias"]:
+        return [self, *self.former_records()]
+
+    def all_identifiers(self) -> set[str]:
+        """In every form in which one may be stored."""
+        return {form for known in self.records() for form in unicode_forms(known.identifier)}
+
     def answers_to(self, identifier: str, issuer: str | None = None) -> bool:
         """Whether this is her ID, or one of her aliases. With no issuer, any will do."""
-        records: list[Patient | Alias] = [self, *self.former_records()]
         return any(
             known.identifier in unicode_forms(identifier)
             and (issuer is None or fold(issuer) == fold(known.issuer))
-            for known in records
+            for known in self.records()
         )
 
     def clean(self) -> None:

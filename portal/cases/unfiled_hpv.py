@@ -13,8 +13,7 @@ NEAR = timedelta(days=45)  # A vial can be tested for about six weeks.
 
 def unfiled_hpv(case: Case) -> list[UnfiledHpv]:
     """One row for each message that names this case, or its patient and a day near its own."""
-    records: list[Patient | Alias] = [case.patient, *case.patient.former_records()]
-    ids = {form for known in records for form in unicode_forms(known.identifier)}
+    ids = case.patient.all_identifiers()
     rows = UnfiledHpv.objects.filter(
         Q(case=case) | Q(accession_key=case.accession_key) | Q(identifier__in=ids)
     )

@@ -22,7 +22,7 @@ from portal.erasure.trail import blank_rows
 from portal.hl7.unfiled import traces_of
 from portal.identifiers import fold, unicode_forms
 from portal.intake.models import Upload
-from portal.refusals import Conflict, Refused
+from portal.refusals import Conflict, Refused, require_reason
 from portal.reports.recount import recount
 
 
@@ -86,8 +86,7 @@ def _locked(actor: Actor, patient: Patient) -> Holdings:
 def _check(hers: Holdings, patient_id: str, words: dict[str, str], identifying: Words) -> None:
     if hers.patient.identifier not in unicode_forms(patient_id.strip()):
         raise Refused("That is not this patient's ID, so nothing was erased.", code="other_patient")
-    if not words["reason"]:
-        raise Refused("Give the reason. It goes into the audit trail.")
+    require_reason(words["reason"])
     if hers.kept_until and not (words["decided_by"] and words["decision"]):
         raise Conflict(
             f"Her records must be kept until {hers.kept_until:%d %b %Y}. To erase them sooner, record who "

@@ -16,6 +16,7 @@ from portal.hl7.links import patient_in
 from portal.hl7.models import Message, Peer
 from portal.hl7.outbox import MOVED, is_misaddressed, reports_due
 from portal.hl7.unfiled import trace, unfiled_results
+from portal.paging import COUNTED
 from portal.refusals import Conflict, Refused
 from portal.reports.blinding import blind_case_ids
 
@@ -24,7 +25,6 @@ Status = Message.Status
 UNSETTLED = (Status.REFUSED, Status.WAITING, Status.QUEUED)
 STUCK_AFTER = timedelta(minutes=5)
 WAITED_TOO_LONG = timedelta(days=1)
-COUNTED = 500
 
 
 def readable_messages(actor: Actor) -> QuerySet[Message]:

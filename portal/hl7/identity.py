@@ -66,7 +66,7 @@ class Identity:
         dated = self.birth_date and patient.birth_date
         if dated and self.birth_date != patient.birth_date:
             return "date of birth"
-        names = [patient.name, *(alias.name for alias in patient.former_records())]
+        names = [known.name for known in patient.records()]
         if not (self.name and patient.name) or any(same_name(self.name, name) for name in names):
             return ""
         # With the same ID and date of birth, a middle name or an accent may be left out.

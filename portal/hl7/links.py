@@ -1,5 +1,6 @@
 """Tying a stored message to its patient, so that it is found with her and erased with her."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from datetime import timedelta
 
@@ -14,7 +15,7 @@ from portal.hl7.identity import full_name, identifiers
 from portal.hl7.incoming import Numbers
 from portal.hl7.models import Message
 from portal.hl7.reading import Segments, skim, skim_whole
-from portal.identifiers import fold, unicode_forms
+from portal.identifiers import fold
 from portal.refusals import Refused
 
 STRANGERS_ARE_KEPT = timedelta(days=30)
@@ -29,7 +30,7 @@ def link(message: Message, segments: Segments) -> None:
         numbers = Numbers.read(next(segments.orders(), Segments()))
         message.accession_key, message.order_number = fold(numbers.accession), numbers.order
     message.birth_date = skim(bytes(message.body), message.peer.charset).first("PID").day_if_any(7)
-    message.patient = patient_in(message)
+    message.patient = next(_patients_with(ids), None)
     if message.patient:
         note_under_alias(message.patient, ids, message)
     filing = message.filings.exclude(case=None).first()
@@ -42,11 +43,11 @@ def link(message: Message, segments: Segments) -> None:
 
 
 def patient_in(message: Message) -> Patient | None:
-    found = (
-        Patient.objects.known_as(*known) or Patient.objects.once_known_as(*known)
-        for known in _ids_in(message)
-    )
-    return next((patients[0] for patients in found if patients), None)
+    return next(_patients_with(_ids_in(message)), None)
+
+
+def _patients_with(ids: list[tuple[str, str]]) -> Iterator[Patient]:
+    return (patient for known in ids for patient in Patient.objects.answering_to(*known))
 
 
 def _ids_in(message: Message) -> list[tuple[str, str]]:
@@ -57,8 +58,7 @@ def _ids_in(message: Message) -> list[tuple[str, str]]:
 
 def messages_of(patient: Patient) -> QuerySet[Message]:
     """For an erasure. Those too that named her before she had a record here, or in a merge that failed."""
-    records: list[Patient | Alias] = [patient, *patient.former_records()]
-    ids = {form for known in records for form in unicode_forms(known.identifier)}
+    records, ids = patient.records(), patient.all_identifiers()
     unlinked = Q(patient=None, identifier__in=ids)
     unsure = Message.objects.filter(unlinked | Q(kind="ADT^A40")).select_related("peer__device")
     naming = [
@@ -105,12 +105,7 @@ def _names(message: Message, patient: Patient, records: list[Patient | Alias]) -
 
 def _is_another_s(ids: list[tuple[str, str]], name: str) -> bool:
     """A namesake keeps the messages that have her own ID."""
-    others = (
-        other
-        for known in ids
-        for other in Patient.objects.known_as(*known) or Patient.objects.once_known_as(*known)
-    )
-    return any(not (name and other.name) or similar_name(name, other.name) for other in others)
+    return any(not (name and other.name) or similar_name(name, other.name) for other in _patients_with(ids))
 
 
 def forget_strangers() -> None:

@@ -62,7 +62,7 @@ def submit_stream(actor: Actor, file: IO[bytes], *, kind: str = "", **details: A
 def submit_file(actor: Actor, path: Path, *, kind: str = "", **details: Any) -> Submitted:
     """For a file on this machine, which may be a slide of many gigabytes. The caller traces a refusal."""
     require(actor, *EVERYONE)
-    with _refusing_unreadable():
+    with refusing_unreadable():
         if not is_slide(path, kind):
             with path.open("rb") as file:
                 return _submit_picture(actor, file, kind, details)
@@ -119,7 +119,7 @@ def check_case(actor: Actor, details: dict[str, Any]) -> None:
 def _submit_picture(actor: Actor, file: IO[bytes], kind: str, details: dict[str, Any]) -> Submitted:
     if details["name"].lower().endswith(".mrxs"):  # a JPEG, which may show the slide's label
         raise Refused(ONLY_A_PREVIEW, code="unreadable_image")
-    with _refusing_unreadable(), turn_to_decode(max(file.seek(0, io.SEEK_END), count_pixels(file))):
+    with refusing_unreadable(), turn_to_decode(max(file.seek(0, io.SEEK_END), count_pixels(file))):
         file.seek(0)
         checked = check_picture(file.read(MAX_BYTES + 1))
     file.seek(0)
@@ -128,7 +128,7 @@ def _submit_picture(actor: Actor, file: IO[bytes], kind: str, details: dict[str,
 
 
 @contextmanager
-def _refusing_unreadable() -> Iterator[None]:
+def refusing_unreadable() -> Iterator[None]:
     try:
         yield
     except RefusedImage as error:

@@ -5,6 +5,7 @@ import io
 from typing import Any
 
 from portal.quality.figures import Figures
+from portal.spreadsheets import as_text
 
 TITLES = {"turnaround_by_month": "turnaround", "draws": "rescreens"}
 
@@ -27,5 +28,4 @@ def as_csv(figures: Figures) -> bytes:
 
 
 def _as_text(value: Any) -> Any:
-    """A spreadsheet runs a cell that starts with a sign, so only a letter or a digit may come first."""
-    return f"'{value}" if isinstance(value, str) and value and not value[0].isalnum() else value
+    return as_text(value) if isinstance(value, str) and value else value

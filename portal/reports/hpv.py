@@ -6,7 +6,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from portal.accounts.models import Lab
-from portal.cases.models import HPV_RESULTS, Case, UnfiledHpv
+from portal.cases.models import HPV_RESULTS, NOT_READ, Case, UnfiledHpv
 from portal.cases.unfiled_hpv import unfiled_hpv
 from portal.reports.bethesda import Squamous
 from portal.reports.blinding import readable_reports
@@ -41,7 +41,7 @@ def read_and_held() -> Q:
 
 
 def awaiting_hpv() -> QuerySet[Case]:
-    states = set(Case.State) - {Case.State.ARCHIVE, Case.State.CANCELLED}
+    states = set(Case.State) - set(NOT_READ)
     return Case.objects.filter(hpv=Case.Hpv.PENDING, state__in=states).order_by("received_at", "pk")
 
 

@@ -12,7 +12,7 @@ from portal.audit.trail import record
 from portal.cases.models import Patient
 from portal.history.histology import Histology, names_no_biopsy, read_histology
 from portal.history.models import PastResult
-from portal.refusals import Conflict, Refused
+from portal.refusals import Conflict, Refused, require_reason
 from portal.reports.lookback import look_back_on
 from portal.reports.recount import recount
 
@@ -82,8 +82,7 @@ def grade_biopsy(actor: Actor, biopsy: PastResult, result: str, *, was: str) -> 
 def remove_past_result(actor: Actor, past: PastResult, *, reason: str) -> None:
     """For one that was filed under the wrong patient, or is wrong."""
     require(actor, Role.ADMIN, Role.PATHOLOGIST)
-    if not reason.strip():
-        raise Refused("Give the reason. It goes into the audit trail.")
+    require_reason(reason)
     _lock(past.patient)
     if past.look_backs.exclude(outcome="").exists():
         raise Conflict("A look-back has been recorded on this result, so it must stay.")
@@ -97,8 +96,7 @@ def remove_past_result(actor: Actor, past: PastResult, *, reason: str) -> None:
 def move_past_result(actor: Actor, past: PastResult, *, to: Patient, reason: str) -> PastResult:
     """For one that was filed under the wrong patient."""
     require(actor, Role.ADMIN)
-    if not reason.strip():
-        raise Refused("Give the reason. It goes into the audit trail.")
+    require_reason(reason)
     source = past.patient
     for patient in sorted((source, to), key=lambda patient: patient.pk):
         _lock(patient)
