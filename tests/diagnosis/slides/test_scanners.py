@@ -1,5 +1,7 @@
 """Slides as scanners and converters write them. Each must give the plain picture's pixels."""
 
+from unittest.mock import patch
+
 import cv2
 import imagecodecs
 import numpy as np
@@ -8,6 +10,8 @@ import tifffile
 from pydicom import uid
 from wsidicom import WsiDicom
 from wsidicom.options import ConcatenationByFrames, InstanceSplit
+from wsidicom.writing.tile_cache import DictTileCache
+from wsidicom.writing.tile_sequencer import TileSequencer
 
 from diagnosis.cases.files import assess_file
 from diagnosis.datasets.drawn import draw_field
@@ -158,11 +162,17 @@ def test_a_sparse_dicom_stack_keeps_its_gaps(tmp_path):
     assert (pixels == PLAIN)[present].all()
 
 
+def sequencer_with_own_cache(**given):
+    """wsidicom's planes share one cache of early tiles, keyed by level and place, and so can swap tiles."""
+    return TileSequencer(**given | {"tile_cache": DictTileCache()})
+
+
 def write_series(folder, planes, **options):
     """wsidicom adds the reduced levels, and writes every file."""
     source = write_dicom(folder / "source" / "full.dcm", planes, uid.JPEGBaseline8Bit)
     (folder / "series").mkdir()
-    with WsiDicom.open(source) as slide:
+    own_cache = patch("wsidicom.writing.instance_writers.TileSequencer", sequencer_with_own_cache)
+    with WsiDicom.open(source) as slide, own_cache:
         slide.save(folder / "series", add_missing_levels=True, workers=1, **options)
     return folder / "series"
 
