@@ -9,8 +9,8 @@ from rest_framework.views import APIView
 
 from portal.accounts.models import user_of
 from portal.accounts.roles import STAFF
+from portal.quality.asked_period import PeriodSerializer, period_in
 from portal.quality.figures import figures
-from portal.quality.period import PeriodSerializer, period_in
 
 
 class Dashboard(APIView):

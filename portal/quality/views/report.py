@@ -14,12 +14,13 @@ from portal.accounts.roles import GET, POST, STAFF, Role, allow
 from portal.audit.trail import record
 from portal.paging import page_of
 from portal.quality import tables
+from portal.quality.asked_period import period_in
 from portal.quality.behind import cases_behind
 from portal.quality.figures import figures
 from portal.quality.forms import SignForm
 from portal.quality.models import SignedQualityReport
 from portal.quality.pdf import render_quality
-from portal.quality.period import DAY, MONTH, Period, period_in
+from portal.quality.period import DAY, MONTH, Period
 from portal.quality.signing import check_not_blind, digest_of, sign_quality_report
 from portal.quality.spreadsheet import as_csv
 from portal.refusals import Refused

@@ -10,8 +10,9 @@ from portal.accounts.models import User, UserRequest
 from portal.accounts.roles import GET, GET_OR_POST, STAFF, allow
 from portal.forms import form_page, posted
 from portal.paging import page_of
+from portal.quality.asked_period import period_in
 from portal.quality.forms import LimitsForm, WorkDayForm
-from portal.quality.period import Period, period_in
+from portal.quality.period import Period
 from portal.workload.limits import set_limits
 from portal.workload.log import SUPERVISORS, check_may_see, correct_log, slides_in_24_hours
 from portal.workload.models import AT_THE_LIMIT, TOO_FAST, Limits, WorkDay
