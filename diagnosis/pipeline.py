@@ -14,6 +14,7 @@ from diagnosis.decision.pooling import Company, FirstLook
 from diagnosis.decision.scale_check import reconcile
 from diagnosis.decision.suggestion import conclude
 from diagnosis.imaging import quality
+from diagnosis.imaging.focus import Edges
 from diagnosis.imaging.preparation import (
     OUTLINE_WINDOW,
     WORKING_SCALE,
@@ -91,8 +92,10 @@ def _assess_at(
         return Assessment("not_assessable", kind or "field", scale, reason)
 
     cropped = kind == "cell" or (kind is None and is_crop(working))
-    counted = quality.judged_for_focus(pixels, small, working)
-    edge = quality.edge_width(working, counted)
+    edges = Edges.of(working, quality.judged_for_focus(pixels, small, working))
+    edge = edges.width()
+    blurred_share = 0.0 if cropped else edges.share_wider_than(quality.WIDEST_EDGE_IN_CROP)
+    del edges  # A large picture's maps would add to the networks' memory.
     if fault := quality.fault_in_focus(edge, is_crop(working)):
         return turned_away(fault)
     if fault := quality.fault_in_subject(pixels, estimate.smear_chance, small):
@@ -117,7 +120,7 @@ def _assess_at(
         detections = [replace(cell, cell_probability=1.0) for cell in detections]
     else:
         conditions = Conditions(
-            blurred_share=quality.blurred_share(working, counted),
+            blurred_share=blurred_share,
             unjudged_share=quality.unjudged_share(pixels, small),
         )
     cause = withheld(replace(conditions, edge_width=edge, misfit=estimate.misfit))

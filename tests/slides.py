@@ -11,7 +11,7 @@ from scipy import ndimage
 
 from annotations.analysis import versions
 from diagnosis import pipeline
-from diagnosis.imaging import quality
+from diagnosis.imaging.focus import Edges
 from diagnosis.model.folder import STARTER, Model
 from diagnosis.networks.scale_estimator import ScaleEstimate
 from diagnosis.slides import regions
@@ -61,7 +61,7 @@ def without_networks(monkeypatch):
     make_model(live=True)
     monkeypatch.setattr(versions, "load", lambda version: starter())
     monkeypatch.setattr(regions, "estimate_scale", lambda *_: ScaleEstimate(0.5, 1.0, 1.0))
-    monkeypatch.setattr(quality, "edge_width", lambda *_: 0.5)
+    monkeypatch.setattr(Edges, "width", lambda *_: 0.5)
     monkeypatch.setattr(pipeline, "find_cells", find_dots)
     monkeypatch.setattr(pipeline, "describe", lambda m, p, s, places: [make_finding(*xy) for xy in places])
 

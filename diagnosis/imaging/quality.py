@@ -7,14 +7,12 @@ from diagnosis.imaging.eyepiece import find_eyepiece
 from diagnosis.imaging.preparation import (
     FIELD_CAST,
     GLASS,
-    WORKING_SCALE,
     channel_extremes,
     find_surround,
     glass_colour,
     is_wide,
     resize,
     thumbnail,
-    top_share,
     whiten,
     without_eyepiece,
 )
@@ -34,9 +32,7 @@ LARGEST_WITHOUT_GLASS = 400  # pixels a side; a smaller image may be all cytopla
 WIDEST_EDGE = 1.2  # µm
 # A tight crop has few edges to measure, so a softer one is still judged, though never as NILM.
 WIDEST_EDGE_IN_CROP = 1.8
-FOCUS_TILE = 96  # working pixels: about one mature cell
 EDGE_REACH = 12  # working pixels: how far the measure of focus feels an edge
-PALEST_STAIN, LEAST_STAINED = 200, 0.05
 
 NO_CELLS = "No epithelial cells were found."
 
@@ -104,63 +100,12 @@ def unjudged_share(pixels: Pixels, small: Pixels) -> float:
     return eyepiece.lit_outside(small) if eyepiece else 0.0
 
 
-def blurred_share(working: Pixels, counted: Array | None = None) -> float:
-    """A tilted slide or a thick smear is sharp in one place, and hides its cells in another."""
-    rows, columns = (max(1, side // FOCUS_TILE) for side in working.shape[:2])
-
-    def split(whole: Array) -> list[Array]:
-        return [tile for row in np.array_split(whole, rows) for tile in np.array_split(row, columns, axis=1)]
-
-    tiles = split(working)
-    masks = split(np.ones(working.shape[:2], bool) if counted is None else counted)
-    stained = np.array(
-        [
-            np.mean((channel_extremes(t)[0] < PALEST_STAIN) & mask)
-            for t, mask in zip(tiles, masks, strict=True)
-        ]
-    )
-    blurred = [
-        share
-        for tile, mask, share in zip(tiles, masks, stained, strict=True)
-        if share > LEAST_STAINED and edge_width(tile, mask) > WIDEST_EDGE_IN_CROP
-    ]
-    return float(sum(blurred) / max(stained.sum(), LEAST_STAINED))
-
-
-def edge_width(working: Pixels, counted: Array | None = None) -> float:
-    """The blur of the sharpest edges, as a Gaussian's sigma in µm.
-
-    More blur flattens a sharp edge much and a soft one little, whatever its contrast. If a mask is given,
-    only the edges inside it are `counted`.
-    """
-    fine, coarse = 1.0, 3.0
-    grey = cv2.transform(working.astype(np.float32), np.full((1, 3), 1 / 3))
-    broad = _steepness(grey, coarse)
-    edges = top_share(broad, 0.03) if counted is None else top_share(broad * counted, 0.03 * counted.mean())
-    ratios = np.sort(_steepness(grey, fine)[edges] / (broad[edges] + 1e-6))
-    # The upper quartile. np.percentile would take as long as all the rest, on a tile.
-    ratio = float(np.interp(0.75 * (len(ratios) - 1), np.arange(len(ratios)), ratios)) ** 2
-    return WORKING_SCALE * float(np.sqrt(max(coarse**2 - ratio * fine**2, 0) / max(ratio - 1, 1e-3)))
-
-
 def _view(pixels: Pixels, small: Pixels | None) -> tuple[Pixels, Array]:
     """The thumbnail without any eyepiece, and which of its pixels show the specimen."""
     small = thumbnail(pixels) if small is None else small
     if is_wide(pixels) and (eyepiece := find_eyepiece(small)):
         return without_eyepiece(small, small, eyepiece), eyepiece.inside(small.shape)
     return small, np.ones(small.shape[:2], bool)
-
-
-def _steepness(grey: Array, sigma: float) -> Array:
-    smooth = cv2.GaussianBlur(grey, (0, 0), sigma, borderType=cv2.BORDER_REPLICATE)
-    across, down = (
-        cv2.Sobel(smooth, -1, *order, ksize=1, scale=0.5, borderType=cv2.BORDER_REPLICATE)
-        for order in ((1, 0), (0, 1))
-    )
-    # The outermost pixels have a neighbour on one side only.
-    across[:, [0, -1]] *= 2
-    down[[0, -1]] *= 2
-    return np.sqrt(across * across + down * down)
 
 
 def _contrast(small: Pixels) -> float:

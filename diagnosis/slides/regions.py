@@ -9,7 +9,7 @@ import numpy as np
 import scipy
 
 from diagnosis import pipeline
-from diagnosis.imaging import quality
+from diagnosis.imaging import focus, quality
 from diagnosis.imaging.preparation import WORKING_SCALE, balance, resize, thumbnail
 from diagnosis.labels import NORMAL
 from diagnosis.model.folder import Model
@@ -215,7 +215,7 @@ def _fault_in_picture(working: Pixels, present: Array) -> str:
     spot = np.ascontiguousarray(working[around])
     # The border of an absent tile is sharp, however blurred the smear is.
     if (
-        quality.edge_width(spot, scipy.ndimage.minimum_filter(present[around], 2 * quality.EDGE_REACH + 1))
+        focus.edge_width(spot, scipy.ndimage.minimum_filter(present[around], 2 * quality.EDGE_REACH + 1))
         > quality.WIDEST_EDGE
     ):
         return BLURRED

@@ -1,7 +1,8 @@
 """Whether the camera's view is sharp, by the measure that will judge its pictures."""
 
+from diagnosis.imaging.focus import edge_width
 from diagnosis.imaging.preparation import WORKING_SCALE, resize
-from diagnosis.imaging.quality import COARSEST_SCALE, edge_width, fault_in_focus, fault_in_pixels
+from diagnosis.imaging.quality import COARSEST_SCALE, fault_in_focus, fault_in_pixels
 from diagnosis.networks.scale_estimator import USUAL_SCALE
 from diagnosis.results import Pixels
 

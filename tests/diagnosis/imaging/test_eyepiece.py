@@ -8,6 +8,7 @@ from diagnosis.datasets.drawn import draw_field
 from diagnosis.decision.checks import Conditions, withheld
 from diagnosis.imaging import quality
 from diagnosis.imaging.eyepiece import find_eyepiece
+from diagnosis.imaging.focus import Edges
 from diagnosis.imaging.preparation import balance, cut_to_view, thumbnail
 from diagnosis.labels import ABNORMAL
 from diagnosis.pipeline import assess
@@ -54,6 +55,10 @@ def test_a_phone_held_askew_sees_an_ellipse(drawn, shear):
     lit = askew(through_eyepiece(np.full_like(drawn, 255), surround=0), (0, 0, 0))[..., 0] > 250
     inside = find_eyepiece(thumbnail(photo)).inside(photo.shape)
     assert (np.count_nonzero(inside & ~lit), inside.sum() / lit.sum() > 0.9) == (0, True)
+
+
+def blurred_share(working, counted=None):
+    return Edges.of(working, counted).share_wider_than(quality.WIDEST_EDGE_IN_CROP)
 
 
 def test_the_scale_is_sought_where_the_circle_is(drawn):
@@ -131,6 +136,4 @@ def test_a_blurred_part_is_seen_beside_the_circles_edge(drawn):
     working = cv2.resize(cv2.GaussianBlur(drawn, (0, 0), 12), None, fx=0.5, fy=0.5)
     photo = through_eyepiece(working, softness=1)
     counted = quality.judged_for_focus(photo, thumbnail(photo), photo)
-    assert (
-        quality.blurred_share(balance(photo), counted) > 0.8 * quality.blurred_share(balance(working)) > 0.5
-    )
+    assert blurred_share(balance(photo), counted) > 0.8 * blurred_share(balance(working)) > 0.5
