@@ -110,6 +110,7 @@ def test_a_colleagues_change_is_shown_and_not_overwritten(page, open_case, case,
     first, _, third = image.cells.order_by("id")
     page.route("**/presence/", lambda route: route.abort())
     open_case()
+    page.wait_for_load_state("networkidle")  # Else the first markers might bring the news.
     confirm(first, "HSIL", cytotech)
 
     press(page, "Shift+ArrowRight", "1")
