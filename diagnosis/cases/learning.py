@@ -36,7 +36,7 @@ LARGEST_FIELD, PARTS_OF_SLIDE, KEPT_OF_SLIDE = 1000, 8, 2000
 MOST_NORMAL_CELLS, MOST_FAMILIAR = 60_000, 4000
 # The correction learns the lab's debris, so less comes off the detector's odds than in a lab never seen.
 DETECTOR_BIAS = 1.0
-SURE = 3.0  # And thinned cases guard a lone lesion, so one cell must be surer to rule out NILM.
+SURE = 2.1  # And thinned cases guard a lone lesion, so one cell must be surer to rule out NILM.
 
 
 @dataclass(frozen=True)

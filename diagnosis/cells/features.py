@@ -24,6 +24,7 @@ WIDTHS = {
 }
 BLOCK_OF_COLUMN = np.repeat(list(WIDTHS), list(WIDTHS.values()))
 COUNT = len(BLOCK_OF_COLUMN)
+ABNORMAL_ODDS = np.arange(1, BACKBONES + 1) * len(NETWORK_CLASSES) - 1  # Each backbone's last column.
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,10 @@
 """CRIC: conventional smear fields with marked nuclei (Rezende et al., 2021)."""
 
-import csv
-import io
 from collections import defaultdict
 from functools import partial
-from importlib.resources.abc import Traversable
 from pathlib import Path
 
-from diagnosis.datasets.files import UnreadableDataset, list_files, load_pixels
+from diagnosis.datasets.files import UnreadableDataset, list_files, load_pixels, read_rows
 from diagnosis.datasets.specimen import FOLDS, Mark, Specimen
 from diagnosis.labels import BETHESDA, NORMAL
 
@@ -25,13 +22,13 @@ def read_cric(path: Path | str) -> list[Specimen]:
     marks: dict[str, list[Mark]] = defaultdict(list)
     placing: dict[str, tuple[str, int]] = {}
     try:
-        for row in _rows(files["classifications.csv"]):
+        for row in read_rows(files["classifications.csv"]):
             name, run = row["image_filename"], int(row["image_id"]) // IDS_PER_GROUP
             label = LABELS[row["bethesda_system"]]
             marks[name].append(Mark(float(row["nucleus_x"]), float(row["nucleus_y"]), label))
             placing[name] = (str(run), run % FOLDS)
         if "groups.csv" in files:
-            rows = _rows(files["groups.csv"])
+            rows = read_rows(files["groups.csv"])
             placing = {row["image_filename"]: (row["group"], int(row["fold"])) for row in rows}
         return [
             Specimen(
@@ -51,7 +48,3 @@ def read_cric(path: Path | str) -> list[Specimen]:
         raise UnreadableDataset(
             f"{path} is not CRIC as published: a column, label or image is missing or wrong ({error})."
         ) from error
-
-
-def _rows(file: Traversable) -> list[dict[str, str]]:
-    return list(csv.DictReader(io.StringIO(file.read_text(encoding="utf-8-sig"))))

@@ -1,5 +1,6 @@
 """The files of a data set, whether it is zipped or not."""
 
+import csv
 import io
 import zipfile
 from collections.abc import Iterator
@@ -37,6 +38,10 @@ def is_image(file: Traversable) -> bool:
 
 def load_pixels(file: Traversable) -> Pixels:
     return read_image(file.read_bytes()).pixels
+
+
+def read_rows(file: Traversable) -> list[dict[str, str]]:
+    return list(csv.DictReader(io.StringIO(file.read_text(encoding="utf-8-sig"))))
 
 
 def whole_picture(

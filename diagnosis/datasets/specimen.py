@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from diagnosis.results import Kind, Pixels
 
 FOLDS = 5
+Box = tuple[float, float, float, float]  # left, top, right and bottom
 
 
 @dataclass(frozen=True)
@@ -28,3 +29,5 @@ class Specimen:
     fold: int | None = None
     load_mask: Callable[[], Pixels] | None = None
     published: str | None = None  # the set's own class, where it gives one to the whole picture
+    boxes: list[Box] | None = None  # for marks that are only the middle of a box around the cell
+    may_hide_worse: bool = False  # an unmarked cell may be graver than the marked ones

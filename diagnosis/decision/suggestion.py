@@ -62,6 +62,7 @@ def _grade(bag: Bag, alone: float, rule: Rule) -> str:
     if high and alone >= rule.flag:
         return high[-1]
     likeliest = max(sorted(bag.support), key=bag.support.__getitem__)
-    if likeliest in HIGH_GRADE or any(bag.support[grade] >= rule.clearly_supported for grade in high):
+    leans_high = likeliest in HIGH_GRADE and bag.support[likeliest] >= rule.faintly_supported
+    if leans_high or any(bag.support[grade] >= rule.clearly_supported for grade in high):
         return "ASC-H"
     return low[-1] if low else "ASC-US"

@@ -1,13 +1,13 @@
 """Fits the classifier: PCA, then SVMs, then calibration on examples that they never saw."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy
 from scipy.special import log_softmax, logit
 
-from diagnosis.cells.features import BLOCK_OF_COLUMN
+from diagnosis.cells.features import ABNORMAL_ODDS, BLOCK_OF_COLUMN
 from diagnosis.labels import ABNORMAL, BETHESDA, NORMAL, UNGRADED
 from diagnosis.model.classifier import EXTREME, GRADES, Basis, Classifier, margins
 from diagnosis.model.examples import Examples
@@ -21,12 +21,14 @@ LEAST_SLOPE = 0.05
 
 @dataclass(frozen=True)
 class Settings:
-    components: int = 35
-    cost: float = 0.1
-    curvature: float = 0.15
-    block_weights: dict[str, float] = field(
-        default_factory=lambda: {"logits": 1.0, "pooled": 1.0, "texture": 0.25, "shape": 0.45, "colour": 0.45}
-    )
+    components: int
+    cost: float
+    curvature: float
+    block_weights: dict[str, float]
+    # Each backbone's log odds of an abnormality, if they are to weigh more than the rest of their block.
+    odds_weights: tuple[float, ...] = ()
+    of_grades: tuple[float, float] | None = None  # The cost and curvature of their SVMs, if these differ.
+    softening: float = 1.0  # It shrinks the log odds of an abnormality towards those of the prevalence.
 
 
 def fit_basis(features: Array, weights: Array, settings: Settings) -> Basis:
@@ -41,6 +43,8 @@ def fit_basis(features: Array, weights: Array, settings: Settings) -> Basis:
     for block, weight in settings.block_weights.items():
         columns = block == BLOCK_OF_COLUMN
         balance[columns] = weight * np.sqrt(emphasis[columns] / emphasis[columns].sum())
+    if settings.odds_weights:
+        balance[ABNORMAL_ODDS] = settings.odds_weights
     balance /= np.linalg.norm(balance)
     standard = np.clip((features - mean) / deviation, -EXTREME, EXTREME) * balance
     axes = np.linalg.eigh(np.cov(standard.T, aweights=weights))[1][:, ::-1][:, : settings.components]
@@ -77,10 +81,14 @@ def fit_form(points: Array, positive: Array, weights: Array, settings: Settings)
 
 
 def fit_forms(points: Array, labels: Array, weights: Array, own: Sequence[str], settings: Settings) -> Array:
+    cost, curvature = settings.of_grades or (settings.cost, settings.curvature)
+    grades = replace(settings, cost=cost, curvature=curvature)
     return np.array(
         [
-            fit_form(points[rows], positive[rows], weights[rows], settings)
-            for rows, positive in binary_problems(labels, own)
+            fit_form(
+                points[rows], positive[rows], weights[rows], grades if 0 < n <= len(GRADES) else settings
+            )
+            for n, (rows, positive) in enumerate(binary_problems(labels, own))
         ]
     )
 
@@ -127,5 +135,12 @@ def fit_classifier(examples: Examples, settings: Settings) -> Classifier:
     weights = np.ones(len(seen))
     basis = fit_basis(seen.features, weights, settings)
     forms = fit_forms(basis(seen.features), seen.labels, weights, (), settings)
+    # A stiff SVM's margins are tiny, and calibration would hold back the steep slope that they need.
+    forms[0] /= margins(forms[:1], basis(seen.features)).std()
     unseen_margins = margins(forms, basis(unseen.features))
-    return Classifier(basis, forms, *calibrate(unseen_margins, unseen.labels, np.ones(len(unseen)), ()))
+    slopes, intercepts = calibrate(unseen_margins, unseen.labels, np.ones(len(unseen)), ())
+    slopes[0] *= settings.softening
+    intercepts[0] = np.average(
+        [intercepts[0], logit(PREVALENCE)], weights=[settings.softening, 1 - settings.softening]
+    )
+    return Classifier(basis, forms, slopes, intercepts)

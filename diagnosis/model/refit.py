@@ -26,6 +26,7 @@ SETTINGS = Settings(
     cost=0.1,
     curvature=1.0,
     block_weights={"logits": 0.6, "pooled": 1.0, "texture": 0.9, "shape": 0.7, "colour": 1.8},
+    odds_weights=(1.5, 1.4, 0.7),  # Else a few dozen cells would undo what the networks know.
 )
 
 

@@ -19,6 +19,7 @@ class Rule:
     well_supported: float  # A cell names the specimen's grade from this chance.
     clearly_supported: float  # From this chance, a lone high-grade cell among low-grade ones gives ASC-H.
     unfamiliar_share: float  # An image with this share of cells unlike any in training is not NILM.
+    faintly_supported: float = 0.0  # Below this chance, cells that lean high grade give ASC-US, not ASC-H.
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Rule":

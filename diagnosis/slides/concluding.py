@@ -8,7 +8,11 @@ import numpy as np
 
 from diagnosis.decision.bags import bag_of
 from diagnosis.decision.checks import Conditions, withheld
-from diagnosis.decision.scale_check import DOUBTFUL_MISFIT_OF_SLIDE, slide_misfit_reason
+from diagnosis.decision.scale_check import (
+    DOUBTFUL_MISFIT_OF_SLIDE,
+    LARGEST_MISFIT_OF_CELL,
+    slide_misfit_reason,
+)
 from diagnosis.decision.suggestion import conclude
 from diagnosis.imaging import quality
 from diagnosis.model.folder import Predictions
@@ -34,7 +38,11 @@ class Outcome:
 def conclude_slide(tallies: Sequence[Tally], rule: Rule) -> Outcome:
     outcome, misfit = _conclude_at_scale(tallies, rule), _misfit(tallies)
     reason = slide_misfit_reason(misfit)
-    if misfit > quality.LARGEST_MISFIT and outcome.status != "failed":
+    is_one_cell = sum(tally.squamous for tally in tallies) == 1
+    if (
+        misfit > (LARGEST_MISFIT_OF_CELL if is_one_cell else quality.LARGEST_MISFIT)
+        and outcome.status != "failed"
+    ):
         # A wrong scale can make a sound slide look blurred or empty, and the other way round. So name both.
         other = outcome.reason if outcome.status == "not_assessable" else None
         return Outcome("not_assessable", f"{other} {reason}" if other else reason)

@@ -1,6 +1,7 @@
 """The networks. Each takes RGB from 0 to 1, at the working scale."""
 
-from typing import cast
+from collections.abc import Mapping
+from typing import TypeVar, cast
 
 import timm
 import torch
@@ -12,7 +13,10 @@ from diagnosis.imaging.preparation import CELL_WINDOW, OUTLINE_WINDOW
 from diagnosis.labels import NETWORK_CLASSES
 from diagnosis.networks.runtime import SCALE_ESTIMATOR
 
+Network = TypeVar("Network", bound=nn.Module)
+
 RESNET, MOBILENET = "resnet18.a1_in1k", "mobilenetv2_100.ra_in1k"
+RESNET_MARGIN = 8  # Pixels of a window that the costliest network does without.
 
 
 def normalise(images: Tensor) -> Tensor:
@@ -29,14 +33,17 @@ def without_stain(windows: Tensor) -> Tensor:
     grey = lift_shadows(windows).mean(dim=1, keepdim=True)
     middle = (..., *(slice(CELL_WINDOW // 4, -CELL_WINDOW // 4),) * 2)
     grey = grey - grey[middle].mean(dim=(2, 3), keepdim=True)
-    grey = grey / (grey[middle].square().mean(dim=(2, 3), keepdim=True) + 0.02).sqrt()
-    return torch.cat([grey] * 3, dim=1)
+    return grey / (grey[middle].square().mean(dim=(2, 3), keepdim=True) + 0.02).sqrt()
 
 
 def convolution(inputs: int, outputs: int, stride: int = 1) -> nn.Sequential:
     return nn.Sequential(
         nn.Conv2d(inputs, outputs, 3, stride, 1, bias=False), nn.BatchNorm2d(outputs), nn.ReLU(inplace=True)
     )
+
+
+def widen(inputs: int, outputs: int) -> nn.Sequential:
+    return nn.Sequential(nn.Conv2d(inputs, outputs, 1, bias=False), nn.BatchNorm2d(outputs), nn.ReLU())
 
 
 def doubled(maps: Tensor) -> Tensor:
@@ -70,7 +77,7 @@ class ScaleEstimator(nn.Module):
     def __init__(self, pretrained: bool) -> None:
         super().__init__()
         self.trunk = timm.create_model(MOBILENET, pretrained, features_only=True, out_indices=(3,))
-        self.widen = nn.Sequential(nn.Conv2d(96, 256, 1, bias=False), nn.BatchNorm2d(256), nn.ReLU())
+        self.widen = widen(96, 256)
         self.attention = nn.Conv2d(256, 1, 1)
         self.answers = nn.Sequential(nn.Linear(512, 128), nn.ReLU(), nn.Linear(128, 3))
 
@@ -131,24 +138,53 @@ class Backbone(nn.Module):
 
 
 class Backbones(nn.Module):
-    """ResNet-18, MobileNetV2 and ShuffleNetV2: all their logits, then each one's pooled maps."""
+    """ResNet-18, MobileNetV2 and ShuffleNetV2: all their logits, then each one's pooled maps.
 
-    def __init__(self, pretrained: bool) -> None:
+    Their last stages would see a window as 2 by 2 pixels, and hold most of the weights. So only a model
+    of release 0.1.0 is `whole`.
+    """
+
+    def __init__(self, pretrained: bool, whole: bool = False) -> None:
         super().__init__()
+        self.whole = whole
         resnet = list(timm.create_model(RESNET, pretrained).children())
         stem, norm, blocks, head, head_norm, *_ = timm.create_model(MOBILENET, pretrained).children()
         stages = list(blocks.children())
         # It starts from random weights and is taught by the other two, so one model hub is enough.
-        shufflenet = list(torchvision.models.shufflenet_v2_x1_0().children())
-        self.resnet = Backbone(resnet[:6], resnet[6:8], 512)
-        self.mobilenet = Backbone([stem, norm, *stages[:4]], [*stages[4:], head, head_norm], 1280)
-        self.shufflenet = Backbone(shufflenet[:3], shufflenet[3:6], 1024)
+        build = torchvision.models.shufflenet_v2_x1_0 if whole else torchvision.models.shufflenet_v2_x0_5
+        shufflenet = list(build().children())
+        lates = (
+            [(resnet[6:8], 512), ([*stages[4:], head, head_norm], 1280), (shufflenet[3:6], 1024)]
+            if whole
+            else [
+                (resnet[6:7], 256),
+                ([stages[4], widen(96, 512)], 512),
+                ([shufflenet[3], widen(96, 192)], 192),
+            ]
+        )
+        earlies = resnet[:6], [stem, norm, *stages[:4]], shufflenet[:3]
+        self.resnet, self.mobilenet, self.shufflenet = (
+            Backbone(early, *late) for early, late in zip(earlies, lates, strict=True)
+        )
 
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:
-        colour = lift_shadows(images)
-        answers = self.resnet(without_stain(images)), self.mobilenet(colour), self.shufflenet(colour)
+        colour, grey = lift_shadows(images), without_stain(images)
+        near = grey if self.whole else grey[..., RESNET_MARGIN:-RESNET_MARGIN, RESNET_MARGIN:-RESNET_MARGIN]
+        answers = (
+            self.resnet(torch.cat([near] * 3, dim=1)),
+            self.mobilenet(colour),
+            self.shufflenet(colour if self.whole else torch.cat([grey] * 3, dim=1)),
+        )
         logits, pooled = zip(*answers, strict=True)
         return torch.stack(logits, dim=1), *pooled
+
+
+def with_weights(network: Network, weights: Mapping[str, Tensor]) -> Network:
+    """Each layer takes the width of its weights, since a network may have been narrowed."""
+    for name, own in network.state_dict(keep_vars=True).items():
+        own.data = own.new_empty(weights[name].shape)
+    network.load_state_dict(weights)
+    return network
 
 
 ARCHITECTURES = {

@@ -13,7 +13,7 @@ from diagnosis.imaging.preparation import CELL_WINDOW, OUTLINE_WINDOW
 from diagnosis.networks.quantising import measure_ranges
 from diagnosis.networks.runtime import INTEGER_LAYERS, RANGES, SCALE_ESTIMATOR, WEIGHTS, Networks, batches
 from diagnosis.networks.scale_estimator import PATCH
-from diagnosis.training.architectures import ARCHITECTURES
+from diagnosis.training.architectures import ARCHITECTURES, Backbones, with_weights
 from diagnosis.training.backbones import random_windows
 from diagnosis.training.scenes import Scene
 
@@ -24,16 +24,20 @@ WINDOW_SIDES = {SCALE_ESTIMATOR: PATCH, "backbones": CELL_WINDOW}
 def save_networks(networks: nn.ModuleDict, folder: Path, scenes: Sequence[Scene]) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     networks.cpu().eval()
-    weights = {
-        key: (value.half() if value.is_floating_point() else value).contiguous()
-        for key, value in networks.state_dict().items()
-    }
-    if not all(value.isfinite().all() for value in weights.values()):
-        raise ArithmeticError("Training diverged: some weights are not finite in half precision.")
-    (folder / WEIGHTS).write_bytes(save(weights))
+    (folder / WEIGHTS).write_bytes(save(half_weights(networks)))
     for name, network in networks.items():
         _save_graph(network, folder / f"{name}.onnx")
     save_ranges(folder, scenes)
+
+
+def half_weights(network: nn.Module) -> dict[str, torch.Tensor]:
+    weights = {
+        key: (value.half() if value.is_floating_point() else value).cpu().contiguous()
+        for key, value in network.state_dict().items()
+    }
+    if not all(value.isfinite().all() for value in weights.values()):
+        raise ArithmeticError("Training diverged: some weights are not finite in half precision.")
+    return weights
 
 
 def save_ranges(folder: Path, scenes: Sequence[Scene]) -> None:
@@ -50,9 +54,11 @@ def save_ranges(folder: Path, scenes: Sequence[Scene]) -> None:
 
 
 def load_networks(folder: Path) -> nn.ModuleDict:
+    weights = load_file(folder / WEIGHTS)
     networks = nn.ModuleDict({name: build(pretrained=False) for name, build in ARCHITECTURES.items()})
-    networks.load_state_dict(load_file(folder / WEIGHTS))
-    return networks.eval()
+    if "backbones.resnet.late.1.0.conv1.weight" in weights:
+        networks["backbones"] = Backbones(pretrained=False, whole=True)
+    return with_weights(networks, weights).eval()
 
 
 def _save_graph(network: nn.Module, path: Path) -> None:

@@ -48,7 +48,8 @@ def extract(
         groups += [scene.specimen.group] * len(kept)
         measurements += [cell.measurements for cell in segmentations]
     stacked = np.vstack([np.empty((0, features.COUNT), np.float16), *rows])
-    return Examples(stacked, np.array(labels), np.array(groups), np.full(len(labels), held_out)), measurements
+    columns = np.array(labels, str), np.array(groups, str), np.full(len(labels), held_out)
+    return Examples(stacked, *columns), measurements
 
 
 def _windows(scenes: Sequence[Scene], restained: bool) -> Iterator[tuple[Scene, list[int], Pixels]]:

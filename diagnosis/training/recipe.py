@@ -1,6 +1,5 @@
 """Builds a whole model from public sets."""
 
-import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, replace
@@ -17,12 +16,13 @@ from diagnosis.labels import BETHESDA, NORMAL
 from diagnosis.model.examples import Examples
 from diagnosis.model.fitting import Settings, fit_classifier
 from diagnosis.model.folder import Model
+from diagnosis.model.refit import sample
 from diagnosis.networks.runtime import Networks
 from diagnosis.progress import Progress, tracked
 from diagnosis.results import Measurements
-from diagnosis.training.composing import compose_clumps
 from diagnosis.training.export import save_networks
 from diagnosis.training.extraction import extract, fit_projection
+from diagnosis.training.mining import with_nuclei
 from diagnosis.training.networks import Trainer
 from diagnosis.training.scenes import Scene
 from diagnosis.training.thresholds import (
@@ -35,23 +35,40 @@ from diagnosis.training.thresholds import (
 )
 
 CALIBRATION_FOLD = FOLDS - 1
-CLUMPS = 2000  # that the networks learn from
-REMEMBERED_CLUMPS = 300  # and the SVMs, which must not take painted cells for the usual ones
+MOST_REMEMBERED = 10_000  # Examples that a model keeps for refits, beside those for calibration.
+# A freer SVM learns each set's stain in place of the lesion, and is too sure of itself in another lab.
+SETTINGS = Settings(
+    components=35,
+    cost=0.0003,
+    curvature=0.03,
+    block_weights={"logits": 0.8, "pooled": 0.5, "texture": 0.1, "shape": 0.5, "colour": 0.1},
+    odds_weights=(1.5, 1.4, 0.7),
+    of_grades=(1.0, 0.5),
+    softening=0.7,
+)
 
 
 def train_model(
-    specimens: Sequence[Specimen], folder: Path, *, checkpoints: Path, effort: float, progress: Progress
+    specimens: Sequence[Specimen],
+    folder: Path,
+    *,
+    checkpoints: Path,
+    effort: float,
+    progress: Progress,
+    left_out: str = "",
 ) -> Model:
+    """`left_out` names a source to do without. Nuclei cannot be found without CRIC, nor outlined without
+    Herlev, so those two are withheld only from what classifies and decides."""
+    if not any(each.source == left_out and (each.complete or each.load_mask) for each in specimens):
+        specimens = [each for each in specimens if each.source != left_out]
     scenes = [Scene.of(each) for each in tracked(specimens, "Reading images", progress)]
     seen = [scene for scene in scenes if scene.specimen.fold != CALIBRATION_FOLD]
-    progress("Painting cells", 0)
-    painted = compose_clumps(seen, range(math.ceil(CLUMPS * min(effort, 1))))
-    unseen = [scene for scene in scenes if scene.specimen.fold == CALIBRATION_FOLD]
-    trained = Trainer(seen + painted, effort, checkpoints, progress).networks()
-    seen += painted[:REMEMBERED_CLUMPS]
-    save_networks(trained, folder, seen)
+    save_networks(Trainer(seen, effort, checkpoints, progress, left_out).networks(), folder, seen)
 
-    networks = Networks(folder)
+    networks, scenes = Networks(folder), [scene for scene in scenes if scene.specimen.source != left_out]
+    scenes = [with_nuclei(scene, networks.detect) for scene in tracked(scenes, "Placing nuclei", progress)]
+    seen = [scene for scene in scenes if scene.specimen.fold != CALIBRATION_FOLD]
+    unseen = [scene for scene in scenes if scene.specimen.fold == CALIBRATION_FOLD]
     projection = fit_projection(networks, seen)
     plain, measurements = extract(networks, projection, seen, progress=progress)
     restained, _ = extract(networks, projection, seen, progress=progress, restained=True)
@@ -70,10 +87,12 @@ def train_model(
         "calibration_groups": sorted({scene.specimen.group for scene in unseen}),
         "effort": effort,
     }
-    # From fields only: Herlev's normal cells were picked to fill classes, and are no fair sample.
-    in_fields = np.isin(plain.groups, [scene.specimen.group for scene in seen if scene.is_field])
-    normal = [measurements[index] for index in np.flatnonzero(in_fields & (plain.labels == NORMAL))]
-    model = assemble(folder, projection, plain + restained + held_out, fields, Settings())
+    # Where every cell is marked, if there are such fields: the others' were picked to fill classes.
+    fair = [scene for scene in seen if scene.specimen.complete] or seen
+    is_fair = np.isin(plain.groups, [scene.specimen.group for scene in fair])
+    normal = [measurements[index] for index in np.flatnonzero(is_fair & (plain.labels == NORMAL))]
+    examples = sample(plain + restained, MOST_REMEMBERED) + held_out
+    model = assemble(folder, projection, examples, fields, SETTINGS)
     auc = roc_auc_score(held_out.labels != NORMAL, model.predict(held_out.features).abnormal)
     card["scores"] = {"calibration_cells": len(held_out), "calibration_auc": round(float(auc), 3)}
     return replace(model, normal_ranges=_ranges(normal), card=card).save(folder)

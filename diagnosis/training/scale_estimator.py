@@ -11,12 +11,13 @@ from sklearn.datasets import load_sample_images
 from torch import Tensor, nn
 from torch.nn import functional
 
-from diagnosis.imaging.preparation import WORKING_SCALE
+from diagnosis.datasets.drawn import draw_field
+from diagnosis.imaging.preparation import WORKING_SCALE, balance, resize
 from diagnosis.labels import NORMAL
 from diagnosis.networks.scale_estimator import PATCH
 from diagnosis.results import Array, Pixels
-from diagnosis.training import augment
-from diagnosis.training.scenes import CellDraw, MixedDraw, Scene, View
+from diagnosis.training import augment, dirt
+from diagnosis.training.scenes import SCENE_SCALE, CellDraw, MixedDraw, Scene, View
 
 
 class ScaleTask:
@@ -31,7 +32,7 @@ class ScaleTask:
         self.crops = MixedDraw(
             scenes,
             cut_out=(0.45, {NORMAL: 0.45, "other": 0.2, "high": 0.35}),
-            painted=(0.55, {NORMAL: 0.55, "other": 0.35, "high": 0.1}),
+            boxed=(0.55, {NORMAL: 0.6, "other": 0.4}),
         )
 
     def example(self, random: Generator) -> tuple[Array, ...]:
@@ -53,6 +54,10 @@ class ScaleTask:
             frame = augment.tight_frame(scene, index, view, random)
         elif self.crops and random.random() < 0.25:
             pixels = self._add_cut_outs(pixels, scale, random)
+        if not is_tight and random.random() < 0.25:  # A bloody field is still a smear.
+            pixels = dirt.granules(pixels, random)
+            if random.random() < 0.3:
+                pixels = dirt.lump(pixels, random.uniform(0, PATCH, 2), random)
         if random.random() < 0.5:  # else sharpness would stand in for scale, and it differs by camera
             pixels = np.asarray(cv2.GaussianBlur(pixels, (0, 0), random.uniform(0.6, 1.5) ** 2), np.uint8)
         return augment.another_lab(pixels, random, frame), np.array([offset, 1.0])
@@ -60,11 +65,10 @@ class ScaleTask:
     def _add_cut_outs(self, pixels: Pixels, scale: float, random: Generator) -> Pixels:
         """Large abnormal nuclei must not be taken for a stronger objective."""
         for _ in range(random.integers(1, 4)):
-            scene, _index = self.crops(random)
-            if scene.mask is not None:
-                view = View(scene.points[0] + random.uniform(-180, 180, 2) * scale, PATCH, scale, random)
-                cover = view.render_mask(scene.mask > 0)
-                pixels = augment.paste(pixels, view.render(scene.pixels), cover, random, not scene.is_painted)
+            scene, index = self.crops(random)
+            view = View(scene.points[index] + random.uniform(-180, 180, 2) * scale, PATCH, scale, random)
+            cover = augment.silhouette(scene, index, view, random)
+            pixels = augment.paste(pixels, view.render(scene.pixels), cover, random, scene.mask is not None)
         return pixels
 
     def loss(self, network: nn.Module, images: Tensor, targets: list[Tensor]) -> Tensor:
@@ -77,6 +81,30 @@ class ScaleTask:
         return (scale_loss * is_smear).mean() + functional.binary_cross_entropy_with_logits(
             smear_logit, is_smear
         )
+
+
+class LookalikeTask(ScaleTask):
+    """A last, short lesson from drawings: tissue is no smear however bloody, and a spotless smear is one."""
+
+    steps, learning_rate = 160, 3e-4
+    TISSUE_SHARE, SPOTLESS_SHARE, SPOTLESS_FIELDS = 0.08, 0.08, 24
+
+    def example(self, random: Generator) -> tuple[Array, ...]:
+        chance = random.random()
+        if chance < self.TISSUE_SHARE:
+            return augment.rephotograph(dirt.tissue(PATCH, random), random), np.array([0.0, 0.0])
+        if chance > self.TISSUE_SHARE + self.SPOTLESS_SHARE:
+            return super().example(random)
+        field, offset = _spotless(int(random.integers(self.SPOTLESS_FIELDS))), random.uniform(-1.0, 1.0)
+        centre = random.uniform(0.1, 0.9, 2) * field.shape[1::-1]
+        pixels = View(centre, PATCH, WORKING_SCALE * np.exp(offset), random).render(field)
+        return augment.another_lab(pixels, random), np.array([offset, 1.0])
+
+
+@cache
+def _spotless(seed: int) -> Pixels:
+    field = draw_field(1000 + seed, koilocytes=seed % 3, high_grade=seed % 4, leukocytes=seed % 2 * 8)
+    return resize(balance(field.pixels), field.microns_per_pixel / SCENE_SCALE)
 
 
 @cache

@@ -15,7 +15,9 @@ from diagnosis.results import Array, Pixels
 
 SCENE_SCALE = 0.25  # µm a pixel; finer than the working scale, so that a view can zoom in
 WORKING_ZOOM = SCENE_SCALE / WORKING_SCALE
-COMPOSED = "composed"  # the source of painted cells
+# Model-labelled marks, which say only what a candidate is not: abnormal, high grade, or neither.
+NOT_ABNORMAL, NOT_HIGH_GRADE, UNLABELLED = "not-abnormal", "not-high-grade", "unlabelled"
+MINED = (NOT_A_CELL, NOT_ABNORMAL, NOT_HIGH_GRADE, UNLABELLED)
 
 
 @dataclass
@@ -26,6 +28,7 @@ class Scene:
     labels: list[str]
     mask: Pixels | None
     boxes: Array | None = None  # left, top, right and bottom of each cell, where they are known
+    emphasis: Array | None = None  # how many times as often as its like each mark is drawn
 
     @classmethod
     def of(cls, specimen: Specimen) -> "Scene":
@@ -39,15 +42,19 @@ class Scene:
             mask = cv2.resize(
                 specimen.load_mask(), pixels.shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT
             )
-        return cls(specimen, pixels, points, [mark.label for mark in specimen.marks], mask)
+        boxes = np.array(specimen.boxes) * factor if specimen.boxes else None
+        return cls(specimen, pixels, points, [mark.label for mark in specimen.marks], mask, boxes)
 
     @property
     def is_field(self) -> bool:
         return self.specimen.kind == "field"
 
     @property
-    def is_painted(self) -> bool:
-        return self.specimen.source == COMPOSED
+    def origin(self) -> str:
+        """A crop with a mask is `cut_out`, one that is a cell's box is `boxed`, and all else is `marked`."""
+        if self.mask is not None:
+            return "cut_out"
+        return "marked" if self.is_field or self.boxes is None else "boxed"
 
     def at_working_scale(self) -> tuple[Pixels, Array]:
         return resize(self.pixels, WORKING_ZOOM), (self.points + 0.5) * WORKING_ZOOM - 0.5
@@ -91,6 +98,7 @@ class CellDraw:
         strata = [(kind, scene.specimen.group) for kind, (scene, _) in zip(kinds, self.cells, strict=True)]
         sizes = Counter(strata)
         weights = np.array([sizes[stratum] ** -0.3 for stratum in strata])
+        weights *= [1 if scene.emphasis is None else scene.emphasis[index] for scene, index in self.cells]
         for kind in set(kinds):
             members = np.array(kinds) == kind
             weights[members] *= shares.get(kind, 0) / weights[members].sum()
@@ -104,11 +112,11 @@ class CellDraw:
 
 
 class MixedDraw:
-    """Draws from marked images, real cut-outs and painted ones in fixed shares, as far as each is there."""
+    """Draws from each origin of scenes in fixed shares, as far as each is there."""
 
     def __init__(self, scenes: Sequence[Scene], **parts: tuple[float, dict[str, float]]) -> None:
         draws = [
-            (CellDraw([scene for scene in scenes if _origin(scene) == origin], shares), weight)
+            (CellDraw([scene for scene in scenes if scene.origin == origin], shares), weight)
             for origin, (weight, shares) in parts.items()
         ]
         self.draws = [draw for draw, _ in draws if draw]
@@ -121,13 +129,7 @@ class MixedDraw:
         return self.draws[np.searchsorted(self.cumulative, random.uniform(0, self.cumulative[-1]))](random)
 
 
-def _origin(scene: Scene) -> str:
-    if scene.mask is None:
-        return "marked"
-    return "painted" if scene.is_painted else "cut_out"
-
-
 def _kind(label: str) -> str:
-    if label in (NORMAL, NOT_A_CELL):
+    if label in (NORMAL, *MINED):
         return label
     return "high" if label in HIGH_GRADE else "other"

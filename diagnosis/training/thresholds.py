@@ -9,9 +9,9 @@ from diagnosis.cases.thresholds import calibration, fit_rule
 from diagnosis.cells.detection import detect_cells, feature_rows
 from diagnosis.cells.features import Projection
 from diagnosis.cells.matching import MATCH_MICRONS, match
-from diagnosis.decision.bags import bag_of, score
+from diagnosis.decision.bags import bag_of, merged, score
 from diagnosis.imaging.preparation import WORKING_SCALE
-from diagnosis.labels import LSIL_OR_WORSE, NORMAL
+from diagnosis.labels import HIGH_GRADE, LSIL_OR_WORSE, NORMAL
 from diagnosis.model import novelty
 from diagnosis.model.correction import log_odds
 from diagnosis.model.folder import Model, Thresholds
@@ -21,12 +21,14 @@ from diagnosis.results import Array, Bag, Evidence
 from diagnosis.training.scenes import Scene
 
 # Each threshold is as sensitive as it can be within one of these limits.
-F1_SACRIFICE = 0.005
+F1_SACRIFICE = 0.015
 CELL_SPECIFICITY, DOUBT_SPECIFICITY = 0.88, 0.85
-LEAST_CELL_PROBABILITY = 0.4
+LEAST_CELL_PROBABILITY, USUAL_CELL_PROBABILITY = 0.4, 0.8
 MISS_RATE = 0.025
-NEW_LAB_MARGIN = 0.25  # Log odds off both thresholds, for smears that are less like the training data.
+# Log odds off each threshold, for smears that are less like the training data. They were chosen on one.
+CLEAR_MARGIN, FLAG_MARGIN = 1.34, 0.65
 CASE_SIZES = (4, 16, 64)  # The sets have no cases, so these many normal fields stand for one.
+LESION_SIZES, FOUND_CELL = (1, 3, 10), 0.97  # Its cells, and the usual cell probability of one in a field.
 TOO_FEW = "The detector finds too few cells to set thresholds. Train with more effort or data."
 
 UNSET = Thresholds(cell=0, flag=0, doubt=0, novelty=1)
@@ -42,6 +44,7 @@ STARTING_RULE = Rule(
     well_supported=0.6,
     clearly_supported=0.8,
     unfamiliar_share=0.5,
+    faintly_supported=0.25,
 )
 
 
@@ -53,6 +56,7 @@ class CalibrationField:
     cell_probability: Array
     keep_probability: Array
     features: Array
+    complete: bool
 
     def labels(self, least: float) -> Array:
         """The mark of each candidate whose `keep_probability` is at least this, or an empty string."""
@@ -69,15 +73,22 @@ def calibration_field(networks: Networks, projection: Projection, scene: Scene) 
     cell_probability = np.array([cell.cell_probability for cell in found])
     keep_probability = np.array([cell.keep_probability for cell in found])
     return CalibrationField(
-        scene.labels, points, marked, cell_probability, keep_probability, feature_rows(found)
+        scene.labels,
+        points,
+        marked,
+        cell_probability,
+        keep_probability,
+        feature_rows(found),
+        scene.specimen.complete,
     )
 
 
 def choose_thresholds(model: Model, fields: Sequence[CalibrationField]) -> Thresholds:
-    cell = _cell_threshold(fields)
+    complete = [field for field in fields if field.complete]
+    cell = _cell_threshold(complete) if complete else USUAL_CELL_PROBABILITY
     normal_cells = [
         value
-        for field in fields
+        for field in complete or fields
         for value in model.scores(field.features[field.keep_probability >= cell])[1][
             field.labels(cell) == NORMAL
         ]
@@ -108,20 +119,24 @@ def choose_rule(model: Model, fields: Sequence[CalibrationField]) -> Rule:
             abnormal.append([bag(field.features[kept], field.cell_probability[kept])])
     if not (normal and abnormal):
         raise ValueError(TOO_FEW)
-    chance = np.random.default_rng(0)
+    chance, held_out = np.random.default_rng(0), model.memory[model.memory.held_out]
+    # No field with a high-grade cell can be spared from training, so held-out crops are put into normal ones.
+    if len(high := held_out[np.isin(held_out.labels, HIGH_GRADE)].features):
+        for host in normal:
+            lesion = chance.choice(high, chance.choice(LESION_SIZES))
+            abnormal.append([merged([host, bag(lesion, np.full(len(lesion), FOUND_CELL))], STARTING_RULE)])
     draws = [chance.integers(len(normal), size=size) for size in CASE_SIZES for _ in normal]
     cases = [[each] for each in normal] + [[normal[index] for index in draw] for draw in draws]
     rows = calibration(cases, abnormal, STARTING_RULE)
     rule = fit_rule(rows, STARTING_RULE, MISS_RATE)
 
-    held_out = model.memory[model.memory.held_out]
     crops = [bag(row[None], np.ones(1)) for row in held_out[np.isin(held_out.labels, LSIL_OR_WORSE)].features]
     lone_cells = np.quantile([score(crop.all, crop.normal, rule) for crop in crops], MISS_RATE)
     # Until a lab has its own thresholds, one flagged cell alone is enough to flag its picture.
     least = float(log_odds(np.array(model.thresholds.flag)))
     flag = min(rule.flag, score(Evidence([least], np.exp(least)), 0, rule))
     clear = min(rule.clear, float(lone_cells), flag)
-    return replace(rule, clear=round(clear - NEW_LAB_MARGIN, 4), flag=round(flag - NEW_LAB_MARGIN, 4))
+    return replace(rule, clear=round(clear - CLEAR_MARGIN, 4), flag=round(flag - FLAG_MARGIN, 4))
 
 
 def _cell_threshold(fields: Sequence[CalibrationField]) -> float:

@@ -6,6 +6,7 @@ from typing import Any
 from django.core.management import CommandError
 from django.template.loader import render_to_string
 
+from diagnosis.model.folder import STARTER
 from portal.benchmarks.scratch import scratch_lab
 from portal.learning.charts import Axis, line_chart
 
@@ -22,6 +23,9 @@ def counts(text: str) -> list[int]:
 def add_parsers(benchmarks: Any) -> None:
     loop = benchmarks.add_parser("loop", help="how fast the model learns a new lab from its reviews")
     loop.add_argument("data", type=Path, help="a folder that holds sipakmed and cric, each a folder or a zip")
+    loop.add_argument(
+        "--model", type=Path, default=STARTER, metavar="FOLDER", help="to start from (default: the starter)"
+    )
     loop.add_argument("--plot", type=Path, metavar="SVG", help="also try random order, and plot both curves")
     loop.add_argument("--reviews", type=counts, default=[100, 400], help="where to report (default: 100,400)")
     loop.add_argument(
@@ -39,7 +43,9 @@ def run(options: dict[str, Any]) -> dict[str, Any]:
         raise CommandError(f"{plot.parent} is not a folder.")
     if min(options["crops"], options["seed"]) < 0:
         raise CommandError("--crops and --seed cannot be negative.")
-    plan = {name: options[name] for name in ("reviews", "crops", "seed")}
+    plan = {name: options[name] for name in ("reviews", "crops", "seed")} | {
+        "model": str(options["model"].resolve())
+    }
     with scratch_lab() as lab:
         result = lab.call(
             "portal.benchmarks.loop.rounds.play", **plan, data=str(data.resolve()), random_too=bool(plot)

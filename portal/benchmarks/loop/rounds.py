@@ -23,11 +23,12 @@ from annotations.analysis.images import add_image
 from annotations.errors import Refused
 from annotations.learning.runs import execute_run
 from annotations.learning.teaching import teaching_queue
-from annotations.models import Cell, Image, Slide, TrainingRun
+from annotations.models import Cell, Image, ModelVersion, Slide, TrainingRun
 from annotations.review import reviewing
 from diagnosis.datasets import Specimen
 from diagnosis.evaluation.metrics import auc
 from diagnosis.labels import ABNORMAL
+from diagnosis.model.folder import Model
 from diagnosis.pipeline import describe
 from diagnosis.results import Array
 from portal.accounts.roles import CONSOLE
@@ -44,6 +45,7 @@ PROTOCOL = (
     "those that go to validation. CRIC is scored on groups that the starter's networks and SVM were not "
     "fitted on."
 )
+SEEN = " This model has learnt from SIPaKMeD, so it is no new lab and the figures overstate. See --model."
 
 
 @dataclass(frozen=True)
@@ -57,12 +59,15 @@ class Exam:
         return auc(self.abnormal, [*scores, *unjudged])
 
 
-def play(data: str, reviews: list[int], crops: int, seed: int, random_too: bool) -> dict[str, Any]:
+def play(
+    data: str, model: str, reviews: list[int], crops: int, seed: int, random_too: bool
+) -> dict[str, Any]:
     if Image.objects.exists():
         raise CommandError("The benchmark needs an empty lab.")
     cells, cric = read_set(Path(data), "sipakmed"), read_set(Path(data), "cric")
     if not (cells and cric):
         raise CommandError(f"{data} must hold sipakmed and cric, each as a folder or a zip.")
+    first = versions.register(Model.load(model), ModelVersion.Origin.STARTER, live=True)
     to_review, to_test = split_by_field(cells, crops, seed)
     if len(to_review) < reviews[-1]:
         raise CommandError(
@@ -79,7 +84,7 @@ def play(data: str, reviews: list[int], crops: int, seed: int, random_too: bool)
     return {
         "auc_after_reviews": {str(step["reviews"]): step["auc"] for step in reported},
         "cric_auc_drop": reported[0]["cric_auc"] - min(step["cric_auc"] for step in reported[1:]),
-        "protocol": PROTOCOL,
+        "protocol": PROTOCOL + SEEN * ("sipakmed" in first.card["trained_on"]),
         "model": versions.live_version().name,
         "test_cells": len(new_lab.abnormal),
         "test_cells_not_assessed": len(new_lab.abnormal) - len(new_lab.features),

@@ -91,8 +91,10 @@ def test_patients_whose_cells_taught_the_model_set_thresholds_only_through_a_fol
         starter, rows, [case.result for case in lesions for _ in range(6)], np.repeat(patients, 6).tolist()
     )
     assert set(model.out_of_fold) == set(patients)
-    own = rows[:6]
-    assert model.out_of_fold[patients[0]].scores(own)[1].mean() < model.classifier.scores(own)[1].mean()
+    unseen = [
+        model.out_of_fold[patient].scores(rows[6 * n : 6 * n + 6])[1] for n, patient in enumerate(patients)
+    ]
+    assert np.mean(unseen) < model.classifier.scores(rows)[1].mean()
     assert learn_from_results(model, TEACHING).correction
     assert not learn_from_results(starter, TEACHING, seen=patients).correction
 

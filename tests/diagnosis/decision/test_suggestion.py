@@ -124,7 +124,7 @@ def test_unfamiliar_cells_get_no_nilm_but_can_still_be_flagged(image_of):
     strange = image_of(("NILM", 0.01, 20), novelty=2)
     assert strange.suggestion is None
     assert "unlike" in strange.reason
-    assert image_of(("HSIL", 0.99, 20), novelty=2).suggestion == "ASC-H"
+    assert image_of(("HSIL", 0.99, 20), novelty=2).suggestion == "ASC-US"
 
 
 def test_a_labs_own_label_rules_out_nilm(image_of):
@@ -141,6 +141,12 @@ def test_a_cell_unlike_any_in_training_is_uncertain(starter):
     basis = starter.classifier.basis
     alien = basis.mean + 4 * basis.deviation * np.sign(basis.axes[:, 4:9].T)
     assert starter.predict(alien).uncertain.all()
+
+
+def test_an_unfamiliar_cell_stays_flagged_but_is_not_called_high_grade(starter):
+    scores = np.tile([0.01, 0, 0, 0, 0.99, 0], (2, 1))
+    said = starter.label(scores, 1 - scores[:, 0], np.array([0.5, 2]))
+    assert list(zip(said.labels, said.uncertain, strict=True)) == [("HSIL", False), ("ASC-US", True)]
 
 
 def test_a_flagged_cell_is_never_labelled_normal(starter):

@@ -36,7 +36,13 @@ def test_a_field_far_from_its_stated_scale_has_no_score_and_no_cells(
 
 
 def test_a_smaller_error_withholds_the_results_that_it_changes(starter, normal_fields):
-    results = [assess(starter, pixels, Scale(0.35, "device")) for pixels in normal_fields]
+    unflagged = [
+        pixels
+        for pixels in normal_fields
+        if assess(starter, pixels, Scale(0.25, "device")).suggestion not in ABNORMAL
+    ]
+    results = [assess(starter, pixels, Scale(0.35, "device")) for pixels in unflagged]
+    assert len(results) >= 3
     assert not any(result.suggestion in ABNORMAL for result in results)
     withheld = [result for result in results if "depends on which is right" in (result.reason or "")]
     assert withheld

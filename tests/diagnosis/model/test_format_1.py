@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from diagnosis.model.folder import Model
-from tests.released import unpack
+from tests.released import released_starter, unpack
 
 
 @pytest.fixture(scope="module")
@@ -15,8 +15,10 @@ def folders(tmp_path_factory):
     return sorted(manifest.parent for manifest in (folder / "data").rglob("model.json"))
 
 
-def test_they_open_unchanged_and_are_saved_as_format_2(folders, starter, tmp_path):
+def test_they_open_unchanged_and_are_saved_as_format_2(folders, tmp_path):
+    starter = Model.load(released_starter(tmp_path / "starter"))
     cells = starter.memory.features[::20]
+    assert (starter.rule.clear, starter.rule.flag, starter.rule.faintly_supported) == (-3.9139, -2.5145, 0)
     models = [Model.load(folder) for folder in folders]
     assert {"lab_cells" in model.card for model in models} == {True, False}
     for folder, model in zip(folders, models, strict=True):

@@ -68,7 +68,10 @@ def test_seams_through_a_crowded_field_lose_and_double_no_cell(starter, cric, tm
 
     assert len(cut.tallies) >= 4 and len(sure(whole.cells)) > 30
     assert (match(sure(whole.cells), places(cut.cells), SAME) >= 0).all()
-    assert (match(sure(cut.cells), places(whole.cells), SAME) >= 0).all()
+    # Of two nuclei that touch, the detector may find either one. So a further cell must be a marked nucleus.
+    further = sure(cut.cells)[match(sure(cut.cells), places(whole.cells), SAME) < 0]
+    unfound = places(crowded.marks)[match(places(crowded.marks), places(whole.cells), SAME) < 0]
+    assert len(further) <= 1 and (match(further, unfound, SAME) >= 0).all()
 
 
 def test_a_lone_cell_on_glass_is_found_and_the_glass_is_skipped(starter, cric, tmp_path, monkeypatch):

@@ -1,7 +1,9 @@
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import timm
 import torch
 
 from diagnosis.datasets import Mark
@@ -10,7 +12,7 @@ from diagnosis.evaluation.protocols import evaluate_model
 from diagnosis.labels import NOT_A_CELL
 from diagnosis.pipeline import assess, describe
 from diagnosis.results import Scale
-from diagnosis.training import loop, networks
+from diagnosis.training import distillation, loop, networks
 from diagnosis.training.architectures import Segmenter
 from diagnosis.training.export import load_networks
 from diagnosis.training.recipe import train_model
@@ -21,6 +23,10 @@ from diagnosis.training.segmenter import SegmentationTask
 
 def quiet(stage, done):
     assert 0 <= done <= 1
+
+
+def small_and_untaught(name, pretrained, **options):
+    return timm.create_model(name, depth=1, **options)
 
 
 class Stopped(Exception):
@@ -58,6 +64,7 @@ def test_a_model_is_built_from_public_sets_and_calibrated_apart(
     monkeypatch.setattr(
         networks, "ARCHITECTURES", {name: lambda pretrained, name=name: trained[name] for name in trained}
     )
+    monkeypatch.setattr(distillation, "timm", SimpleNamespace(create_model=small_and_untaught))
     fields = [field for field in cric if field.fold == 2 and len(field.marks) < 20][:2]
     specimens = [*fields, lesion_field, *herlev[::30]]
     model = train_model(

@@ -7,16 +7,22 @@ from django.core.management import CommandError, call_command
 from annotations.models import Image, ModelVersion
 from diagnosis.datasets import Specimen
 from portal.benchmarks.loop.rounds import split_by_field
+from tests.released import released_starter
 
 
 @pytest.mark.own_lab
 @pytest.mark.django_db
 def test_a_small_loop_learns_in_a_lab_of_its_own(real_data, tmp_path, capsys):
     plot = tmp_path / "curve.svg"
-    call_command(
-        "benchmark", "loop", str(real_data), "--json", "--reviews=100", "--crops=300", f"--plot={plot}"
-    )
+    options = [
+        "--reviews=100",
+        "--crops=300",
+        f"--plot={plot}",
+        f"--model={released_starter(tmp_path / 'm')}",
+    ]
+    call_command("benchmark", "loop", str(real_data), "--json", *options)
     result = json.loads(capsys.readouterr().out)
+    assert "overstate" not in result["protocol"]
     before, middle, after = result["curves"]["teaching_queue"]
     assert result["auc_after_reviews"] == {"0": before["auc"], "100": after["auc"]}
     assert result["cric_auc_drop"] == before["cric_auc"] - after["cric_auc"]

@@ -4,7 +4,9 @@ from pathlib import Path
 from typing import Any
 
 from annotations.errors import Refused
-from diagnosis.evaluation.protocols import evaluate_folds, evaluate_model
+from diagnosis.datasets import read_cric, read_herlev, read_training_sets
+from diagnosis.evaluation.protocols import evaluate_folds, evaluate_labs, evaluate_model
+from diagnosis.model.folder import STARTER
 from portal.evaluation.command import MeasuringCommand
 from portal.evaluation.model_option import add_model_option, chosen_model
 
@@ -19,23 +21,36 @@ class Command(MeasuringCommand):
         add_model_option(parser)
         add("--no-scale", action="store_true", help="have the model estimate each image's scale")
         add("--resized", action="store_true", help="also compare fields resized by 0.5 and 1.6")
-        folds = parser.add_argument_group("training without CRIC folds 0 and 1 in turn, and scoring on them")
-        folds.add_argument("--herlev", type=Path, metavar="PATH", help="trained on as well")
-        folds.add_argument("--work", type=Path, metavar="FOLDER", help="keeps checkpoints and the two models")
+        add = parser.add_argument_group("training anew, and scoring on what was left out").add_argument
+        add("--leave-out", choices=("labs", "folds"), help="the dataset is then a folder of public sets")
+        add(
+            "--herlev", type=Path, metavar="PATH", help="leave out CRIC's folds, and train on these two alone"
+        )
+        add("--work", type=Path, metavar="FOLDER", help="keeps the checkpoints and the models")
 
     def measure(self, options: dict[str, Any]) -> Iterator[tuple[dict[str, Any], str]]:
-        dataset, herlev, work = (options[name] for name in ("dataset", "herlev", "work"))
-        if bool(herlev) != bool(work):
-            raise Refused("Training on folds needs both --herlev and --work.")
+        for figures in self._figures(options):
+            yield figures, "\n".join(_lines(figures))
+
+    def _figures(self, options: dict[str, Any]) -> Iterator[dict[str, Any]]:
+        dataset, herlev, work, leave_out = (
+            options[name] for name in ("dataset", "herlev", "work", "leave_out")
+        )
+        if herlev and leave_out:
+            raise Refused("Give --leave-out or --herlev, and not both.")
+        if bool(herlev or leave_out) != bool(work):
+            raise Refused("Training anew needs --work, and either --leave-out or --herlev.")
+        if leave_out and (options["model"] != STARTER or options["resized"]):
+            raise Refused("--leave-out trains its own models, and does not go with --model or --resized.")
         scaled, effort = not options["no_scale"], options["effort"]
-        if work:
-            figures = evaluate_folds(dataset, herlev, work, self.progress, effort=effort, tell_scale=scaled)
+        if leave_out == "labs":
+            yield from evaluate_labs(dataset, work, self.progress, effort=effort)
+        elif work:
+            specimens = read_cric(dataset) + read_herlev(herlev) if herlev else read_training_sets(dataset)
+            yield evaluate_folds(specimens, work, self.progress, effort=effort, tell_scale=scaled)
         else:
             model = chosen_model(options["model"]).model
-            figures = evaluate_model(
-                model, dataset, self.progress, tell_scale=scaled, resized=options["resized"]
-            )
-        yield figures, "\n".join(_lines(figures))
+            yield evaluate_model(model, dataset, self.progress, tell_scale=scaled, resized=options["resized"])
 
 
 def _lines(figures: dict[str, Any]) -> Iterator[str]:
