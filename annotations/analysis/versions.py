@@ -13,12 +13,26 @@ from annotations import storage
 from annotations.models import ModelVersion
 from diagnosis.methods.serving import load_model
 from diagnosis.model.folder import STARTER, Model
+from diagnosis.networks.runtime import WEIGHTS, weights_digest
 
 
 def live_version() -> ModelVersion:
     """A new lab gets its own copy of the starter, so that upgrading the package never changes a model."""
     live = ModelVersion.objects.filter(live=True).first()
-    return live or register(Model.load(STARTER), ModelVersion.Origin.STARTER, live=True)
+    return live or shipped_starter(live=True)
+
+
+def shipped_starter(**fields: Any) -> ModelVersion:
+    return register(Model.load(STARTER), ModelVersion.Origin.STARTER, **fields)
+
+
+def has_older_starter(version: ModelVersion) -> bool:
+    """Whether it was taught from other networks than those that this release ships."""
+    if version.parent_id:
+        family = ModelVersion.objects.only("parent", "files").in_bulk()
+        while version.parent_id:
+            version = family[version.parent_id]
+    return version.files.get(WEIGHTS) != weights_digest(STARTER).hexdigest()
 
 
 def live_is_validated() -> bool:

@@ -6,7 +6,7 @@ from typing import Any
 
 from annotations.learning.case_gate import is_enough
 from annotations.learning.scorecard import Calls, scorecard
-from diagnosis.labels import HIGH_GRADE, NORMAL
+from diagnosis.labels import HIGH_GRADE, LOW_GRADE, NORMAL
 
 PASSED, NEEDS_REASON, BLOCKED = "passed", "needs_reason", "blocked"
 
@@ -16,6 +16,7 @@ ENOUGH_CELLS = 10  # normal ones, and abnormal ones, before a fall in AUC is bel
 BLOCKING_AUC_FALL = 0.05
 NOTABLE_AUC_FALL = 0.01
 NOTABLE_FALL = 0.05  # in sensitivity or specificity
+NOTABLE_RISE = 0.2  # in overgrading, which costs less than a miss
 LEAST_SPECIFICITY = 0.5
 DIFFERING_SHOWN = 60
 MISSES = {
@@ -50,6 +51,7 @@ def compare(
         "patients": len(set(patients)),
         "normal_cells": sum(label == NORMAL for label in labels),
         "abnormal_cells": sum(label in abnormal for label in labels),
+        "low_grade_cells": sum(label in LOW_GRADE for label in labels),
         "high_grade_cells": len(high),
         "high_grade_patients": len(set(high)),
         "live": scorecard(labels, patients, live, abnormal),
@@ -104,6 +106,9 @@ def _cautions(comparison: dict[str, Any]) -> Iterator[str]:
     new, old = (comparison[model]["high_grade_downgraded"] for model in ("candidate", "live"))
     if new - old > NOTABLE_FALL * cells:
         yield f"It calls more of the high-grade cells low grade: {new} against {old}, of {cells}."
+    new, old = (comparison[model]["low_grade_upgraded"] for model in ("candidate", "live"))
+    if new - old > NOTABLE_RISE * (low := comparison["low_grade_cells"]):
+        yield f"It calls more of the low-grade cells high grade: {new} against {old}, of {low}."
     if _fall(comparison, "auc") > NOTABLE_AUC_FALL:
         yield f"It ranks cells less well: {_auc(comparison)}."
 

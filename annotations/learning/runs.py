@@ -63,7 +63,10 @@ def queue_run(
         raise Refused(BUSY)
     if kind == TrainingRun.Kind.STUDY and not results:
         raise Refused(NO_CASES)
-    snapshot, baseline = take_snapshot(results), versions.live_version()
+    if kind == TrainingRun.Kind.STARTER and not versions.has_older_starter(versions.live_version()):
+        raise Refused("The live model already comes from this release's starter.")
+    snapshot = take_snapshot(results, may_be_empty=kind == TrainingRun.Kind.STARTER)
+    baseline = versions.live_version()
     if kind == TrainingRun.Kind.STUDY:
         if not snapshot.case_sizes[Split.VALIDATION]:
             raise Refused(NO_CASES)

@@ -44,6 +44,7 @@ def scorecard(
         "high_grade_missed": int((high & ~flagged).sum()),
         "high_grade_cleared": int((high & cleared).sum()),
         "high_grade_downgraded": int((high & np.isin(np.array(calls.labels, dtype=str), LOW_GRADE)).sum()),
+        "low_grade_upgraded": int((np.isin(labels, LOW_GRADE) & np.isin(calls.labels, HIGH_GRADE)).sum()),
         "classes": {
             label: _share(_right(label, calls, flagged, cleared, abnormal), labels == label, bootstrap)
             for label in _in_order(truth)

@@ -40,7 +40,7 @@ class CaseResult(NamedTuple):
     left_out: int = 0
 
 
-def take_snapshot(results: Sequence[CaseResult] = ()) -> Snapshot:
+def take_snapshot(results: Sequence[CaseResult] = (), *, may_be_empty: bool = False) -> Snapshot:
     """Freeze the labels as they stand. If nothing has changed, this is the snapshot taken before."""
     last_review = Review.objects.aggregate(last=Max("id", default=0))["last"]
     barred = set(opted_out())
@@ -49,7 +49,7 @@ def take_snapshot(results: Sequence[CaseResult] = ()) -> Snapshot:
     entries, cases = _entries(
         list(cells.select_related("image__slide", "image__analysis").order_by("image", "id")), results
     )
-    if not (entries or cases):
+    if not (entries or cases or may_be_empty):
         raise Refused(
             "There is nothing to learn from: no confirmed cell, signed case or archive. "
             "Bring in an archive, or review some cells first."

@@ -42,43 +42,46 @@ def train_candidate(
     require_packages(run.kind, run.method)
     entries = entries_of(run.snapshot)
     training = [entry for entry in entries if entry.split == Split.TRAINING]
-    learnt = examples(training, run.baseline, between(progress, 0, 0.1))
+    upgrades = run.kind == TrainingRun.Kind.STARTER
+    start = versions.shipped_starter() if upgrades else run.baseline
+    learnt = examples(training, start, between(progress, 0, 0.1))
     cases = list(run.snapshot.cases.filter(split=Split.TRAINING).order_by("id"))
-    if not (learnt or cases):
+    if not (learnt or cases or upgrades):
         raise Refused(
             "No training patient has a known result, or a confirmed cell that can be measured. "
             "Bring in archive cases that teach the model, or review more cells."
         )
-    live = versions.load(run.baseline)
+    first, is_full = versions.load(start), run.kind == TrainingRun.Kind.FULL
     with TemporaryDirectory(prefix="cytodesk-training-") as scratch:
-        folder, halfway = Path(scratch, "model"), 0.2 if run.kind == TrainingRun.Kind.REFIT else 0.6
+        folder, halfway = Path(scratch, "model"), 0.6 if is_full else 0.2
         try:
             model = _from_cells(
-                run, live, learnt, cases, folder, public, effort, between(progress, 0.1, halfway)
+                run, first, learnt, cases, folder, public, effort, between(progress, 0.1, halfway)
             )
         except TooLittleData as error:
-            if not (cases and run.kind == TrainingRun.Kind.REFIT and run.method == live.method):
+            if is_full or not ((cases or upgrades) and run.method == first.method):
                 raise Refused(str(error)) from error
-            model = live
+            model = first
         model = learn_from_results(
             model,
             known_cases(cases, model, between(progress, halfway, 0.7)),
-            miss_rate=run.miss_rate or live.card.get("results", {}).get("miss_rate", MISS_RATE),
+            miss_rate=run.miss_rate or run.baseline.card.get("results", {}).get("miss_rate", MISS_RATE),
             seen=with_present_keys(model.card.get("tuned_on", [])) + _still_seen(model, learnt),
             progress=between(progress, 0.7, 0.8),
         )
         files = {entry.cell.image.sha256 for entry in training} | {
             sha for case in cases for _, sha, _ in case.images
         }
-        model = replace(model, learnt_from=live.learnt_from | files).save(folder)
-        if model.name == live.name:
+        model = replace(model, learnt_from=first.learnt_from | files).save(folder)
+        if model.name == first.name and not upgrades:
             note = model.card["results"]["note"] if cases else ""
             raise Refused(
                 note or "The live model has already learnt exactly this. Review or sign more cases."
             )
         progress("Saving the model", 0.8)
-        candidate = versions.register(model, run.kind, parent=run.baseline, snapshot=run.snapshot)
-    if candidate.feature_space != run.baseline.feature_space:
+        origin = ModelVersion.Origin.FULL if is_full else ModelVersion.Origin.REFIT
+        candidate = versions.register(model, origin, parent=start, snapshot=run.snapshot)
+    if candidate.feature_space != start.feature_space:
         # Stored now, so that similar cells and the next refit have them from the moment it is promoted.
         examples(training, candidate, between(progress, 0.8, 0.9))
     progress("Comparing with the live model", 0.9)
@@ -103,7 +106,7 @@ def _from_cells(
 ) -> Model:
     from diagnosis.methods.training import refit_method, train_method  # The site starts without them.
 
-    if run.kind == TrainingRun.Kind.REFIT:
+    if run.kind != TrainingRun.Kind.FULL:
         progress("Refitting the classifier", 0)
         labels = [example.entry.label for example in learnt]
         groups = [str(example.entry.subject) for example in learnt]

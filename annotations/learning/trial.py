@@ -51,7 +51,7 @@ def try_both(
     again = examples([cell.entry for cell in cells], candidate, between(progress, 0.1, 0.4))
     lost_by_live, lost_by_candidate = set[int](), set[int]()
     # Any other run keeps the detector, so both would lose the same cells.
-    if run.kind == TrainingRun.Kind.FULL and run.method == methods.DEFAULT:
+    if run.kind != TrainingRun.Kind.REFIT and run.method == methods.DEFAULT:
         lost_by_live = _not_found(live, cells, abnormal, between(progress, 0.4, 0.7))
         lost_by_candidate = _not_found(candidate, cells, abnormal, between(progress, 0.7, 1))
     validation = gate.Validation(

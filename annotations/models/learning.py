@@ -191,6 +191,7 @@ class TrainingRun(models.Model):
         REFIT = "refit", "Quick refit"
         FULL = "full", "Full run"
         STUDY = "study", "Validation study"
+        STARTER = "starter", "Refit of the new starter"
 
     class Status(models.TextChoices):
         QUEUED = "queued"

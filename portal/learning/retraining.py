@@ -9,6 +9,7 @@ from annotations.errors import Refused
 from annotations.learning import promotion, runs
 from annotations.learning.training import require_packages
 from annotations.models import ModelVersion, Promotion, TrainingRun
+from diagnosis import methods
 from diagnosis.extras import MissingExtra, can_have
 from portal.accessioning.ranking import note_images_changed
 from portal.accounts.roles import TRAINERS, Role, require
@@ -41,6 +42,10 @@ def start_training(
     if waiting := waiting_images().count():
         raise Refused(
             f"The archive is still being analysed. Images left: {waiting}. Try again when it is done."
+        )
+    if kind == TrainingRun.Kind.STARTER and (method := method or methods.DEFAULT) != methods.DEFAULT:
+        raise Refused(
+            f"The starter is of the method {methods.DEFAULT}. Move to it first, then train {method}."
         )
     method = method or live_version().method
     if not in_worker or not (settings.REDIS_URL or can_have("train")):  # The work is for this machine.

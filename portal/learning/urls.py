@@ -11,6 +11,7 @@ urlpatterns = [
     path("models/runs/<int:pk>/", views.run_page, name="training-run"),
     path("models/runs/<int:pk>/cancel/", views.cancel_training, name="cancel-training"),
     path("models/runs/<int:pk>/promote/", views.promote, name="promote"),
+    path("models/new-starter/", views.start_training, {"kind": "starter"}, name="start-from-starter"),
     path("models/validate/", views.start_training, {"kind": "study"}, name="start-study"),
     path("models/studies/<int:pk>/", study_views.study_page, name="study"),
     path("models/studies/<int:pk>/sign/", study_views.sign_study, name="sign-study"),

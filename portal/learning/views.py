@@ -9,7 +9,7 @@ from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
-from annotations.analysis.versions import live_version
+from annotations.analysis.versions import has_older_starter, live_version
 from annotations.errors import Refused
 from annotations.exchange.importing import Outdated
 from annotations.learning import promotion, runs
@@ -38,6 +38,7 @@ def models_page(request: HttpRequest) -> HttpResponse:
     context = {
         "live": live,
         "live_title": methods.TITLES[live.method],
+        "new_starter": has_older_starter(live),
         "previous": promotion.previous_version(live),
         "rolled_back": promotion.rolled_back(),
         "outdated": counted.outdated,

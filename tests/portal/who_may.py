@@ -176,6 +176,7 @@ WHO_MAY = {
     "training-run": {"GET": STAFF},
     "training-data": {"GET": STAFF},
     "start-refit": {"POST": ADMIN | PATHOLOGISTS},
+    "start-from-starter": {"POST": ADMIN | PATHOLOGISTS},
     "start-full-run": {"POST": ADMIN | PATHOLOGISTS},
     "cancel-training": {"POST": ADMIN | PATHOLOGISTS},
     "promote": {"POST": PATHOLOGISTS},

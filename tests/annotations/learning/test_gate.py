@@ -47,6 +47,14 @@ def test_calling_high_grade_cells_low_grade_needs_a_reason():
     assert result["cautions"] == ["It calls more of the high-grade cells low grade: 2 against 0, of 20."]
 
 
+def test_calling_low_grade_cells_high_grade_needs_a_reason():
+    low = [index for index, label in enumerate(TRUTH) if label == "LSIL"]
+    result = gate(calls(TRUTH), calls(but(dict.fromkeys(low[:6], "SCC"))))
+    assert result["cautions"] == [
+        f"It calls more of the low-grade cells high grade: 6 against 0, of {len(low)}."
+    ]
+
+
 def test_moving_a_high_grade_cell_from_uncertain_to_normal_blocks_too():
     missed = but({0: "NILM"})
     assert "as normal, with no doubt" in gate(calls(missed, uncertain=[0]), calls(missed))["objections"][0]

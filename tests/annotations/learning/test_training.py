@@ -31,6 +31,7 @@ from diagnosis.model.refit import MIN_CELLS_PER_LABEL, TooLittleData
 from diagnosis.results import Scale
 from tests.factories import confirm, make_image
 from tests.learning_lab import add_patient, add_reviewed_patients, label_all, remembered
+from tests.released import released_starter
 
 pytestmark = pytest.mark.django_db
 
@@ -154,3 +155,25 @@ def test_an_imported_crop_is_measured_at_its_nucleus_once_and_a_labelled_field_i
     (mark,) = specimen.marks
     assert (mark.label, Prediction.objects.count()) == ("HSIL", before + 1)
     assert (mark.x, mark.y) == pytest.approx((95, 45), abs=12)  # the middle is 25 pixels off each way
+
+
+@pytest.mark.parametrize("taught", [False, True])
+def test_a_lab_on_the_released_starter_can_move_to_this_one(taught, tmp_path):
+    old = versions.register(Model.load(released_starter(tmp_path)), "starter", live=True)
+    for seed in range(2 * taught):
+        image = analysed(draw_field(seed=seed, normal=9, high_grade=4, leukocytes=0))
+        keep_split(image.slide.subject, "training")
+        cells = list(image.cells.all())
+        label_all(cells, ["NILM" if cell.prediction.label == "NILM" else "HSIL" for cell in cells])
+    assert versions.has_older_starter(old)
+
+    run = train("starter")
+    assert (run.status, run.reason, versions.live_version()) == ("done", "", old)
+    assert run.candidate.feature_space == Model.load(STARTER).feature_space
+    assert ("lab_cells" in run.candidate.card) == taught
+    promote(run, reader=1, reason="Tried by hand.")
+    assert not versions.has_older_starter(versions.live_version())
+    with pytest.raises(Refused, match="already comes from"):
+        queue_run("starter")
+    roll_back(run.candidate, reader=1)
+    assert versions.live_version() == old

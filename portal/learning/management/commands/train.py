@@ -12,7 +12,7 @@ from annotations.learning.runs import execute_run
 from annotations.models import TrainingRun
 from diagnosis import methods
 from diagnosis.cases.thresholds import MISS_RATE, MISS_RATES
-from diagnosis.datasets import read_cric, read_herlev
+from diagnosis.datasets import read_cric, read_herlev, read_training_sets
 from diagnosis.extras import require_extra
 from diagnosis.methods.serving import load_model
 from diagnosis.model.folder import MANIFEST, STARTER
@@ -29,15 +29,21 @@ class Command(LabCommand):
     help = (
         "Trains a candidate on this lab's results and confirmed cells, and compares it with the live model. "
         "With --archive and --out, adapts a model to a folder of old cases, with no server. "
-        "With --cric, --herlev and --out, builds a new model from public sets instead."
+        "With --public and --out, builds a new model from public sets instead."
     )
     uses_database = False
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         add = parser.add_argument
         add("--full", action="store_true", help="tune the networks too (default: a quick refit)")
+        add("--new-starter", action="store_true", help="refit this release's starter, not the live model")
         add("--method", choices=list(methods.TITLES), help="default: the live model's")
-        add("--public", type=Path, metavar="FOLDER", help="in a full run: cric and herlev to mix in")
+        add(
+            "--public",
+            type=Path,
+            metavar="FOLDER",
+            help="public sets, to build from or to mix into a full run",
+        )
         add("--miss-rate", type=float, choices=MISS_RATES, help="for the NILM threshold (default: 0.05)")
         add_effort_option(parser)
         add("--json", action="store_true", help="print the outcome as JSON")
@@ -50,8 +56,10 @@ class Command(LabCommand):
         add("--checkpoints", type=Path, metavar="FOLDER", help="for resuming (default: beside --out)")
 
     def handle(self, *args: Any, **options: Any) -> None:
-        if options["public"] and not options["full"]:
-            raise CommandError("--public needs --full. A quick refit already remembers the public sets.")
+        if options["new_starter"] and any(options[name] for name in ("full", "public", "out")):
+            raise CommandError("--new-starter does not go with --full, --public or --out.")
+        if options["public"] and not (options["full"] or options["out"]):
+            raise CommandError("--public needs --full or --out. A quick refit remembers the public sets.")
         if options["archive"] or options["model"]:
             outcome = self._from_archive(options)
         elif any(options[name] for name in ("cric", "herlev", "out", "checkpoints")):
@@ -69,7 +77,8 @@ class Command(LabCommand):
         if not (options["archive"] and options["out"]):
             raise CommandError("Adapting a model needs --archive and --out.")
         if clash := next(
-            (name for name in ("full", "method", "cric", "herlev", "checkpoints") if options[name]), None
+            (name for name in ("full", "method", "cric", "herlev", "public", "checkpoints") if options[name]),
+            None,
         ):
             raise CommandError(
                 f"--{clash} does not go with --archive. Bring the archive in with import_archive."
@@ -90,13 +99,16 @@ class Command(LabCommand):
             raise CommandError(
                 "To mix public sets into this lab's model, use --full --public FOLDER, with any --method."
             )
-        if not (options["cric"] and options["herlev"] and (out := options["out"])):
-            raise CommandError("Training from public sets needs --cric, --herlev and --out.")
+        public, cric, herlev, out = (options[name] for name in ("public", "cric", "herlev", "out"))
+        if not (out and bool(cric) == bool(herlev) != bool(public)):
+            raise CommandError(
+                "Training from public sets needs --out, and either --public or --cric and --herlev."
+            )
         _unused(out)
         require_extra("train", "Training")
         from diagnosis.training.recipe import train_model
 
-        specimens = read_cric(options["cric"]) + read_herlev(options["herlev"])
+        specimens = read_training_sets(public) if public else read_cric(cric) + read_herlev(herlev)
         checkpoints = options["checkpoints"] or Path(f"{out.resolve()}-checkpoints")
         model = train_model(
             specimens, out, checkpoints=checkpoints, effort=options["effort"], progress=self.progress
@@ -105,7 +117,8 @@ class Command(LabCommand):
 
     def _from_this_lab(self, options: dict[str, Any]) -> dict[str, Any]:
         ensure_database()
-        kind = TrainingRun.Kind.FULL if options["full"] else TrainingRun.Kind.REFIT
+        kinds = TrainingRun.Kind
+        kind = kinds.STARTER if options["new_starter"] else kinds.FULL if options["full"] else kinds.REFIT
         run = start_training(
             CONSOLE, kind, options["method"], miss_rate=options["miss_rate"], in_worker=False
         )
