@@ -230,7 +230,9 @@ class Model:
         picks = self.bethesda_picks(scores[:, 1 : len(BETHESDA)], abnormal)
         flagged, is_high = picks > 0, np.isin(classes[picks], HIGH_GRADE)
         # What is unlike anything known stays flagged, but nothing is known of its grade.
-        picks = np.where(is_high & (novelty > 1), BETHESDA.index("ASC-US"), picks)
+        # To a lab that has taught few high-grade cells, though, the real ones are unfamiliar too.
+        if not (self.earlier or self.served):
+            picks = np.where(is_high & (novelty > 1), BETHESDA.index("ASC-US"), picks)
         # A lab's own label never hides a high-grade cell.
         best = scores.argmax(axis=1)
         picks = np.where((best >= len(BETHESDA)) & ~is_high, best, picks)
