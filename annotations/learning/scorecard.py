@@ -31,7 +31,8 @@ def scorecard(
     labels = np.array(truth, dtype=str)
     scores = np.asarray(calls.abnormal, dtype=float)
     sick, high, normal = np.isin(labels, list(abnormal)), np.isin(labels, HIGH_GRADE), labels == NORMAL
-    flagged = np.isin(np.array(calls.labels, dtype=str), list(abnormal))
+    said = np.array(calls.labels, dtype=str)
+    flagged = np.isin(said, list(abnormal))
     cleared = ~flagged & ~np.asarray(calls.uncertain, dtype=bool)
     bootstrap, graded = Bootstrap.of(patients, RESAMPLES), sick | normal
     both = bool(sick.any() and normal.any())
@@ -43,8 +44,8 @@ def scorecard(
         "high_grade": _share(flagged, high, bootstrap),
         "high_grade_missed": int((high & ~flagged).sum()),
         "high_grade_cleared": int((high & cleared).sum()),
-        "high_grade_downgraded": int((high & np.isin(np.array(calls.labels, dtype=str), LOW_GRADE)).sum()),
-        "low_grade_upgraded": int((np.isin(labels, LOW_GRADE) & np.isin(calls.labels, HIGH_GRADE)).sum()),
+        "high_grade_downgraded": int((high & np.isin(said, LOW_GRADE)).sum()),
+        "low_grade_upgraded": int((np.isin(labels, LOW_GRADE) & np.isin(said, HIGH_GRADE)).sum()),
         "classes": {
             label: _share(_right(label, calls, flagged, cleared, abnormal), labels == label, bootstrap)
             for label in _in_order(truth)

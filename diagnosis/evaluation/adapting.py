@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 import numpy as np
-from sklearn.metrics import roc_auc_score
 
 from diagnosis.cases.known import ImageCells, KnownCase, decide
 from diagnosis.cases.learning import learn_from_results
 from diagnosis.evaluation.figures import Outcome
+from diagnosis.evaluation.metrics import auc
 from diagnosis.labels import NORMAL, UNGRADED
 from diagnosis.model.folder import Model
 from diagnosis.progress import Progress, tracked
@@ -34,5 +34,5 @@ def auc_after_results(model: Model, outcomes: Sequence[Outcome], progress: Progr
         dealt = [cases[index] for index in np.random.default_rng(seed).permutation(len(cases))]
         taught, rest = learn_from_results(model, dealt[:RESULTS]), dealt[RESULTS:]
         scores = [decide(taught, case)[0].abnormal for case in rest]
-        aucs.append(roc_auc_score([case.is_abnormal for case in rest], scores))
+        aucs.append(auc([case.is_abnormal for case in rest], scores))
     return round(float(np.mean(aucs)), 3)

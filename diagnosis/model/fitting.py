@@ -134,9 +134,10 @@ def fit_classifier(examples: Examples, settings: Settings) -> Classifier:
         raise ValueError("Calibration needs both normal and abnormal cells in the groups that are held out.")
     weights = np.ones(len(seen))
     basis = fit_basis(seen.features, weights, settings)
-    forms = fit_forms(basis(seen.features), seen.labels, weights, (), settings)
+    points = basis(seen.features)
+    forms = fit_forms(points, seen.labels, weights, (), settings)
     # A stiff SVM's margins are tiny, and calibration would hold back the steep slope that they need.
-    forms[0] /= margins(forms[:1], basis(seen.features)).std()
+    forms[0] /= margins(forms[:1], points).std()
     unseen_margins = margins(forms, basis(unseen.features))
     slopes, intercepts = calibrate(unseen_margins, unseen.labels, np.ones(len(unseen)), ())
     slopes[0] *= settings.softening
