@@ -6,7 +6,7 @@ from django.core.management import CommandError, call_command
 
 from annotations import storage
 from portal.audit.trail import record
-from portal.cases.models import Patient
+from portal.cases.patients import Patient
 from portal.server.database import ensure_database
 from tests.desk import file_image
 from tests.factories import confirm

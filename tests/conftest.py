@@ -10,7 +10,8 @@ from rest_framework.test import APIClient
 from portal.accounts.models import Device
 from portal.accounts.roles import CONSOLE
 from portal.accounts.tokens import issue_token
-from portal.cases.models import Case, Patient
+from portal.cases.models import Case
+from portal.cases.patients import Patient
 from tests.cast import make_user
 from tests.needs import REAL_DATA, need
 from tests.site import running_site

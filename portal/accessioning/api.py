@@ -22,7 +22,8 @@ from portal.accounts.roles import STAFF, Role, has_role
 from portal.api.paging import LongPages
 from portal.api.views import Records, routes, validated
 from portal.audit.trail import record
-from portal.cases.models import Case, Patient
+from portal.cases.models import Case
+from portal.cases.patients import Patient
 from portal.refusals import Refused
 from portal.reports.blinding import blind_case_ids
 

@@ -5,7 +5,8 @@ from django.db.models import Q, QuerySet
 from django.forms import Select
 
 from portal.accounts.models import User
-from portal.cases.models import Alias, Case, CaseQuerySet, Patient, PatientQuerySet
+from portal.cases.models import Case, CaseQuerySet
+from portal.cases.patients import Alias, Patient, PatientQuerySet
 from portal.identifiers import unicode_forms
 
 

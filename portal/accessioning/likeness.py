@@ -10,7 +10,7 @@ from itertools import combinations
 
 from django.db.models import Q, QuerySet
 
-from portal.cases.models import Likeness, Patient
+from portal.cases.patients import Likeness, Patient
 from portal.identifiers import fold, loosely, unicode_forms
 from portal.refusals import Conflict
 

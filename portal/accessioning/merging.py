@@ -13,7 +13,8 @@ from portal.accessioning.patients import REGISTRARS, note_new_details
 from portal.accounts.roles import Actor, Role, has_role, require
 from portal.audit.models import FormerIdentifier
 from portal.audit.trail import record
-from portal.cases.models import AFTER_BIRTH, Alias, Case, Likeness, Patient
+from portal.cases.models import Case
+from portal.cases.patients import AFTER_BIRTH, Alias, Likeness, Patient
 from portal.cases.relations import keys_to
 from portal.refusals import Conflict, Refused, require_reason
 from portal.reports.lookback import look_back_on

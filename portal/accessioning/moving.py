@@ -12,7 +12,8 @@ from portal.accessioning.patients import find_or_add_patient, find_patient, matc
 from portal.accessioning.ranking import note_change, note_images_changed
 from portal.accounts.roles import Actor, Role, require
 from portal.audit.trail import record
-from portal.cases.models import AFTER_BIRTH, Case, case_of, lock
+from portal.cases.models import Case, case_of, lock
+from portal.cases.patients import AFTER_BIRTH
 from portal.identifiers import check_identifiers
 from portal.refusals import Conflict, Refused, require_reason
 from portal.reports.recount import recount

@@ -12,7 +12,8 @@ from portal.accounts.roles import STAFF, Actor, require
 from portal.audit.changes import apply_changes
 from portal.audit.trail import record
 from portal.cases.hpv import HpvReason
-from portal.cases.models import HPV_RESULTS, Case, Patient, RefusedFile, lock
+from portal.cases.models import HPV_RESULTS, Case, RefusedFile, lock
+from portal.cases.patients import Patient
 from portal.identifiers import check_identifiers
 from portal.refusals import Conflict, Refused
 

@@ -12,7 +12,7 @@ from portal.accessioning.ranking import note_change
 from portal.accounts.roles import Actor, Role, require
 from portal.audit.changes import apply_changes
 from portal.audit.trail import record
-from portal.cases.models import Alias, Patient
+from portal.cases.patients import Alias, Patient
 from portal.identifiers import check_identifiers, fold, unicode_forms
 from portal.refusals import Conflict
 

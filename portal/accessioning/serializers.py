@@ -8,7 +8,8 @@ from portal.accessioning.case_list.dates import DAY_FIRST, MONTH_FIRST
 from portal.accessioning.case_list.encodings import ENCODINGS
 from portal.accessioning.case_list.importing import OUTCOMES
 from portal.accessioning.forms import DETAILS
-from portal.cases.models import Case, Patient
+from portal.cases.models import Case
+from portal.cases.patients import Patient
 from portal.identifiers import validate_identifier
 
 FINDINGS = ["suggestion", "reason", "validated", "abnormal", "rank"]

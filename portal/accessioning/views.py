@@ -19,7 +19,8 @@ from portal.accessioning.moving import move_case
 from portal.accounts.models import UserRequest
 from portal.accounts.roles import GET, GET_OR_POST, POST, STAFF, Role, allow
 from portal.audit.trail import record
-from portal.cases.models import Case, Patient
+from portal.cases.models import Case
+from portal.cases.patients import Patient
 from portal.forms import confirmed, form_page, posted
 from portal.paging import page_of
 from portal.reports.blinding import readable_reports

@@ -3,7 +3,8 @@ from django.contrib.auth import get_user_model
 from django.db.models import Q, QuerySet
 
 from portal.audit.models import Event, FormerIdentifier
-from portal.cases.models import Alias, Case, Patient
+from portal.cases.models import Case
+from portal.cases.patients import Alias, Patient
 from portal.forms import DatePicker
 from portal.reports.blinding import blind_case_ids
 

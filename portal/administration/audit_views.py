@@ -5,7 +5,8 @@ from portal.accounts.roles import GET, Role, allow
 from portal.administration.audit_names import Names
 from portal.administration.audit_search import EventFilter, readable_events
 from portal.audit.models import described
-from portal.cases.models import Alias, Case, Patient
+from portal.cases.models import Case
+from portal.cases.patients import Alias, Patient
 from portal.paging import page_of
 from portal.reports.blinding import blind_case_ids
 

@@ -5,7 +5,8 @@ from datetime import timedelta
 
 from django.db.models import Q
 
-from portal.cases.models import NOT_READ, Alias, Case, Patient, UnfiledHpv
+from portal.cases.models import NOT_READ, Case, UnfiledHpv
+from portal.cases.patients import Alias, Patient
 from portal.identifiers import unicode_forms
 
 NEAR = timedelta(days=45)  # A vial can be tested for about six weeks.

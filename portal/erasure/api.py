@@ -10,7 +10,7 @@ from portal.accounts.models import actor_of
 from portal.accounts.roles import Role
 from portal.api.views import routes, validated
 from portal.audit.trail import record
-from portal.cases.models import Patient
+from portal.cases.patients import Patient
 from portal.erasure.erasing import erase_patient
 from portal.erasure.holdings import Holdings
 from portal.erasure.models import Erasure

@@ -10,7 +10,8 @@ from annotations.models import Image, MergedSubject, OptOut, Slide, Subject
 from portal.accounts.roles import Actor, Role, require
 from portal.audit.trail import record
 from portal.bench.models import UnfiledPicture
-from portal.cases.models import Case, Patient, RefusedFile
+from portal.cases.models import Case, RefusedFile
+from portal.cases.patients import Patient
 from portal.celery import send
 from portal.erasure import documents
 from portal.erasure.holdings import Holdings

@@ -15,7 +15,8 @@ from annotations.learning.subjects import all_keys_of
 from annotations.models import Image, Slide
 from portal.accessioning.aside import images_aside, origins
 from portal.audit.models import Event, FormerIdentifier
-from portal.cases.models import NOT_READ, Alias, Case, Patient
+from portal.cases.models import NOT_READ, Case
+from portal.cases.patients import Alias, Patient
 from portal.hl7.links import messages_of
 from portal.hl7.models import Message
 from portal.refusals import Conflict

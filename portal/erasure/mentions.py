@@ -10,7 +10,8 @@ from django.db.models import CharField, JSONField, Model, Q, QuerySet, TextField
 from django.db.models.functions import Cast
 
 from portal.accounts.models import User
-from portal.cases.models import Case, Patient
+from portal.cases.models import Case
+from portal.cases.patients import Patient
 
 SHORTEST = 5  # Shorter IDs, such as "12", turn up everywhere by chance.
 # They are large, and hold no text that a person or another system wrote.

@@ -9,7 +9,8 @@ from django.db import connection
 from django.db.models import SET_NULL, Model, QuerySet
 
 from portal.backups.files import FILE_FIELDS
-from portal.cases.models import Case, Patient
+from portal.cases.models import Case
+from portal.cases.patients import Patient
 from portal.cases.relations import keys_to
 
 Table = type[Model]

@@ -5,7 +5,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from portal.accounts.models import UserRequest
 from portal.accounts.roles import GET, GET_OR_POST, Role, allow
 from portal.audit.trail import record
-from portal.cases.models import Patient
+from portal.cases.patients import Patient
 from portal.erasure.erasing import erase_patient
 from portal.erasure.holdings import Holdings
 from portal.erasure.models import Erasure

@@ -2,7 +2,7 @@ from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 from django.utils import timezone
 
-from portal.cases.models import Patient
+from portal.cases.patients import Patient
 from portal.history.histology import Histology
 from portal.identifiers import fold, validate_identifier
 

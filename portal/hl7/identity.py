@@ -5,7 +5,7 @@ from datetime import date
 
 from portal.accessioning.likeness import bare_words, same_name
 from portal.accessioning.patients import find_patient
-from portal.cases.models import Patient
+from portal.cases.patients import Patient
 from portal.hl7.models import Peer
 from portal.hl7.reading import Segment
 from portal.identifiers import fold

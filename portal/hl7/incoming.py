@@ -7,7 +7,8 @@ from django.db.models import Q, QuerySet
 
 from portal.accessioning.orders import find_case
 from portal.accounts.models import Device
-from portal.cases.models import Case, Patient, lock
+from portal.cases.models import Case, lock
+from portal.cases.patients import Patient
 from portal.hl7.identity import Identity
 from portal.hl7.models import Filing, Message
 from portal.hl7.reading import Segments

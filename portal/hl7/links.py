@@ -10,7 +10,8 @@ from django.utils import timezone
 
 from portal.accessioning.likeness import given_names_differ, similar_name
 from portal.accessioning.patients import note_under_alias
-from portal.cases.models import Alias, Case, Patient
+from portal.cases.models import Case
+from portal.cases.patients import Alias, Patient
 from portal.hl7.identity import full_name, identifiers
 from portal.hl7.incoming import Numbers
 from portal.hl7.models import Message

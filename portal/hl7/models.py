@@ -8,7 +8,8 @@ from django.urls import reverse
 from django.utils import timezone
 
 from portal.accounts.models import Device
-from portal.cases.models import Case, Patient
+from portal.cases.models import Case
+from portal.cases.patients import Patient
 from portal.hl7.reading import CHARSETS, UTF_8
 from portal.identifiers import validate_one_line
 from portal.reports.models import Report

@@ -16,7 +16,7 @@ from portal.accounts.models import actor_of
 from portal.accounts.roles import STAFF, Role
 from portal.api.views import routes, validated
 from portal.audit.trail import record
-from portal.cases.models import Alias, Likeness, Patient
+from portal.cases.patients import Alias, Likeness, Patient
 
 
 class AliasSerializer(serializers.ModelSerializer):

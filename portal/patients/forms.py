@@ -3,7 +3,8 @@ from typing import Any
 from django import forms
 
 from portal.accessioning.forms import reason_field
-from portal.cases.models import Alias, Case, Patient
+from portal.cases.models import Case
+from portal.cases.patients import Alias, Patient
 from portal.forms import DatePicker, EditForm
 
 

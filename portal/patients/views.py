@@ -12,7 +12,7 @@ from portal.accessioning.patients import save_patient
 from portal.accounts.models import UserRequest
 from portal.accounts.roles import GET, GET_OR_POST, POST, STAFF, Role, allow
 from portal.audit.trail import record
-from portal.cases.models import Alias, Patient
+from portal.cases.patients import Alias, Patient
 from portal.forms import form_page, posted
 from portal.paging import page_of
 from portal.patients.forms import MergeForm, PatientForm, UndoMergeForm

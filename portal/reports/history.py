@@ -10,7 +10,8 @@ from django.urls import reverse
 from django.utils import timezone
 from django.utils.text import Truncator
 
-from portal.cases.models import Case, CaseQuerySet, Patient
+from portal.cases.models import Case, CaseQuerySet
+from portal.cases.patients import Patient
 from portal.history.histology import LESIONS
 from portal.history.models import PastResult
 from portal.reports.bethesda import ABNORMAL_RESULTS, Result

@@ -9,7 +9,8 @@ from django.utils import timezone
 from portal.accounts.models import User
 from portal.accounts.roles import READERS, Role, has_role, require
 from portal.audit.trail import record
-from portal.cases.models import Case, Patient
+from portal.cases.models import Case
+from portal.cases.patients import Patient
 from portal.refusals import Conflict, Refused
 from portal.reports.attention import bring_back
 from portal.reports.bethesda import HSIL_OR_WORSE, Result

@@ -8,7 +8,8 @@ from django.urls import reverse
 from django.utils import timezone
 
 from annotations.models.bases import AddedOnly, Numbered
-from portal.cases.models import Case, Patient
+from portal.cases.models import Case
+from portal.cases.patients import Patient
 from portal.history.models import PastResult
 from portal.identifiers import validate_one_line
 from portal.reports.bethesda import HSIL_OR_WORSE, Adequacy, Result
@@ -144,6 +145,7 @@ class Report(AddedOnly):
 
     class Meta:
         ordering = ["-sequence"]
+        indexes = [models.Index(fields=["result", "-sequence", "case", "version"], name="reports_by_result")]
         constraints = [models.UniqueConstraint(fields=["case", "version"], name="one_report_a_version")]
 
     def get_absolute_url(self) -> str:

@@ -9,7 +9,7 @@ from django.utils import timezone
 from portal.accounts.roles import Actor, Role, require
 from portal.audit.changes import apply_changes
 from portal.audit.trail import record
-from portal.cases.models import Patient
+from portal.cases.patients import Patient
 from portal.history.histology import Histology, names_no_biopsy, read_histology
 from portal.history.models import PastResult
 from portal.refusals import Conflict, Refused, require_reason

@@ -24,6 +24,7 @@ from portal.worklist.filters import OF_OPEN_CASES, OF_REPORTS, WorklistFilter
 from portal.worklist.listing import LATEST_SIGNED, Listing
 from portal.worklist.next_case import next_case
 from portal.worklist.queues import queues_of
+from portal.worklist.table import table
 from portal.workload.log import warning_for
 
 CASES_A_PAGE = 25
@@ -48,19 +49,24 @@ def worklist(request: UserRequest) -> HttpResponse:
     ]
     reports = Report.objects.current().filter(case__in=signed).defer("fhir", "findings")
     results = {report.case_id: report for report in reports}
+    rows = [(case, present[case.pk], left_out[case.pk], results.get(case.pk)) for case in page]
+    is_work = not (by_result or queue.shelf)
+    ticked, link = (
+        is_work and request.user.is_admin,
+        "review" if is_work and request.user.is_reader else "case",
+    )
     context = {
         "queue": queue,
         "tabs": [(each, counts[each.key]) for each in queues],
         "form": found.form,
-        "by_result": by_result,
         "fields": [f for f in found.form if f.name not in (OF_OPEN_CASES if by_result else OF_REPORTS)],
-        "assign": AssignForm(auto_id="assign-%s")
-        if request.user.is_admin and not (by_result or queue.shelf)
-        else None,
+        "assign": AssignForm(auto_id="assign-%s") if ticked else None,
         "elsewhere": counts["all"],
         "page_obj": page,
-        "rows": [(case, present[case.pk], left_out[case.pk], results.get(case.pk)) for case in page],
-        "validated": validated,
+        "rows": rows,
+        "table": table(
+            "signed" if by_result else "cases", rows=rows, link=link, ticked=ticked, validated=validated
+        ),
         "analysing": any(case.queued_count for case in page),
         "no_cases": not (queue.shelf or Case.objects.exclude(state=Case.State.ARCHIVE).exists()),
     }

@@ -9,7 +9,7 @@ from django.core.management import call_command
 from django.db import IntegrityError, connection, transaction
 
 from portal.audit.models import Event
-from portal.cases.models import Patient
+from portal.cases.patients import Patient
 
 NOT_COMPARED = {"sessions.Session", "status.Heartbeat", "review.Presence", "intake.Upload", "intake.Piece"}
 

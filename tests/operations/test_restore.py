@@ -8,7 +8,7 @@ import pytest
 from django.core.management import CommandError
 
 from portal.benchmarks.scratch import scratch_lab
-from portal.cases.models import Patient
+from portal.cases.patients import Patient
 from tests.backed_up import command, fill_lab
 from tests.needs import CHECKOUT
 from tests.operations.contents import contents

@@ -28,7 +28,8 @@ from portal.accounts.roles import Actor, require
 from portal.audit.changes import set_values
 from portal.audit.models import Event
 from portal.audit.trail import event_for, record
-from portal.cases.models import NOT_READ, Case, Patient, RefusedFile
+from portal.cases.models import NOT_READ, Case, RefusedFile
+from portal.cases.patients import Patient
 from portal.identifiers import fold
 from portal.refusals import Refused
 

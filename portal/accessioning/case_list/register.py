@@ -19,7 +19,8 @@ from portal.accessioning.likeness import MOST_SHOWN, bare_words, born_alike, sam
 from portal.accounts.roles import Actor
 from portal.audit.models import Event
 from portal.audit.trail import event_for
-from portal.cases.models import Alias, Case, Likeness, Patient
+from portal.cases.models import Case
+from portal.cases.patients import Alias, Likeness, Patient
 from portal.identifiers import fold, loosely, unicode_forms
 from portal.refusals import Conflict
 

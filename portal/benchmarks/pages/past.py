@@ -3,7 +3,8 @@
 from annotations.models import Analysis, Image, Slide
 from portal.accounts.models import User
 from portal.benchmarks.pages.filling import insert
-from portal.cases.models import Case, CaseSlide, Patient
+from portal.cases.models import Case, CaseSlide
+from portal.cases.patients import Patient
 from portal.reports.models import Draw, Opinion, Report, SecondOpinion
 
 TABLES = (Patient, Case, Slide, CaseSlide, Image, Analysis, Opinion, Report, Draw, SecondOpinion)
@@ -97,7 +98,8 @@ def _add_reports() -> None:
     author = f"CASE WHEN {negative} THEN 1 + mod(id, {CYTOTECHNOLOGISTS}) ELSE {READER} END"
     step = f"CASE WHEN {negative} THEN 'release' ELSE 'sign' END"
     insert(Opinion, signed, author=author, step=step, at=when, **shared)
-    issued = {"version": 1, "sequence": "id", "content": "'{}'", "fhir": "'{}'"}
+    content = f"jsonb_build_object('signed_by', 'User ' || {author})"
+    issued = {"version": 1, "sequence": "id", "content": content, "fhir": "'{}'"}
     insert(Report, signed, patient="patient_id", signed_by=author, signed_at=when, **issued, **shared)
     insert(Draw, f"{signed} AND {negative}", case="id", screening="id")
 

@@ -16,7 +16,8 @@ from portal.accounts.models import User
 from portal.benchmarks.pages import past
 from portal.benchmarks.pages.filling import continue_ids, insert, run, unindexed
 from portal.benchmarks.visitors import session_of
-from portal.cases.models import Case, Patient
+from portal.cases.models import Case
+from portal.cases.patients import Patient
 from portal.quality.counting import catch_up
 
 CELLS_A_CASE = 50

@@ -1,7 +1,7 @@
 from django import template
 
 from portal.accessioning.likeness import look_alikes, pairs_with
-from portal.cases.models import Patient
+from portal.cases.patients import Patient
 from portal.cases.unfiled_hpv import unfiled_hpv
 from portal.identifiers import fold
 

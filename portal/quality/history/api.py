@@ -16,7 +16,7 @@ from portal.accounts.models import actor_of
 from portal.accounts.roles import STAFF, Role
 from portal.api.views import validated
 from portal.audit.trail import record
-from portal.cases.models import Patient
+from portal.cases.patients import Patient
 from portal.history.histology import Histology
 from portal.history.models import LONGEST_TEXT, PastResult
 from portal.quality.history.importing import import_history

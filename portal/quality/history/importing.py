@@ -14,7 +14,8 @@ from portal.accounts.roles import Actor, require
 from portal.audit.changes import set_values
 from portal.audit.models import Event
 from portal.audit.trail import event_for, record
-from portal.cases.models import Case, Patient
+from portal.cases.models import Case
+from portal.cases.patients import Patient
 from portal.history.models import PastResult
 from portal.quality.history.conflicts import Group, Key, joined, mark_conflicts
 from portal.quality.history.reading import HistoryRow, read_history

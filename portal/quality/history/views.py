@@ -12,7 +12,7 @@ from portal.accessioning.patients import find_patient
 from portal.accounts.models import UserRequest
 from portal.accounts.roles import GET, GET_OR_POST, Role, allow
 from portal.audit.trail import record
-from portal.cases.models import Patient
+from portal.cases.patients import Patient
 from portal.forms import confirmed, form_page, posted
 from portal.history.models import PastResult
 from portal.paging import page_of

@@ -7,7 +7,7 @@ from django.utils.html import format_html
 from annotations.review.counting import count_up_to
 from portal.accounts.models import User
 from portal.accounts.roles import Role
-from portal.cases.models import Patient
+from portal.cases.patients import Patient
 from portal.quality import follow_up
 from portal.quality.discrepancies import discrepancies
 from portal.quality.history.wordings import ungraded

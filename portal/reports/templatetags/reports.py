@@ -3,6 +3,10 @@ from datetime import datetime
 from typing import Any
 
 from django import template
+from django.urls import reverse
+from django.utils import timezone
+from django.utils.formats import date_format
+from django.utils.html import format_html
 
 from portal.accounts.models import User
 from portal.cases.models import Case
@@ -13,7 +17,7 @@ from portal.reports.comparison import in_words
 from portal.reports.drafts import draft_of
 from portal.reports.findings import ENDOMETRIAL_CELLS, MAX_KEY_CELLS
 from portal.reports.lookback import look_backs_for
-from portal.reports.models import CannedComment, Draw, Opinion
+from portal.reports.models import CannedComment, Draw, Opinion, Report
 from portal.reports.steps import Step, open_steps
 
 register = template.Library()
@@ -96,3 +100,17 @@ def result_tone(result: str) -> str:
     if result not in bethesda.ABNORMAL_RESULTS:
         return "normal" if result == bethesda.Result.NILM else ""
     return "low" if result in (bethesda.Result.ASC_US, bethesda.Result.LSIL) else "high"
+
+
+@register.simple_tag
+def signed_result(report: Report) -> str:
+    return format_html(
+        '<a class="badge confirmed {}" href="{}" title="The signed report">{}</a> '
+        '<span class="small">{}by {}, {}</span>',
+        result_tone(report.result),
+        reverse("case-report", args=[report.case_id]),
+        report.summary,
+        "amended " if report.version > 1 else "",
+        report.content["signed_by"],
+        date_format(timezone.localdate(report.signed_at), "j M Y"),
+    )

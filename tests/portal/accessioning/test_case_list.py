@@ -14,7 +14,8 @@ from portal.accessioning.case_list.importing import import_case_list
 from portal.accessioning.orders import place_order
 from portal.accounts.roles import CONSOLE
 from portal.audit.models import Event
-from portal.cases.models import Case, Patient
+from portal.cases.models import Case
+from portal.cases.patients import Patient
 from portal.refusals import Refused
 from tests.browser import log_in
 from tests.portal.forms import shown

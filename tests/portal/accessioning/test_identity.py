@@ -7,7 +7,8 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 from portal.accessioning.moving import slide_of
-from portal.cases.models import Case, Patient
+from portal.cases.models import Case
+from portal.cases.patients import Patient
 from tests.factories import make_image, png
 from tests.portal.forms import fill
 from tests.portal.reports.bench import NILM, take

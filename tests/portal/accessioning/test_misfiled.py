@@ -4,7 +4,8 @@ from annotations.learning.snapshots import take_snapshot
 from annotations.models import Image
 from portal.accessioning.moving import slide_of
 from portal.audit.models import Event
-from portal.cases.models import Case, Patient, case_of
+from portal.cases.models import Case, case_of
+from portal.cases.patients import Patient
 from tests.factories import confirm, make_image
 from tests.portal.forms import fill, fill_and_confirm
 

@@ -5,7 +5,8 @@ import pytest
 from portal.accessioning.moving import slide_of
 from portal.accessioning.ranking import refresh_rank
 from portal.audit.models import Event
-from portal.cases.models import Case, Patient
+from portal.cases.models import Case
+from portal.cases.patients import Patient
 from portal.reports.models import SecondOpinion
 from tests.factories import make_image
 from tests.portal.forms import fill

@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 
 from portal.accounts.links import first_account_path
 from portal.accounts.models import Lab, User
-from portal.cases.models import Patient
+from portal.cases.patients import Patient
 from portal.celery import app
 from tests.browser import log_in
 from tests.cast import PASSWORD

@@ -8,7 +8,8 @@ from PIL import Image as Pillow
 
 from annotations.models import Image, Subject
 from diagnosis.datasets.drawn import draw_field
-from portal.cases.models import Case, Patient
+from portal.cases.models import Case
+from portal.cases.patients import Patient
 from portal.celery import SLIDES, app
 from portal.intake import tasks
 from tests.factories import png

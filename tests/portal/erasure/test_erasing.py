@@ -28,7 +28,8 @@ from portal.accounts.models import User
 from portal.audit.models import Event, Redaction
 from portal.audit.trail import record
 from portal.backups.verifying import verify_lab
-from portal.cases.models import Case, Patient
+from portal.cases.models import Case
+from portal.cases.patients import Patient
 from portal.cases.relations import keys_to
 from portal.erasure import rows, tasks
 from portal.erasure.models import Erasure

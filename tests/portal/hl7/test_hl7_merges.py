@@ -1,7 +1,8 @@
 import pytest
 
 from portal.accessioning.likeness import given_names_differ
-from portal.cases.models import Alias, Case, Patient
+from portal.cases.models import Case
+from portal.cases.patients import Alias, Patient
 from portal.history.models import PastResult
 from tests.lis import merge, obx, order, pid, result
 

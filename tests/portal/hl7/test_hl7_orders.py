@@ -6,7 +6,8 @@ import pytest
 from portal.accessioning.orders import change_case
 from portal.accounts.roles import CONSOLE
 from portal.audit.models import Event
-from portal.cases.models import Case, Patient
+from portal.cases.models import Case
+from portal.cases.patients import Patient
 from portal.erasure.erasing import erase_patient
 from portal.hl7.models import Filing, Message
 from portal.hl7.peers import save_peer

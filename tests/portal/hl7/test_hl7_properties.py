@@ -4,7 +4,8 @@ from django.db import transaction
 from hypothesis import HealthCheck, given, seed, settings
 from hypothesis import strategies as st
 
-from portal.cases.models import Case, Patient
+from portal.cases.models import Case
+from portal.cases.patients import Patient
 from portal.hl7.intake import receive
 from portal.hl7.mllp import Frame, framed, frames
 from portal.hl7.models import Message

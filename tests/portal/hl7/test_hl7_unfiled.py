@@ -5,7 +5,8 @@ from datetime import date
 from portal.accessioning.orders import place_order
 from portal.accounts.models import Lab
 from portal.audit.models import Event
-from portal.cases.models import Case, Patient, UnfiledHpv
+from portal.cases.models import Case, UnfiledHpv
+from portal.cases.patients import Patient
 from portal.cases.unfiled_hpv import unfiled_hpv
 from portal.erasure.erasing import erase_patient
 from portal.erasure.models import Erasure

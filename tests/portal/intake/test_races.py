@@ -7,7 +7,8 @@ import pytest
 from django.db import connection
 
 from annotations.models import Image
-from portal.cases.models import Case, Patient
+from portal.cases.models import Case
+from portal.cases.patients import Patient
 from portal.intake import tasks
 from tests.factories import png
 from tests.portal.uploads import upload

@@ -8,7 +8,8 @@ from PIL import Image as Pillow
 from annotations.models import Image
 from diagnosis.imaging.reading import MAX_BYTES
 from portal.accounts.models import Device
-from portal.cases.models import Case, Patient
+from portal.cases.models import Case
+from portal.cases.patients import Patient
 from tests.factories import png
 from tests.portal.uploads import upload
 

@@ -13,7 +13,8 @@ from annotations.models import Study, TrainingRun
 from portal.accessioning.merging import merge_patients
 from portal.accessioning.patients import save_patient
 from portal.audit.models import Event
-from portal.cases.models import Alias, Case, Likeness, Patient
+from portal.cases.models import Case
+from portal.cases.patients import Alias, Likeness, Patient
 from portal.learning import studies
 from portal.learning.known_results import known_results
 from portal.refusals import Conflict

@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 
 from portal.accessioning.merging import merge_patients
 from portal.accounts.roles import CONSOLE
-from portal.cases.models import Likeness, Patient
+from portal.cases.patients import Likeness, Patient
 from portal.history.models import PastResult
 from portal.quality.history.importing import import_history
 from portal.refusals import Refused

@@ -4,7 +4,7 @@ import pytest
 from fhir.resources.R4B.bundle import Bundle
 
 from portal.accounts.models import Lab
-from portal.cases.models import Patient
+from portal.cases.patients import Patient
 from portal.reports import models
 from tests.portal.reports.bench import LSIL, NILM, SCREENED, UNSATISFACTORY, client_of, take
 

@@ -10,7 +10,7 @@ from pypdf import PdfReader
 from annotations.models import Analysis
 from portal.accounts.models import Lab, User
 from portal.audit.models import Event
-from portal.cases.models import Patient
+from portal.cases.patients import Patient
 from portal.reports.fonts import printable
 from tests.factories import confirm, make_model
 from tests.portal.reports.bench import HSIL, LSIL, NILM, SCREENED, UNSATISFACTORY, add_field, pages_of, take

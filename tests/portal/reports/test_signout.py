@@ -10,7 +10,7 @@ from portal.accessioning.moving import move_case
 from portal.accessioning.orders import confirm_patient
 from portal.accessioning.ranking import refresh_rank
 from portal.audit.models import Event
-from portal.cases.models import Patient
+from portal.cases.patients import Patient
 from portal.intake.submitting import submit
 from portal.reports.findings import Findings
 from portal.reports.signout import take_step

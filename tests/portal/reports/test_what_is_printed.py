@@ -7,7 +7,7 @@ import pytest
 from annotations.analysis import slide_map
 from annotations.models import Image
 from portal.accessioning.ranking import note_change
-from portal.cases.models import Patient
+from portal.cases.patients import Patient
 from portal.reports.models import Report
 from tests.portal.reports.bench import (
     HSIL,

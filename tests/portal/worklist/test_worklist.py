@@ -6,7 +6,8 @@ from portal import paging
 from portal.accessioning.moving import move_case
 from portal.accessioning.orders import change_case
 from portal.accessioning.patients import save_patient
-from portal.cases.models import Case, Patient
+from portal.cases.models import Case
+from portal.cases.patients import Patient
 from portal.worklist import views
 from portal.worklist.next_case import next_case
 from tests.desk import blindfold, file_image
