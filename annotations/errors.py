@@ -1,8 +1,9 @@
 import errno
 import sqlite3
 
-import psycopg
 from django.db import InterfaceError, OperationalError
+
+DISK_FULL = "53100"  # PostgreSQL's code. Importing psycopg for its name would slow every command.
 
 
 class Refused(Exception):
@@ -25,7 +26,7 @@ def is_full_disk(error: BaseException | None) -> bool:
     """The files' disk or the database's."""
     if isinstance(error, OperationalError):
         in_sqlite = _sqlite_code(error) in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_SHMSIZE)
-        return in_sqlite or isinstance(error.__cause__, psycopg.errors.DiskFull)
+        return in_sqlite or getattr(error.__cause__, "sqlstate", None) == DISK_FULL
     return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 

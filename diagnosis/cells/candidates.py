@@ -4,14 +4,13 @@ from collections.abc import Callable, Iterator
 
 import cv2
 import numpy as np
-from scipy.spatial import KDTree
 from scipy.special import expit
 
 from diagnosis.imaging.preparation import WORKING_SCALE, channel_extremes, pad_with_glass
 from diagnosis.results import Array, Pixels
 
 STRIDE = 4  # working pixels to one of the heat map's
-TILE, MARGIN = 1024, 64
+TILE, MARGIN = 1024, 32
 GRID = 16  # The detector halves its input four times.
 PALEST_NUCLEUS = 225  # In its darkest channel, where glass is 250.
 CANDIDATE_HEAT = 0.15
@@ -49,9 +48,11 @@ _SHIFT_KERNELS = [kernel.astype(np.float32) for kernel in np.meshgrid([-1, 0, 1]
 
 def spread_out(points: Array, distance: float) -> Array:
     """Which points stay, if each gives way to an earlier one that is too near."""
-    kept = np.ones(len(points), bool)
-    for earlier, later in sorted(KDTree(points).query_pairs(distance)):
-        kept[later] &= not kept[earlier]
+    kept, places = np.ones(len(points), bool), points @ [1, 1j]
+    # SciPy's tree takes longer to import than this takes on the fullest field.
+    for index, place in enumerate(places):
+        if kept[index]:
+            kept[index + 1 :] &= abs(places[index + 1 :] - place) > distance
     return kept
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-from scipy.spatial import KDTree
+import scipy
 
 from diagnosis.results import Array
 
@@ -18,7 +18,8 @@ def points_of(cells: Iterable[Any]) -> Array:
 def match(found: Array, marked: Array, within: float) -> Array:
     """For each found point, the index of its mark or -1. The nearest pairs go first, and share no point."""
     matches, taken = np.full(len(found), -1), set()
-    near = KDTree(found).sparse_distance_matrix(KDTree(marked), within, output_type="ndarray")
+    one, other = (scipy.spatial.KDTree(points) for points in (found, marked))
+    near = one.sparse_distance_matrix(other, within, output_type="ndarray")
     for point, mark, _ in np.sort(near, order="v").tolist():
         if matches[point] < 0 and mark not in taken:
             matches[point] = mark

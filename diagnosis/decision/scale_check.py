@@ -23,7 +23,7 @@ def reconcile(stated: Assessment, estimated: Assessment) -> Assessment:
     said, seen = stated.scale.microns_per_pixel, estimated.scale.microns_per_pixel
     misfit, is_cell = max(said / seen, seen / said), estimated.kind == "cell"
     cause = f"The cells' size suggests {seen:.2g} µm a pixel, but the {stated.scale.source} says {said:.3g}"
-    if misfit > (LARGEST_MISFIT_OF_CELL if is_cell else LARGEST_MISFIT):
+    if misfit > largest_misfit(is_cell):
         return Assessment("not_assessable", estimated.kind, stated.scale, f"{cause}. {REMEDY}")
     # Lone abnormal cells differ so much in size that a small misfit is no cause to doubt their grade.
     by_grade = not is_cell or misfit > LARGEST_MISFIT
@@ -39,6 +39,10 @@ def reconcile(stated: Assessment, estimated: Assessment) -> Assessment:
         abnormal=sum(scores) / len(scores),
         cells=[replace(cell, uncertain=True) for cell in stated.cells],
     )
+
+
+def largest_misfit(is_one_cell: bool) -> float:
+    return LARGEST_MISFIT_OF_CELL if is_one_cell else LARGEST_MISFIT
 
 
 def slide_misfit_reason(misfit: float) -> str:

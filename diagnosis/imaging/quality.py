@@ -69,12 +69,16 @@ def fault_in_scale(pixels: Pixels, microns_per_pixel: float) -> str | None:
     return None
 
 
-def fault_in_subject(pixels: Pixels, smear_chance: float, small: Pixels | None = None) -> str | None:
+def least_smear_chance(pixels: Pixels, small: Pixels) -> float:
     small, inside = _view(pixels, small)
     dimmest = np.floor(0.88 * glass_colour(small)) + 1
     glass = np.mean(cv2.inRange(small, dimmest, np.full_like(dimmest, 255))[inside] > 0)
     lacks_glass = glass < LEAST_GLASS and max(pixels.shape[:2]) > LARGEST_WITHOUT_GLASS
-    if smear_chance < (LEAST_CHANCE_WITHOUT_GLASS if lacks_glass else LEAST_SMEAR_CHANCE):
+    return LEAST_CHANCE_WITHOUT_GLASS if lacks_glass else LEAST_SMEAR_CHANCE
+
+
+def fault_in_subject(pixels: Pixels, smear_chance: float, small: Pixels) -> str | None:
+    if smear_chance < LEAST_CHANCE_WITHOUT_GLASS and smear_chance < least_smear_chance(pixels, small):
         return "The image does not look like a Pap smear. It may be a document or a photograph."
     return None
 

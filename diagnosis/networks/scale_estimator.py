@@ -22,7 +22,7 @@ ROUNDS, SETTLED = 6, 0.01
 SOFTENING, SOFTENING_OFFSET = 0.8, 0.08
 NOTABLE_MISFIT = 1.2  # Above this, an image is also assessed at the scale that its cells suggest.
 # A sample's misfit must lie this many standard errors below that, and each patch be this surely a smear.
-FEWEST_SAMPLED, SAMPLE_ERRORS, SURE_SMEAR = 8, 2.0, LEAST_CHANCE_WITHOUT_GLASS
+SAMPLED, SAMPLE_ERRORS, SURE_SMEAR = 8, 2.0, 0.95
 
 ScaleEstimator = Callable[[Pixels], Array]
 
@@ -35,11 +35,19 @@ class ScaleEstimate:
 
 
 def estimate_scale(
-    networks: Networks, balanced: Pixels, microns_per_pixel: float | None = None
+    networks: Networks,
+    balanced: Pixels,
+    microns_per_pixel: float | None = None,
+    least_chance: float = LEAST_CHANCE_WITHOUT_GLASS,
 ) -> ScaleEstimate:
-    """With no scale given, it zooms until the cells look their usual size."""
+    """With no scale given, it zooms until the cells look their usual size.
+
+    `least_chance` is what the caller will ask of the chance that it is a smear.
+    """
     if microns_per_pixel:
-        return _check_scale(networks.estimate_scale, balanced, microns_per_pixel)
+        return _check_scale(
+            networks.estimate_scale, balanced, microns_per_pixel, max(least_chance, SURE_SMEAR)
+        )
     # Every later step depends on the estimate, so it is made in floats.
     scale_estimator, guess = networks.in_floats.estimate_scale, USUAL_SCALE
     for _ in range(ROUNDS):
@@ -54,7 +62,7 @@ def estimate_scale(
 
 
 def _check_scale(
-    scale_estimator: ScaleEstimator, balanced: Pixels, microns_per_pixel: float
+    scale_estimator: ScaleEstimator, balanced: Pixels, microns_per_pixel: float, sure: float
 ) -> ScaleEstimate:
     """A sample of the patches settles each question that it leaves in no doubt. Else all are asked."""
     patches = _patches(balanced, microns_per_pixel)
@@ -69,19 +77,19 @@ def _check_scale(
         rest = _offsets(scale_estimator, np.delete(patches, sample, axis=0), True)
         offsets, precisions, _ = np.hstack([answers, rest])
     # The softened patches have voted already. Some are asked again as they are, since blur hides print.
-    is_clear = is_sample and chances.min() >= SURE_SMEAR
+    is_clear = is_sample and chances.min() >= sure
     smear_chance = float(expit(scale_estimator(patches[sample[::2]])[:, 2]).min()) if is_clear else 0.0
-    if smear_chance < SURE_SMEAR:
+    if smear_chance < sure:
         smear_chance = _smear_chance(scale_estimator, patches)
     return ScaleEstimate(microns_per_pixel, smear_chance, _misfit(offsets, precisions))
 
 
 def _sample(patches: Pixels) -> Array:
     """Spread evenly over what the picture holds, and so seldom on bare glass."""
-    if len(patches) < 2 * FEWEST_SAMPLED:
+    if len(patches) < 2 * SAMPLED:
         return np.arange(len(patches))
-    count, contents = max(FEWEST_SAMPLED, len(patches) // 3), np.cumsum(_contents(patches))
-    return np.unique(np.searchsorted(contents, (np.arange(count) + 0.5) / count * contents[-1]))
+    contents = np.cumsum(_contents(patches))
+    return np.unique(np.searchsorted(contents, (np.arange(SAMPLED) + 0.5) / SAMPLED * contents[-1]))
 
 
 def _misfit(offsets: Array, precisions: Array) -> float:

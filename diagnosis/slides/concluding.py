@@ -10,7 +10,7 @@ from diagnosis.decision.bags import bag_of
 from diagnosis.decision.checks import Conditions, withheld
 from diagnosis.decision.scale_check import (
     DOUBTFUL_MISFIT_OF_SLIDE,
-    LARGEST_MISFIT_OF_CELL,
+    largest_misfit,
     slide_misfit_reason,
 )
 from diagnosis.decision.suggestion import conclude
@@ -39,10 +39,7 @@ def conclude_slide(tallies: Sequence[Tally], rule: Rule) -> Outcome:
     outcome, misfit = _conclude_at_scale(tallies, rule), _misfit(tallies)
     reason = slide_misfit_reason(misfit)
     is_one_cell = sum(tally.squamous for tally in tallies) == 1
-    if (
-        misfit > (LARGEST_MISFIT_OF_CELL if is_one_cell else quality.LARGEST_MISFIT)
-        and outcome.status != "failed"
-    ):
+    if misfit > largest_misfit(is_one_cell) and outcome.status != "failed":
         # A wrong scale can make a sound slide look blurred or empty, and the other way round. So name both.
         other = outcome.reason if outcome.status == "not_assessable" else None
         return Outcome("not_assessable", f"{other} {reason}" if other else reason)

@@ -10,7 +10,7 @@ import scipy
 
 from diagnosis import pipeline
 from diagnosis.imaging import focus, quality
-from diagnosis.imaging.preparation import WORKING_SCALE, balance, resize, thumbnail
+from diagnosis.imaging.preparation import WORKING_SCALE, balance, channel_extremes, resize, thumbnail
 from diagnosis.labels import NORMAL
 from diagnosis.model.folder import Model
 from diagnosis.networks.scale_estimator import estimate_scale
@@ -101,7 +101,9 @@ def examine(
     small = thumbnail(pixels)
     working = balance(pixels, WORKING_SCALE, small)
     zoom = np.array([window.width, window.height]) / working.shape[1::-1]
-    estimate = estimate_scale(model.networks, working, WORKING_SCALE)
+    estimate = estimate_scale(
+        model.networks, working, WORKING_SCALE, quality.least_smear_chance(pixels, small)
+    )
     foreign = quality.fault_in_subject(pixels, estimate.smear_chance, small)
 
     def fault_in(box: Box) -> str:
@@ -144,7 +146,7 @@ def _glance(view: Scanned, seen: Box, region: Box, microns_per_pixel: float) -> 
     (small, present), step = view, GLANCE_SCALE / microns_per_pixel
     if not present.any():
         return [], []
-    palest = small.min(axis=2)
+    palest = channel_extremes(small)[0]
     stained = palest < PALEST_STAIN * max(np.percentile(palest[present], 96), DIMMEST_GLASS)
     hidden = _hidden_stain(stained, present)
     areas, gaps = [], []
@@ -214,9 +216,8 @@ def _fault_in_picture(working: Pixels, present: Array) -> str:
     around = np.s_[top : top + FOCUS_PIXELS, left : left + FOCUS_PIXELS]
     spot = np.ascontiguousarray(working[around])
     # The border of an absent tile is sharp, however blurred the smear is.
-    if (
-        focus.edge_width(spot, scipy.ndimage.minimum_filter(present[around], 2 * quality.EDGE_REACH + 1))
-        > quality.WIDEST_EDGE
-    ):
+    whole = present[around].all()
+    counted = None if whole else scipy.ndimage.minimum_filter(present[around], 2 * quality.EDGE_REACH + 1)
+    if focus.edge_width(spot, counted) > quality.WIDEST_EDGE:
         return BLURRED
     return OBSCURED if quality.fault_in_pixels(spot) else ""

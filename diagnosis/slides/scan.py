@@ -93,13 +93,13 @@ class Scan:
 
     def read(self, box: Box, downsample: float = 1) -> Pixels:
         """The box in sRGB, this many times smaller, for viewing. What was not scanned is white."""
-        return np.ascontiguousarray(self._read_with_alpha(box, downsample)[..., :3])
+        return _without_alpha(self._read_with_alpha(box, downsample))
 
     def read_scanned(self, box: Box, downsample: float = 1) -> Scanned:
         """The same for analysis. What was not scanned takes the colour of the glass that was, because
         white balance goes by the brightest pixels, and would take white paint for the glass."""
         layer = self._read_with_alpha(box, downsample)
-        pixels, alpha = np.ascontiguousarray(layer[..., :3]), layer[..., 3]
+        pixels, alpha = _without_alpha(layer), cv2.extractChannel(layer, 3)
         if alpha.min() < 255:
             small = thumbnail(layer)
             if len(real := small[small[..., 3] == 255, :3]) or len(real := pixels[alpha == 255]):
@@ -151,6 +151,11 @@ class Scan:
             )
         except ImageCms.PyCMSError as error:
             raise DamagedSlide("The slide's colour profile is damaged. Export it again as sRGB.") from error
+
+
+def _without_alpha(layer: Pixels) -> Pixels:
+    """NumPy is slow along so short an axis."""
+    return cv2.cvtColor(layer, cv2.COLOR_RGBA2RGB).astype(np.uint8, copy=False)
 
 
 def _resampling(factor: float) -> int:

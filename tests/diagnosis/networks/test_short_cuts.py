@@ -62,7 +62,7 @@ def test_a_sample_of_patches_never_hides_a_wrong_scale_or_a_part_that_is_no_smea
         return [(each.misfit > NOTABLE_MISFIT, each.smear_chance > 0.7) for each in estimates]
 
     sampled = verdicts()
-    monkeypatch.setattr(scale_estimator, "FEWEST_SAMPLED", 1000)
+    monkeypatch.setattr(scale_estimator, "SAMPLED", 1000)
     assert sampled == verdicts() and {(False, True), (True, True)} <= set(sampled) and not sampled[-1][1]
 
 
