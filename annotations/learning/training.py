@@ -73,7 +73,7 @@ def train_candidate(
             sha for case in cases for _, sha, _ in case.images
         }
         model = replace(model, learnt_from=first.learnt_from | files).save(folder)
-        if model.name == first.name and not upgrades:
+        if model.name == versions.load(run.baseline).name:
             note = model.card["results"]["note"] if cases else ""
             raise Refused(
                 note or "The live model has already learnt exactly this. Review or sign more cases."

@@ -19,7 +19,11 @@ class Command(MeasuringCommand):
         add = parser.add_argument
         add("dataset", type=Path, help="a public set, as a zip or a folder")
         add_model_option(parser)
-        add("--no-scale", action="store_true", help="have the model estimate each image's scale")
+        add(
+            "--no-scale",
+            action="store_true",
+            help="have the model estimate each image's scale, as --leave-out labs always does",
+        )
         add("--resized", action="store_true", help="also compare fields resized by 0.5 and 1.6")
         add = parser.add_argument_group("training anew, and scoring on what was left out").add_argument
         add("--leave-out", choices=("labs", "folds"), help="the dataset is then a folder of public sets")
