@@ -94,10 +94,10 @@ def _assess_at(
     cropped = kind == "cell" or (kind is None and is_crop(working))
     edges = Edges.of(working, quality.judged_for_focus(pixels, small, working))
     edge = edges.width()
-    blurred_share = 0.0 if cropped else edges.share_wider_than(quality.WIDEST_EDGE_IN_CROP)
-    del edges  # A large picture's maps would add to the networks' memory.
     if fault := quality.fault_in_focus(edge, is_crop(working)):
         return turned_away(fault)
+    blurred_share = 0.0 if cropped else edges.share_wider_than(quality.WIDEST_EDGE_IN_CROP)
+    del edges  # A large picture's maps would add to the networks' memory.
     if fault := quality.fault_in_subject(pixels, estimate.smear_chance, small):
         return turned_away(fault)
 
@@ -186,20 +186,20 @@ def _findings(
     found = []
     for index, cell in enumerate(detections):
         ((x, y),), corner = upright(cell.point[None]), window_corners(cell.point, OUTLINE_WINDOW)
-        found.append(
-            CellFinding(
-                x=max(0, round(x)),
-                y=max(0, round(y)),
-                label=str(predictions.labels[index]),
-                abnormal=float(predictions.abnormal[index]),
-                uncertain=bool(predictions.uncertain[index]),
-                scores=dict(zip(model.classes, predictions.scores[index].tolist(), strict=True)),
-                measurements=cell.segmentation.measurements,
-                nucleus=upright(cell.segmentation.nucleus + corner),
-                cytoplasm=upright(cell.segmentation.cytoplasm + corner),
-                features=cell.features,
-                cell_probability=cell.cell_probability,
-                novelty=float(predictions.novelty[index]),
-            )
+        drawn = None if cell.cleared else cell.segmentation
+        finding = CellFinding(
+            x=max(0, round(x)),
+            y=max(0, round(y)),
+            label=str(predictions.labels[index]),
+            abnormal=float(predictions.abnormal[index]),
+            uncertain=bool(predictions.uncertain[index]),
+            scores=dict(zip(model.classes, predictions.scores[index].tolist(), strict=True)),
+            measurements=drawn.measurements if drawn else None,
+            nucleus=upright(drawn.nucleus + corner) if drawn else [],
+            cytoplasm=upright(drawn.cytoplasm + corner) if drawn else [],
+            features=cell.features if drawn else cell.features[:0],
+            cell_probability=float(cell.cell_probability),
+            novelty=float(predictions.novelty[index]),
         )
+        found.append(finding)
     return found

@@ -38,12 +38,17 @@ class CellFinding:
     abnormal: float
     uncertain: bool
     scores: dict[str, float]
-    measurements: Measurements
+    # A cell that a slide's first stage has cleared has none of these four, and the scores of a like cell.
+    measurements: Measurements | None
     nucleus: Outline
     cytoplasm: Outline
     features: NDArray[np.float16] = field(repr=False, compare=False)
     cell_probability: float = 1.0  # that it is an epithelial cell at all
     novelty: float = 0.0  # over 1: unlike anything in training
+
+    def measured(self) -> dict[str, float]:
+        measured = vars(self.measurements) if self.measurements else {}
+        return {name: float(value) for name, value in measured.items()}
 
 
 @dataclass(frozen=True)

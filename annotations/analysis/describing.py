@@ -1,4 +1,4 @@
-"""Pointing a model at cells that it did not find by itself. This runs the networks, so workers only."""
+"""Pointing a model at cells that it has not measured. This runs the networks, so workers only."""
 
 from django.db import transaction
 from django.db.models import QuerySet
@@ -21,7 +21,20 @@ def undescribed_cells() -> QuerySet[Cell]:
 
 def describe_added_cells(image_id: int) -> None:
     """Give the cells that readers added their outlines, measurements and features. Safe to run twice."""
-    waiting = undescribed_cells().filter(image=image_id)
+    _describe(image_id, undescribed_cells().filter(image=image_id))
+
+
+def cleared_cells() -> QuerySet[Cell]:
+    """Those that a slide's first stage spared the full method."""
+    return Cell.objects.filter(prediction__features=b"", retired=False)
+
+
+def describe_cleared_cell(cell: Cell) -> None:
+    """Give it the full method after all. Safe to run twice."""
+    _describe(cell.image_id, cleared_cells().filter(pk=cell.pk))
+
+
+def _describe(image_id: int, waiting: QuerySet[Cell]) -> None:
     cells = list(waiting)
     image = Image.objects.select_related("analysis__model").get(pk=image_id)
     analysis = image.analysis

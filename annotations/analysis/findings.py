@@ -1,7 +1,6 @@
 """Turning the model's findings into cells and predictions, without disturbing what readers have done."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
 
 import numpy as np
 from django.db.models import OuterRef, QuerySet, Subquery
@@ -97,7 +96,7 @@ def add_predictions(
             uncertain=bool(finding.uncertain),
             row=gallery_row(finding.label, finding.uncertain),
             scores={label: float(score) for label, score in finding.scores.items()},
-            measurements={name: float(value) for name, value in asdict(finding.measurements).items()},
+            measurements=finding.measured(),
             nucleus=_rounded(finding.nucleus),
             cytoplasm=_rounded(finding.cytoplasm),
             features=np.asarray(finding.features, dtype="<f2").tobytes(),
@@ -120,4 +119,4 @@ def show(predictions: Sequence[Prediction]) -> None:
 
 
 def _rounded(outline: Outline) -> list[list[float]]:
-    return np.round(np.array(outline, float), 1).tolist()
+    return np.array(outline, float).round(1).tolist()

@@ -83,7 +83,7 @@ def _examine(region: Region, claim: QuerySet[Region]) -> bool:
     with transaction.atomic():
         Image.objects.select_for_update().get(pk=image.pk)  # neighbours and reviews wait here
         cells = not_yet_found(examined.cells, list(found_by_neighbours.values_list("x", "y")), scale)
-        tally = asdict(Tally.of(examined, cells, model.rule))
+        tally = vars(Tally.of(examined, cells, model.rule))
         if not claim.update(status=Region.Status.DONE, seconds=time.perf_counter() - started, **tally):
             return False
         record_findings(analysis, version, earlier, cells, scale, described, box)

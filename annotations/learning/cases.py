@@ -10,12 +10,12 @@ from typing import cast
 import numpy as np
 
 from annotations.analysis.company import given_scale, shared_look
-from annotations.analysis.features import vector
+from annotations.analysis.features import stored_features, vector
 from annotations.analysis.scans import scan_of
 from annotations.models import Analysis, Cell, FoundCells, Image, Prediction, SnapshotCase, SnapshotCell
 from annotations.review.labels import abnormal_labels
 from diagnosis import pipeline
-from diagnosis.cases.known import ImageCells, KnownCase
+from diagnosis.cases.known import ImageCells, KnownCase, with_stand_ins
 from diagnosis.cells.matching import match, points_of
 from diagnosis.labels import ABNORMAL, UNGRADED
 from diagnosis.model.folder import Model
@@ -59,13 +59,19 @@ def cells_of(image: Image, model: Model) -> ImageCells | None:
 
 
 def _from_predictions(analysis: Analysis) -> ImageCells:
-    assert analysis.bag
+    assert analysis.bag and analysis.model
     rows = Prediction.objects.filter(analysis=analysis).order_by("id")
-    features, chances, x, y = zip(
-        *rows.values_list("features", "cell_probability", "cell__x", "cell__y"), strict=True
+    cells, stored, abnormal, chances, x, y = zip(
+        *rows.values_list("cell", "features", "abnormal", "cell_probability", "cell__x", "cell__y"),
+        strict=True,
     )
+    features = dict(zip(cells, map(vector, stored), strict=True))
+    # A reader's label is about the cell itself, so a cleared one that has been measured since gives its own.
+    touched = Cell.objects.touched().filter(image=analysis.image_id).values_list("pk", flat=True)
+    cleared = [cell for cell in touched if cell in features and not len(features[cell])]
+    features |= stored_features(cleared, analysis.model.feature_space)
     return ImageCells(
-        np.stack([*map(vector, features)]),
+        with_stand_ins(list(features.values()), abnormal),
         np.array(chances),
         np.column_stack([x, y]),
         analysis.bag["withheld"],

@@ -10,6 +10,7 @@ from annotations.analysis import versions
 from annotations.analysis.findings import add_predictions
 from annotations.analysis.parts import Part, describe_at, parts_of
 from annotations.models import Cell, Image, ModelVersion, Prediction, SnapshotCell
+from annotations.models.cells import CLEARED
 from annotations.review.labels import BUILT_IN
 from diagnosis import pipeline
 from diagnosis.datasets import Mark, Specimen
@@ -99,7 +100,9 @@ def _stored(entries: Sequence[SnapshotCell], version: ModelVersion) -> dict[int,
         return {}
     scales = {entry.cell_id: entry.microns_per_pixel for entry in entries}
     predictions = Prediction.objects.filter(
-        cell__in=entries[0].snapshot.cells.values("cell"), model__feature_space=version.feature_space
+        ~CLEARED,
+        cell__in=entries[0].snapshot.cells.values("cell"),
+        model__feature_space=version.feature_space,
     )
     return {
         prediction.cell_id: prediction

@@ -10,6 +10,8 @@ from diagnosis.results import Array
 # The conditions of Cell's partial indexes. A query that repeats one never walks a whole slide.
 FOUND = Q(added=False, retired=False)
 TOUCHED = Q(revision__gt=0)
+# A prediction of a cell that a slide's first stage has cleared has no measurements, outlines or features.
+CLEARED = Q(features=b"")
 
 
 class CellQuerySet(models.QuerySet["Cell"]):

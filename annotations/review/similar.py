@@ -19,7 +19,7 @@ _lock = threading.Lock()
 
 def similar_confirmed(cell: Cell, limit: int = 6) -> list[tuple[Cell, float]]:
     """Most alike first, each with its cosine similarity. Empty if the cell has not been described."""
-    if cell.prediction is None:
+    if cell.prediction is None or not cell.prediction.measurements:
         return []
     version = cell.prediction.model
     confirmed = Cell.objects.filter(

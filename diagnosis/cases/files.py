@@ -45,7 +45,10 @@ def assess_file(
     company: Company = lambda: None,
     progress: Progress = quietly,
     parts: Sequence[Path] = (),
+    *,
+    measure_all: bool = False,
 ) -> AssessedFile:
+    """With `measure_all`, a slide has no first stage, so that each of its cells has measurements."""
     started, scale = time.perf_counter(), Scale(mpp, "request") if mpp else None
     known: dict[str, Any] = {"model": model.name}
     try:
@@ -53,7 +56,14 @@ def assess_file(
             next(path.iterdir(), None)  # One that cannot be listed says why.
             raise RefusedImage("The folder has no images.")
         found = (
-            _slide(model, path, parts, scale, known, progress)
+            _slide(
+                model.without_first_stage() if measure_all else model,
+                path,
+                parts,
+                scale,
+                known,
+                progress,
+            )
             if is_slide(path)
             else _picture(model, path, scale, known, company)
         )
@@ -79,7 +89,9 @@ def assess_file(
     return AssessedFile(result, found.cells, outcome.bag)
 
 
-def assess_case(model: Model, paths: Sequence[Path], mpp: float | None) -> list[AssessedFile]:
+def assess_case(
+    model: Model, paths: Sequence[Path], mpp: float | None, *, measure_all: bool = False
+) -> list[AssessedFile]:
     """Pictures of one size are taken to be from one camera."""
 
     @cache
@@ -101,7 +113,7 @@ def assess_case(model: Model, paths: Sequence[Path], mpp: float | None) -> list[
     def company(path: Path) -> FirstLook | None:
         return shared().get(path) if len(paths) > 1 else None
 
-    return [assess_file(model, path, mpp, partial(company, path)) for path in paths]
+    return [assess_file(model, path, mpp, partial(company, path), measure_all=measure_all) for path in paths]
 
 
 def conclude_files(model: Model, files: Sequence[AssessedFile]) -> Conclusion:

@@ -26,11 +26,20 @@ class ImageCells:
     @classmethod
     def of(cls, cells: Sequence[CellFinding], bag: Bag) -> "ImageCells":
         return cls(
-            np.stack([cell.features for cell in cells]),
+            with_stand_ins([cell.features for cell in cells], [cell.abnormal for cell in cells]),
             np.array([cell.cell_probability for cell in cells]),
             np.array([(cell.x, cell.y) for cell in cells]),
             bag.withheld,
         )
+
+
+def with_stand_ins(features: Sequence[Array], abnormal: Sequence[float]) -> Array:
+    """A cell that a slide's first stage cleared has no features. It takes those of the cell that spoke for
+    it, whose score it has."""
+    own = np.flatnonzero([len(row) for row in features])
+    own = own[np.argsort(np.take(abnormal, own), kind="stable")]
+    twins = own[np.interp(abnormal, np.take(abnormal, own), np.arange(len(own))).round().astype(int)]
+    return np.stack([row if len(row) else features[twin] for row, twin in zip(features, twins, strict=True)])
 
 
 @dataclass(frozen=True)

@@ -107,7 +107,8 @@ def learn_from_results(
         "miss_rate": miss_rate,
         "clear_by_miss_rate": [[rate, clear_threshold(rows, rule, rate)] for rate in MISS_RATES],
     }
-    return replace(model, correction=correction, rule=rule, card=model.card | {"results": card})
+    model = replace(model, correction=correction, rule=rule, card=model.card | {"results": card})
+    return replace(model, rule=model.rule_screening_for(cells))
 
 
 def lacking(results: Iterable[tuple[str, str]]) -> dict[str, int]:

@@ -1,14 +1,14 @@
 """From a working image to its epithelial cells, each with its outlines and features."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import expit, logit
 
 from diagnosis.cells import features
-from diagnosis.cells.candidates import find_candidates
 from diagnosis.cells.outlines import Segmentation
-from diagnosis.imaging.preparation import OUTLINE_WINDOW, WORKING_SCALE, cut_windows
+from diagnosis.imaging.preparation import CELL_WINDOW, OUTLINE_WINDOW, WORKING_SCALE, cut_windows
 from diagnosis.networks.runtime import Networks
 from diagnosis.results import Array, Pixels
 
@@ -28,13 +28,20 @@ class Detection:
     keep_probability: float  # The same with the high-grade bonus. It decides whether the cell is shown.
     features: Array
     segmentation: Segmentation
+    cleared: bool = False  # By a slide's first stage. Its features and outlines are then another cell's.
 
 
-def detect_cells(
-    networks: Networks, projection: features.Projection, working: Pixels, least: float
-) -> list[Detection]:
-    points, heats = find_candidates(networks.detect, working)
-    return describe_points(networks, projection, working, points, heats, least)
+@dataclass(frozen=True)
+class Looks:
+    """What the backbones make of some points."""
+
+    points: Array
+    logits: Array
+    pooled: Array
+    odds: Array  # For each, the log odds of a lesion, of a cell, and of a cell with the high-grade bonus.
+
+    def __getitem__(self, rows: Array) -> "Looks":
+        return Looks(self.points[rows], self.logits[rows], self.pooled[rows], self.odds[rows])
 
 
 def describe_points(
@@ -46,31 +53,48 @@ def describe_points(
     least: float = 0.0,
 ) -> list[Detection]:
     """Without heats, the points are known to be cells."""
-    detections: list[Detection] = []
-    bonus = HIGH_GRADE_BONUS + INTEGER_BONUS * networks.integers
-    for start in range(0, len(points), CHUNK):
-        chunk = points[start : start + CHUNK]
-        windows = cut_windows(working, chunk, OUTLINE_WINDOW)
-        logits, pooled = features.run_backbones(networks, windows)
-        cell_probability = keep_probability = np.ones(len(chunk))
-        if heats is not None:
-            odds = logit(heats[start : start + CHUNK]) + BACKBONE_WEIGHT * features.cell_odds(logits)
-            inside = np.minimum(chunk, np.array(working.shape[1::-1]) - 1 - chunk).min(axis=1)
-            cell_probability = expit(odds - EDGE_DOUBT * np.clip(1 - inside / EDGE_REACH, 0, 1))
-            keep_probability = expit(odds + bonus * features.high_grade_chance(logits))
-        if (kept := keep_probability >= least).any():
-            rows, segmentations = features.fuse(
-                networks, projection, windows[kept], logits[kept], pooled[kept]
-            )
-            detections += map(
-                Detection,
-                chunk[kept],
-                cell_probability[kept].tolist(),
-                keep_probability[kept].tolist(),
-                rows,
-                segmentations,
-            )
+    if not len(points):
+        return []
+    return describe_looks(networks, projection, working, look_at(networks, working, points, heats), least)
+
+
+def look_at(networks: Networks, working: Pixels, points: Array, heats: Array | None) -> Looks:
+    answers = [features.classify(networks, windows) for windows in _windows(working, points)]
+    logits, pooled = map(np.concatenate, zip(*answers, strict=True))
+    heats = np.ones(len(points)) if heats is None else heats
+    return Looks(points, logits, pooled, _odds(networks, working, points, heats, features.verdicts(logits)))
+
+
+def describe_looks(
+    networks: Networks, projection: features.Projection, working: Pixels, looks: Looks, least: float
+) -> list[Detection]:
+    kept, detections = np.flatnonzero(expit(looks.odds[:, 2]) >= least), list[Detection]()
+    for start in range(0, len(kept), CHUNK):
+        chunk = looks[kept[start : start + CHUNK]]
+        windows = cut_windows(working, chunk.points, OUTLINE_WINDOW)
+        described = features.fuse(networks, projection, windows, chunk.logits, chunk.pooled)
+        detections += map(Detection, chunk.points, *expit(chunk.odds[:, 1:]).T.tolist(), *described)
     return detections
+
+
+def screen_points(networks: Networks, working: Pixels, points: Array, heats: Array) -> Array:
+    """The screener's guess at the `odds` of `look_at`."""
+    verdicts = np.vstack([networks.screen(windows) for windows in _windows(working, points)])
+    return _odds(networks, working, points, heats, verdicts)
+
+
+def _windows(working: Pixels, points: Array) -> Iterator[Pixels]:
+    for start in range(0, len(points), CHUNK):
+        yield cut_windows(working, points[start : start + CHUNK], CELL_WINDOW)
+
+
+def _odds(networks: Networks, working: Pixels, points: Array, heats: Array, verdicts: Array) -> Array:
+    lesion, cell_odds, high_grade = verdicts.T
+    odds = logit(heats) + BACKBONE_WEIGHT * cell_odds
+    inside = np.minimum(points, np.array(working.shape[1::-1]) - 1 - points).min(axis=1)
+    cut = EDGE_DOUBT * np.clip(1 - inside / EDGE_REACH, 0, 1)
+    bonus = HIGH_GRADE_BONUS + INTEGER_BONUS * networks.integers
+    return np.column_stack([lesion, odds - cut, odds + bonus * high_grade])
 
 
 def feature_rows(detections: list[Detection]) -> Array:

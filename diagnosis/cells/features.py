@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import logsumexp
 
 from diagnosis.cells import descriptors
 from diagnosis.cells.outlines import COLOUR_COUNT, SHAPE_COUNT, Segmentation, outline
@@ -41,18 +40,21 @@ def middles(windows: Pixels) -> Pixels:
 
 
 def run_backbones(networks: Networks, windows: Pixels) -> tuple[Array, Array]:
+    return classify(networks, middles(windows))
+
+
+def classify(networks: Networks, cell_windows: Pixels) -> tuple[Array, Array]:
     """Each backbone's log chances, and all their pooled maps side by side."""
-    logits, *pooled = networks.classify(middles(windows))
-    return logits - logsumexp(logits, axis=2, keepdims=True), np.hstack(pooled)
+    logits, *pooled = networks.classify(cell_windows)
+    return logits - np.logaddexp.reduce(logits, axis=2, keepdims=True), np.hstack(pooled)
 
 
-def cell_odds(logits: Array) -> Array:
-    """The backbones' log odds that this is an epithelial cell at all."""
-    return (logsumexp(logits[..., :-1], axis=2) - logits[..., -1]).mean(axis=1)
-
-
-def high_grade_chance(logits: Array) -> Array:
-    return np.exp(logits[..., np.isin(NETWORK_CLASSES, HIGH_GRADE)]).sum(axis=2).mean(axis=1)
+def verdicts(logits: Array) -> Array:
+    """What the backbones say together: the log odds of a lesion and of a cell, and high grade's chance."""
+    lesion = np.logaddexp.reduce(logits[..., 1:-1], axis=2)
+    cell = np.logaddexp(lesion, logits[..., 0]) - logits[..., -1]
+    high_grade = np.exp(logits[..., np.isin(NETWORK_CLASSES, HIGH_GRADE)]).sum(axis=2)
+    return np.stack([lesion - logits[..., 0], cell, high_grade], axis=2).mean(axis=1)
 
 
 def fuse(
@@ -72,6 +74,6 @@ def fuse(
 
 def network_columns(projection: Projection, logits: Array, pooled: Array) -> Array:
     # Against NILM, so that doubt about whether it is a cell does not read as a grade.
-    odds = np.concatenate([logits[..., 1:], logsumexp(logits[..., 1:-1], axis=2, keepdims=True)], axis=2)
+    odds = np.dstack([logits[..., 1:], np.logaddexp.reduce(logits[..., 1:-1], axis=2)])
     odds = (odds - logits[..., :1]).reshape(len(logits), -1)
     return np.hstack([odds, (pooled - projection.mean) @ projection.axes])

@@ -7,6 +7,7 @@ import numpy as np
 from diagnosis.cells.candidates import find_candidates
 from diagnosis.cells.detection import Detection, describe_points, feature_rows
 from diagnosis.cells.features import network_columns, run_backbones
+from diagnosis.decision.screening import describe_doubtful
 from diagnosis.imaging.preparation import OUTLINE_WINDOW, cut_windows
 from diagnosis.labels import BETHESDA, IS_HIGH_GRADE
 from diagnosis.model.folder import Model, Predictions
@@ -21,10 +22,13 @@ NUDGES = np.where([*np.eye(len(GRADES), dtype=bool), IS_HIGH_GRADE, ~IS_HIGH_GRA
 
 def detect_with_recheck(model: Model, working: Pixels, within: Array | None = None) -> list[Detection]:
     """High-grade cells lie in clumps, where rounding can merge two nuclei. So a field with many of them
-    is searched again by the detector in floats."""
+    is searched again by the detector in floats. `within` is given for part of a slide, which is screened."""
     networks, least = model.networks, model.thresholds.cell
     first, heats = find_candidates(networks.detect, working, within=within)
-    detections = describe_points(networks, model.projection, working, first, heats, least)
+    if within is None:
+        detections = describe_points(networks, model.projection, working, first, heats, least)
+    else:
+        detections = describe_doubtful(model, working, first, heats)
     if not networks.integers or len(detections) < FEWEST_HIGH_GRADE:
         return detections
     high = model.scores(feature_rows(detections))[0][:, 1 : len(BETHESDA)] @ IS_HIGH_GRADE > 0.5

@@ -15,21 +15,22 @@ from scipy.special import expit
 from diagnosis.cells.features import COUNT, Projection
 from diagnosis.cells.outlines import Segmentation
 from diagnosis.imaging.preparation import WORKING_SCALE
-from diagnosis.labels import BETHESDA, HIGH_GRADE, IS_HIGH_GRADE, likeliest_grades
-from diagnosis.model import METHOD
+from diagnosis.labels import BETHESDA, HIGH_GRADE, IS_HIGH_GRADE, NORMAL, likeliest_grades
+from diagnosis.model import METHOD, first_stage
 from diagnosis.model.classifier import Classifier, margins
 from diagnosis.model.correction import Correction, rescaled
 from diagnosis.model.examples import Examples
 from diagnosis.model.formats import FORMAT, upgraded
 from diagnosis.model.novelty import distances
 from diagnosis.model.rule import Rule
-from diagnosis.networks.runtime import NETWORKS, RANGES, WEIGHTS, Networks, weights_digest
+from diagnosis.networks.runtime import NETWORKS, RANGES, SCREENER, WEIGHTS, Networks, weights_digest
 from diagnosis.results import Array, Pixels
 
 STARTER = Path(__file__).parents[1] / "starter"
 MANIFEST, ARRAYS, MEMORY = "model.json", "arrays.npz", "memory.npz"
 LEARNT_FROM = "learnt_from.txt"
 NETWORK_FILES = (WEIGHTS, RANGES, *(f"{name}.onnx" for name in NETWORKS))
+SCREENER_FILE = f"{SCREENER}.onnx"
 EXTRACTOR, SCORER, REMEMBERED = METHOD_FILES = ("describer.npz", "scorer.npz", "remembered.npz")
 
 
@@ -96,6 +97,8 @@ class Model:
             raise UnreadableModel(
                 f"{folder} has model format {manifest.get('format')}; this release reads 1 to {FORMAT}."
             )
+        if manifest["rule"].get("first_stage") is not None:
+            _require(folder, SCREENER_FILE)
         served = None
         if manifest["method"] != METHOD:
             _require(folder, *METHOD_FILES)
@@ -132,7 +135,7 @@ class Model:
         folder = Path(folder)
         folder.mkdir(parents=True, exist_ok=True)
         if folder.resolve() != self.folder.resolve():
-            for name in NETWORK_FILES:
+            for name in (*NETWORK_FILES, *[SCREENER_FILE] * (self.folder / SCREENER_FILE).exists()):
                 shutil.copyfile(self.folder / name, folder / name)
         if self.served and folder.resolve() != self.served.folder.resolve():
             for name in METHOD_FILES:
@@ -171,6 +174,18 @@ class Model:
         """Without what a lab's case results have taught, which every run learns afresh."""
         card = {key: value for key, value in self.card.items() if key != "results"}
         return replace(self, correction=None, rule=self.safe_rule, card=card)
+
+    def without_first_stage(self) -> "Model":
+        return replace(self, rule=replace(self.rule, first_stage=None))
+
+    def rule_screening_for(self, features: Array) -> Rule:
+        """With a first stage that passes on the like of whichever of these cells the model flags."""
+        if self.rule.first_stage is None or self.served:
+            return self.rule
+        flagged = features[self.label(*self.scores(features), np.zeros(len(features))).labels != NORMAL]
+        if not len(flagged):
+            return self.rule
+        return replace(self.rule, first_stage=min(self.rule.first_stage, first_stage.limit(flagged)))
 
     @cached_property
     def networks(self) -> Networks:

@@ -74,7 +74,7 @@ def refit(model: Model, features: Array, labels: Sequence[str], groups: Sequence
     model = model.without_results()
     card = {key: value for key, value in model.card.items() if key != "scores"}
     knows_high_grade = np.isin(local.labels, HIGH_GRADE).sum() >= MIN_CELLS_PER_LABEL
-    return replace(
+    model = replace(
         model,
         classes=(*BETHESDA, *own_labels),
         classifier=classifier(forms),
@@ -88,6 +88,8 @@ def refit(model: Model, features: Array, labels: Sequence[str], groups: Sequence
         training_points=training_points,
         card=card | {"lab_cells": dict(Counter(local.labels.tolist()))},
     )
+    rule = model.rule_screening_for(local.features)
+    return replace(model, rule=rule, safe_rule=rule)
 
 
 def usable(features: Array, labels: Sequence[str], groups: Sequence[str]) -> tuple[Examples, list[str]]:

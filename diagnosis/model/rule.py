@@ -20,6 +20,8 @@ class Rule:
     clearly_supported: float  # From this chance, a lone high-grade cell among low-grade ones gives ASC-H.
     unfamiliar_share: float  # An image with this share of cells unlike any in training is not NILM.
     faintly_supported: float = 0.0  # Below this chance, cells that lean high grade give ASC-US, not ASC-H.
+    # A slide's cell is cleared below these log odds of the backbones. None gives every cell the full method.
+    first_stage: float | None = None
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Rule":

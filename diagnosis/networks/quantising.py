@@ -62,7 +62,8 @@ def measure_ranges(graph: Graph, layers: tuple[str, ...], batches: Iterable[Arra
 
 
 def in_integers(graph: Graph, layers: tuple[str, ...], ranges: Ranges) -> Graph:
-    steps = _steps(graph, layers)
+    """A layer that the model's folder has no ranges for stays in floats."""
+    steps = [step for step in _steps(graph, layers) if step.output in ranges]
     codings, weights = _codings(steps, ranges), dict(graph.weights)
     for name, coding in codings.items():
         weights[f"{name}:step"] = np.array(coding.step, np.float32)

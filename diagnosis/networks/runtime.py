@@ -11,7 +11,6 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import cv2
 import numpy as np
 from safetensors import safe_open
 
@@ -23,21 +22,28 @@ if TYPE_CHECKING:
 WEIGHTS, RANGES = "weights.safetensors", "ranges.safetensors"
 SCALE_ESTIMATOR = "surveyor"  # Its name in a model folder.
 # The layers whose names start like this run in 8 bits. In 8 bits a first layer would lose faint detail, and
-# a last layer would round the answer. The other backbones gain too little speed to be worth the noise.
+# a last layer would round the answer. ShuffleNet would gain too little speed to be worth the noise.
 INTEGER_LAYERS = {
     SCALE_ESTIMATOR: ("trunk.blocks",),
     "detector": ("trunk.layer", "from_", "middle", "fine"),
     "segmenter": ("down.0.1", "down.1", "down.2", "down.3", "down.4", "narrow", "up"),
-    "backbones": ("resnet.early.4", "resnet.early.5", "resnet.late"),
+    "backbones": (
+        "resnet.early.4",
+        "resnet.early.5",
+        "resnet.late",
+        *(f"mobilenet.early.{n}" for n in (3, 4, 5)),
+        "mobilenet.late",
+    ),
 }
 NETWORKS = tuple(INTEGER_LAYERS)
+SCREENER = "screener"  # It runs in floats. A model from release 0.1.0's starter has none.
 
 
 class Networks:
     """Without a number of threads it takes OMP_NUM_THREADS, or else every core."""
 
     # The backbones' time goes on fetching weights, and the others' maps must stay in the processor's cache.
-    batch_sizes = {SCALE_ESTIMATOR: 8, "detector": 1, "segmenter": 8, "backbones": 32}
+    batch_sizes = {SCALE_ESTIMATOR: 8, "detector": 1, "segmenter": 8, "backbones": 32, SCREENER: 16}
 
     def __init__(self, folder: Path, *, integers: bool = True, threads: int | None = None) -> None:
         self.folder, self.integers = folder, integers
@@ -56,6 +62,9 @@ class Networks:
 
     def segment(self, windows: Pixels) -> Array:
         return self.run("segmenter", windows)[0]
+
+    def screen(self, windows: Pixels) -> Array:
+        return self.run(SCREENER, windows)[0]
 
     def classify(self, windows: Pixels) -> list[Array]:
         """The three backbones' logits, then each one's pooled maps."""
@@ -88,7 +97,7 @@ class Networks:
         from diagnosis.networks.quantising import in_integers
 
         graph = Graph.load(self.folder / f"{name}.onnx", _part(self.folder / WEIGHTS, name))
-        if not self.integers:
+        if not (self.integers and name in INTEGER_LAYERS):
             return graph
         return in_integers(graph, INTEGER_LAYERS[name], _part(self.folder / RANGES, name))
 
@@ -114,7 +123,7 @@ def _threads_in_environment() -> int:
 def batches(images: Pixels, most: int) -> Iterator[Array]:
     """As the networks take them, and of even size, since a last batch of one or two runs slowly."""
     for batch in np.array_split(images, -(-len(images) // most)):
-        yield np.divide([cv2.split(image) for image in batch], 255, dtype=np.float32)
+        yield np.divide(batch.transpose(0, 3, 1, 2), 255, dtype=np.float32, order="C")
 
 
 def _part(path: Path, network: str) -> dict[str, Array]:

@@ -23,7 +23,7 @@ def predict(path: Path | str, *, mpp: float | None = None, model: Path | str = S
     """
     if Path(path).is_dir():
         raise ValueError(f"{path} is a folder. Use diagnosis.predict_all for it.")
-    return _one(opened_model(model), Source(str(path)), mpp=checked_scale(mpp))
+    return _one(opened_model(model), Source(str(path)), mpp=checked_scale(mpp), measure_all=True)
 
 
 def predict_all(
@@ -35,24 +35,32 @@ def predict_all(
 ) -> Iterator[Result]:
     """The same for files and folders, in order, in up to `jobs` processes: by default one for each core."""
     sources = [source for path in paths for source in sources_in(str(path))]
-    return predict_sources(sources, mpp=mpp, model=model, jobs=jobs, progress=progress)
+    return predict_sources(sources, mpp=mpp, model=model, jobs=jobs, progress=progress, measure_all=True)
 
 
 def predict_sources(
-    sources: Sequence[Source], *, mpp: float | None, model: Path | str, jobs: int | None, progress: Progress
+    sources: Sequence[Source],
+    *,
+    mpp: float | None,
+    model: Path | str,
+    jobs: int | None,
+    progress: Progress,
+    measure_all: bool,
 ) -> Iterator[Result]:
     # A slide alone shows its regions' progress.
-    job = partial(_one, mpp=checked_scale(mpp), progress=progress if len(sources) == 1 else quietly)
+    own = progress if len(sources) == 1 else quietly
+    job = partial(_one, mpp=checked_scale(mpp), measure_all=measure_all, progress=own)
     files = [path for source in sources for path in source.parts or [Path(source.name)]]
     return on_every_core(job, model, sources, files, jobs, partial(progress, "Files"))
 
 
 def predict_cases(
-    cases: Sequence[Case], *, model: Path | str, jobs: int | None, progress: Progress
+    cases: Sequence[Case], *, model: Path | str, jobs: int | None, progress: Progress, measure_all: bool
 ) -> Iterator[list[Result]]:
     """The pictures of a case share their scale's estimate."""
     files = [path for paths, _ in cases for path in paths]
-    return on_every_core(_case, model, cases, files, jobs, partial(progress, "Cases"))
+    job = partial(_case, measure_all=measure_all)
+    return on_every_core(job, model, cases, files, jobs, partial(progress, "Cases"))
 
 
 def checked_scale(mpp: float | None) -> float | None:
@@ -63,11 +71,16 @@ def checked_scale(mpp: float | None) -> float | None:
     return mpp
 
 
-def _one(model: Model, source: Source, *, mpp: float | None, progress: Progress = quietly) -> Result:
-    return Result(source, assess_file(model, Path(source.name), mpp, progress=progress, parts=source.parts))
+def _one(
+    model: Model, source: Source, *, mpp: float | None, measure_all: bool, progress: Progress = quietly
+) -> Result:
+    path, parts = Path(source.name), source.parts
+    return Result(
+        source, assess_file(model, path, mpp, progress=progress, parts=parts, measure_all=measure_all)
+    )
 
 
-def _case(model: Model, case: Case) -> list[Result]:
+def _case(model: Model, case: Case, *, measure_all: bool) -> list[Result]:
     paths, mpp = case
-    files = assess_case(model, paths, mpp)
+    files = assess_case(model, paths, mpp, measure_all=measure_all)
     return [Result(Source(str(path)), file) for path, file in zip(paths, files, strict=True)]

@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, fields
+from dataclasses import dataclass, fields
 from statistics import median
 from typing import Any
 
@@ -69,9 +69,7 @@ class Result:
             row = cell_json(cell)
             scores = {f"score_{label}": score for label, score in row.pop("scores").items()}
             chance = round(cell.cell_probability, 5)
-            rows.append(
-                {"file": self.file, **row, "cell_probability": chance, **scores, **asdict(cell.measurements)}
-            )
+            rows.append({"file": self.file, **row, "cell_probability": chance, **scores, **cell.measured()})
         return rows
 
     def draw(self, size: int = 1280) -> Image.Image:

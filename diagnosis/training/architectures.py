@@ -11,7 +11,7 @@ from torch.nn import functional
 
 from diagnosis.imaging.preparation import CELL_WINDOW, OUTLINE_WINDOW
 from diagnosis.labels import NETWORK_CLASSES
-from diagnosis.networks.runtime import SCALE_ESTIMATOR
+from diagnosis.networks.runtime import SCALE_ESTIMATOR, SCREENER
 
 Network = TypeVar("Network", bound=nn.Module)
 
@@ -179,10 +179,28 @@ class Backbones(nn.Module):
         return torch.stack(logits, dim=1), *pooled
 
 
+class Screener(nn.Module):
+    """The first stage on a slide. At a fifteenth of the backbones' cost, it guesses what they would say."""
+
+    LAYERS = ((3, 16, 2), (16, 32, 2), (32, 32, 2), (32, 32, 1), (32, 64, 2), (64, 64, 1))
+
+    def __init__(self, pretrained: bool) -> None:
+        super().__init__()
+        self.trunk = nn.Sequential(*(convolution(*layer) for layer in self.LAYERS))
+        self.answers = nn.Linear(128, 3)
+
+    def forward(self, images: Tensor) -> Tensor:
+        maps = self.trunk(lift_shadows(images))
+        return self.answers(torch.cat([maps[..., 1:3, 1:3].mean(dim=(2, 3)), maps.mean(dim=(2, 3))], dim=1))
+
+
 def with_weights(network: Network, weights: Mapping[str, Tensor]) -> Network:
-    """Each layer takes the width of its weights, since a network may have been narrowed."""
+    """Each layer takes the shape of its weights, since a network may have been narrowed."""
     for name, own in network.state_dict(keep_vars=True).items():
         own.data = own.new_empty(weights[name].shape)
+    for layer in network.modules():
+        if isinstance(layer, nn.Conv2d) and (side := layer.weight.shape[-1]) != layer.kernel_size[-1]:
+            layer.kernel_size, layer.padding = (side, side), (side // 2, side // 2)
     network.load_state_dict(weights)
     return network
 
@@ -192,4 +210,5 @@ ARCHITECTURES = {
     "detector": Detector,
     "segmenter": Segmenter,
     "backbones": Backbones,
+    SCREENER: Screener,
 }

@@ -119,12 +119,12 @@ def _oversize(scene: Scene) -> float:
     return 1.1 if scene.mask is not None else 1
 
 
-def random_windows(scenes: Sequence[Scene], count: int) -> Pixels:
+def random_windows(scenes: Sequence[Scene], count: int, size: int = OUTLINE_WINDOW) -> Pixels:
     random = np.random.default_rng(0)
     cells = [(scene, index) for scene in scenes for index in range(len(scene.labels))]
     fields = [scene for scene in scenes if scene.is_field]
     drawn = [cells[index] for index in random.integers(len(cells), size=count)]
-    return np.stack([cell_view(scene, index, fields, OUTLINE_WINDOW, random) for scene, index in drawn])
+    return np.stack([cell_view(scene, index, fields, size, random) for scene, index in drawn])
 
 
 def allowed_answers(label: str) -> Array:

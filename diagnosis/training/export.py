@@ -55,7 +55,8 @@ def save_ranges(folder: Path, scenes: Sequence[Scene]) -> None:
 
 def load_networks(folder: Path) -> nn.ModuleDict:
     weights = load_file(folder / WEIGHTS)
-    networks = nn.ModuleDict({name: build(pretrained=False) for name, build in ARCHITECTURES.items()})
+    names = {key.partition(".")[0] for key in weights}
+    networks = nn.ModuleDict({name: build(False) for name, build in ARCHITECTURES.items() if name in names})
     if "backbones.resnet.late.1.0.conv1.weight" in weights:
         networks["backbones"] = Backbones(pretrained=False, whole=True)
     return with_weights(networks, weights).eval()

@@ -42,6 +42,8 @@ SEGMENTER_WIDTHS: Widths = {
     **{(f"up.{3 - n}.0",): width for n, width in enumerate((8, 16, 24, 32))},
 }
 WIDTHS = {"detector": DETECTOR_WIDTHS, "segmenter": SEGMENTER_WIDTHS}
+KERNELS = {"trunk.conv1": 5}  # In place of 7. This layer runs in floats, and so costs most.
+STEPS = {"detector": 2500, "segmenter": 1000}
 FITTED_IMAGES, MOST_ROWS, RIDGE = 320, 40_000, 1e-4
 EMPHASIS = 1.0  # Nearly all of a map is cold, so the warm places count for more.
 SHOWINGS, CHUNK = 8, 32  # The wide network is slow, so each of its answers is used several times.
@@ -63,6 +65,8 @@ def narrowed(wide: nn.Module, widths: Widths, images: Tensor) -> nn.Module:
                 if key.rpartition(".")[0] == norms.get(name) and value.ndim:
                     weights[key] = value[kept]
 
+    for name in KERNELS.keys() & layers:
+        weights[f"{name}.weight"] = weights[f"{name}.weight"][..., : KERNELS[name], : KERNELS[name]]
     narrow = with_weights(copy.deepcopy(wide), weights).train()
     for layer in narrow.modules():
         if isinstance(layer, nn.BatchNorm2d):
@@ -131,24 +135,31 @@ class ImitationTask:
     """Pictures of another task, each with the wide network's logits."""
 
     name: str
-    pictures: list[Array]
+    pictures: Array
     answers: Array
-    steps = 1000
+    steps: int
     batch = 8
     learning_rate = 1.5e-3
 
     @classmethod
     @torch.no_grad()
     def of(cls, wide: nn.Module, task: TrainingTask, effort: float, progress: Progress) -> "ImitationTask":
-        random, pictures, answers = np.random.default_rng(0), [], []
-        chunks = range(max(1, round(cls.steps * cls.batch * effort / SHOWINGS / CHUNK)))
-        for _ in tracked(chunks, f"Asking the wide {task.name}", progress):
-            pictures += [task.example(random)[0] for _ in range(CHUNK)]
-            answers.append(wide(as_input(np.stack(pictures[-CHUNK:]))).half().cpu().numpy())
-        return cls(f"narrow {task.name}", pictures, np.concatenate(answers))
+        def ask(pictures: Array) -> Array:
+            return wide(as_input(pictures)).half().cpu().numpy()
+
+        random, steps = np.random.default_rng(0), STEPS[task.name]
+        count = CHUNK * max(1, round(steps * cls.batch * effort / SHOWINGS / CHUNK))
+        # Made whole at once: thousands of small arrays among PyTorch's large ones fragment the heap tenfold.
+        first = task.example(np.random.default_rng(0))[0][None]
+        pictures, answers = (np.repeat(each, count, axis=0) for each in (first, ask(first)))
+        for start in tracked(range(0, count, CHUNK), f"Asking the wide {task.name}", progress):
+            chunk = np.s_[start : start + CHUNK]
+            pictures[chunk] = [task.example(random)[0] for _ in range(CHUNK)]
+            answers[chunk] = ask(pictures[chunk])
+        return cls(f"narrow {task.name}", pictures, answers, steps)
 
     def sample(self) -> Tensor:
-        return as_input(np.stack(self.pictures[:FITTED_IMAGES]))
+        return as_input(self.pictures[:FITTED_IMAGES])
 
     def example(self, random: Generator) -> tuple[Array, ...]:
         index = random.integers(len(self.pictures))

@@ -1,4 +1,4 @@
-"""Trains the four networks from public sets, one after another."""
+"""Trains the networks from public sets, one after another."""
 
 import copy
 import hashlib
@@ -8,12 +8,13 @@ from functools import cached_property, partial
 from math import inf
 from pathlib import Path
 
+import numpy as np
 import torch
 from safetensors.torch import load_file, save_file
 from torch import nn
 
 from diagnosis.datasets.cric import TEST_FOLDS
-from diagnosis.networks.runtime import SCALE_ESTIMATOR
+from diagnosis.networks.runtime import SCALE_ESTIMATOR, SCREENER
 from diagnosis.progress import Progress, tracked
 from diagnosis.results import Array, Pixels
 from diagnosis.training.architectures import ARCHITECTURES, with_weights
@@ -26,6 +27,7 @@ from diagnosis.training.mining import with_debris, with_emphasis, with_nuclei
 from diagnosis.training.narrowing import WIDTHS, ImitationTask, narrowed
 from diagnosis.training.scale_estimator import LookalikeTask, ScaleTask
 from diagnosis.training.scenes import Scene
+from diagnosis.training.screener import ScreeningTask
 from diagnosis.training.segmenter import SegmentationTask
 
 MINING_EFFORT = 1.5  # at most: a network that knows its fields by heart is tempted by nothing in them
@@ -42,14 +44,13 @@ class Trainer:
     withheld: str = ""  # A source that the classifying networks do not see.
 
     def networks(self) -> nn.ModuleDict:
-        return nn.ModuleDict(
-            {
-                "segmenter": self.segmenter(),
-                SCALE_ESTIMATOR: self.scale_estimator(),
-                "detector": self.detector(),
-                "backbones": self.backbones(),
-            }
-        )
+        networks = {
+            "segmenter": self.segmenter(),
+            SCALE_ESTIMATOR: self.scale_estimator(),
+            "detector": self.detector(),
+            "backbones": self.backbones(),
+        }
+        return nn.ModuleDict(networks | {SCREENER: self.screener(networks["backbones"])})
 
     def segmenter(self) -> nn.Module:
         seen = _without_test_folds([scene for scene in self.scenes if scene.boxes is None])
@@ -80,6 +81,15 @@ class Trainer:
             return network
 
         return self._once("backbones", self._for_classifying(self.scenes), learn, is_second=True)
+
+    def screener(self, backbones: nn.Module) -> nn.Module:
+        """It does without the test folds, so that what it drops can be counted on them."""
+
+        def task() -> TrainingTask:
+            scenes = _without_test_folds(self._mined)
+            return ScreeningTask.of(partial(_log_chances, backbones), scenes, self.effort, self.progress)
+
+        return self._train(SCREENER, self._for_classifying(self.scenes), task)
 
     def _detection(self) -> TrainingTask:
         return DetectionTask(self._placed)
@@ -115,11 +125,8 @@ class Trainer:
     def _emphasised(self) -> list[Scene]:
         """The third round: what fools the first classifier."""
 
-        @torch.no_grad()
         def classify(windows: Pixels) -> Array:
-            with torch.backends.cudnn.flags(enabled=False):  # It would plan anew for each field's count.
-                logits = self._first_classifier(as_input(windows))[0]
-            return logits.softmax(dim=2).mean(dim=1).cpu().numpy()
+            return np.exp(_log_chances(self._first_classifier, windows)).mean(axis=1)
 
         scenes = tracked(self._mined, "Scoring debris", self.progress)
         return [with_emphasis(scene, classify) for scene in scenes]
@@ -185,3 +192,9 @@ def _without_test_folds(scenes: Sequence[Scene]) -> list[Scene]:
 @torch.no_grad()
 def _run(detector: nn.Module, images: Pixels) -> Array:
     return detector(as_input(images)).cpu().numpy()
+
+
+@torch.no_grad()
+def _log_chances(backbones: nn.Module, windows: Pixels) -> Array:
+    with torch.backends.cudnn.flags(enabled=False):  # It would plan anew for each field's count.
+        return backbones(as_input(windows))[0].log_softmax(dim=2).cpu().numpy()

@@ -121,7 +121,9 @@ def assemble(
         training_points,
     )
     model = replace(model, thresholds=choose_thresholds(model, fields))
-    rule = choose_rule(model, fields)
+    model = replace(model, rule=replace(choose_rule(model, fields), first_stage=0.0))
+    found = np.vstack([field.features[field.keep_probability >= model.thresholds.cell] for field in fields])
+    rule = model.rule_screening_for(found)
     return replace(model, rule=rule, safe_rule=rule)
 
 

@@ -4,9 +4,9 @@ from django.db import transaction
 
 from annotations.analysis.analysing import analyse, lost_analyses, request_analysis
 from annotations.analysis.company import left_behind
-from annotations.analysis.describing import describe_added_cells, undescribed_cells
+from annotations.analysis.describing import describe_added_cells, describe_cleared_cell, undescribed_cells
 from annotations.analysis.regions import analyse_region, lost_regions, queued_regions
-from annotations.models import Analysis, Image, Region
+from annotations.models import Analysis, Cell, Image, Region
 from portal.accessioning.ranking import note_change, refresh_rank
 from portal.cases.models import Case, case_of, lock
 from portal.celery import app, send
@@ -65,6 +65,14 @@ def describe_cells(image_id: int) -> None:
 @app.task
 def describe_slide_cells(image_id: int) -> None:
     describe_added_cells(image_id)
+
+
+@app.task
+def measure_slide_cell(cell_id: int) -> None:
+    for cell in Cell.objects.filter(pk=cell_id):
+        describe_cleared_cell(cell)
+        if case := case_of(cell.image):
+            refresh_rank(case)
 
 
 def wake_worker(image: Image) -> None:

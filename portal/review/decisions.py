@@ -11,15 +11,16 @@ from uuid import UUID
 from django.db import transaction
 from django.db.models import QuerySet
 
+from annotations.analysis.describing import cleared_cells
 from annotations.models import Cell, Image, LabLabel, Review
 from annotations.review import labels, reviewing
 from portal.accessioning.ranking import refresh_rank
 from portal.accounts.models import User
-from portal.accounts.roles import READERS, Role, require
+from portal.accounts.roles import READERS, STAFF, Role, require
 from portal.audit.trail import record
 from portal.cases.models import Case
 from portal.celery import send
-from portal.intake.tasks import describe_cells
+from portal.intake.tasks import describe_cells, measure_slide_cell
 from portal.refusals import Refused
 from portal.review.visibility import Visibility
 
@@ -36,6 +37,13 @@ def add_cell(user: User, *, image: Image, action: UUID, **given: Any) -> Cell:
         if cell.shape == Cell.Shape.NUCLEUS:
             send(describe_cells, image.pk)
         return cell
+
+
+def ask_to_measure(user: User, cell: Cell) -> None:
+    """Nobody has decided anything, so there is no audit event."""
+    require(user, *STAFF)
+    if cleared_cells().filter(pk=cell.pk).exists():
+        send(measure_slide_cell, cell.pk)
 
 
 def label_image(user: User, *, image: Image, action: UUID, **given: Any) -> Cell:

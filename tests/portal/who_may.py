@@ -146,6 +146,7 @@ WHO_MAY = {
     "api-unsettled": {"GET": PATHOLOGISTS},
     "api-cell": {"GET": STAFF},
     "api-cell-similar": {"GET": STAFF},
+    "api-cell-measure": {"POST": STAFF},
     "api-cell-settle": {"POST": PATHOLOGISTS},
     "api-reviews": {"POST": READERS},
     "api-undo": {"POST": READERS},

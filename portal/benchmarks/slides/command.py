@@ -15,16 +15,18 @@ from annotations.analysis.slide_map import slide_figures
 from annotations.models import Analysis
 from diagnosis.datasets import Specimen
 from diagnosis.datasets.cric import read_cric
+from diagnosis.model.folder import starter
 from diagnosis.results import Pixels
 from portal.accounts.roles import CONSOLE
 from portal.benchmarks.commits import add_against_option
 from portal.benchmarks.scratch import ScratchLab, scratch_lab
 from portal.benchmarks.slides.against import compare
+from portal.benchmarks.slides.first_stage import first_stage_losses
 from portal.benchmarks.slides.tiling import COVERED, as_scanned, smear_layout, write_slide
 from portal.intake.submitting import submit_file
 from portal.learning.public_sets import read_set
 
-PARTS = ("sizes", "workers", "full")
+PARTS = ("sizes", "workers", "full", "first-stage")
 SECONDS_WITHOUT_PROGRESS = 600
 
 
@@ -55,6 +57,9 @@ def run(options: dict[str, Any]) -> dict[str, Any]:
     specimens = read_set(options["data"], "cric") or read_cric(options["data"])
     if options["against"]:
         return compare(options["against"], specimens, small)
+    screened = {"first_stage": first_stage_losses(starter(), specimens)} if "first-stage" in parts else {}
+    if parts == {"first-stage"}:
+        return screened
     # As many fields as the small slide holds, so that every slide has the same mix of them.
     fields = _fields(specimens, max(1, int((smear_layout(small * 1e9, 1, COVERED) == 0).sum())))
     cores = sorted(os.sched_getaffinity(0))
@@ -94,6 +99,7 @@ def run(options: dict[str, Any]) -> dict[str, Any]:
         "database": "postgresql" if settings.DATABASE_URL else "sqlite",
         "broker": "redis" if settings.REDIS_URL else "folder",
         **runs,
+        **screened,
     }
 
 

@@ -88,7 +88,10 @@ class CellPredictionSerializer(s.Serializer):
     abnormal = s.FloatField()
     uncertain = s.BooleanField()
     scores = s.DictField(child=s.FloatField())
-    measurements = s.DictField(child=s.FloatField())
+    measurements = s.DictField(
+        child=s.FloatField(),
+        help_text="Empty, as the outlines are, if a slide's first stage cleared the cell.",
+    )
     normal_ranges = s.DictField(child=s.ListField(child=s.FloatField()))
     nucleus = _outline()
     cytoplasm = _outline()

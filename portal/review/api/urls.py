@@ -12,6 +12,7 @@ urlpatterns = [
     path("cells/unsettled/", views.Unsettled.as_view(), name="api-unsettled"),
     path("cells/<int:pk>/", views.CellDetail.as_view(), name="api-cell"),
     path("cells/<int:pk>/similar/", views.SimilarCells.as_view(), name="api-cell-similar"),
+    path("cells/<int:pk>/measure/", views.MeasureCell.as_view(), name="api-cell-measure"),
     path("cells/<int:pk>/settle/", views.SettleCell.as_view(), name="api-cell-settle"),
     path("reviews/", views.Reviews.as_view(), name="api-reviews"),
     path("reviews/undo/", views.Undo.as_view(), name="api-undo"),

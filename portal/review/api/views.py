@@ -136,6 +136,14 @@ class SimilarCells(ReviewView):
         return Response(galleries.look_alikes(self.user, self.cell(pk)))
 
 
+class MeasureCell(ReviewView):
+    @extend_schema(request=None, responses={202: None})
+    def post(self, request: Request, pk: int) -> Response:
+        """Have a worker outline, measure and score a cell that a slide's first stage has cleared."""
+        decisions.ask_to_measure(self.user, self.cell(pk))
+        return Response(status=202)
+
+
 class SettleCell(ReviewView):
     roles = (Role.PATHOLOGIST,)
 

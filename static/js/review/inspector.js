@@ -13,12 +13,15 @@ const MEASUREMENTS = [
 const TIERS = { high: "High grade", low: "Low grade" };
 const LEAST_SHOWN = 0.05;
 const LINGER_MS = 200; // A reader who is stepping through cells does not need each one's look-alikes.
+const LONGEST_WAIT_MS = 3000;
 
+const isCleared = (cell) => cell?.prediction?.nucleus.length === 0;
 const note = (text) => element("p", { class: "muted" }, text);
 
 export class Inspector {
   #similarTo = null;
   #timer = null;
+  #measuring = null;
 
   constructor(store) {
     this.store = store;
@@ -26,10 +29,11 @@ export class Inspector {
 
   draw({ current: cell, cells }, oneTile) {
     const image = cell && this.store.images.get(cell.image);
-    const plain = !cell?.prediction;
+    const plain = !cell?.prediction || isCleared(cell);
     byId("opinions").replaceChildren(...(cell ? this.#opinions(cell, cells, image, oneTile) : [element("strong", {}, "Nothing is selected")]));
     byId("evidence").hidden = plain;
     byId("no-evidence").hidden = !plain;
+    this.#measureSoon(isCleared(cell) ? cell : null);
     if (plain) return byId("no-evidence").replaceChildren(...this.#whyNoEvidence(cell, image).map(note));
     byId("scores").replaceChildren(...scores(cell.prediction));
     byId("measurements").replaceChildren(...measurements(cell.prediction, image));
@@ -38,6 +42,24 @@ export class Inspector {
     byId("similar").replaceChildren();
     clearTimeout(this.#timer);
     this.#timer = setTimeout(() => this.#drawSimilar(cell), LINGER_MS);
+  }
+
+  async #measureSoon(cell) {
+    if (this.#measuring === cell) return;
+    this.#measuring = cell;
+    const url = `/api/v1/cells/${cell?.id}/`;
+    for (let wait = LINGER_MS, asked = false; cell; wait = Math.min(1.5 * wait, LONGEST_WAIT_MS)) {
+      await new Promise((done) => setTimeout(done, wait));
+      if (this.#measuring !== cell) return;
+      try {
+        if (asked) this.store.accept(await api("GET", url, undefined, { background: true }));
+        else await api("POST", `${url}measure/`);
+        asked = true;
+      } catch (error) {
+        if (error.status === undefined) throw error; // Any other is tried again.
+      }
+      if (!isCleared(cell)) return this.store.changed();
+    }
   }
 
   #opinions(cell, cells, image, oneTile) {
@@ -68,6 +90,7 @@ export class Inspector {
       const hint = "A label's key labels the image as a whole. Click a nucleus to add that cell.";
       return [waiting, image.reason, image.note, hint].filter(Boolean);
     }
+    if (isCleared(cell)) return ["The model's first look found this cell plainly normal.", "Measuring it now. Slides that are being read go first."];
     if (this.store.blind) return ["This is a blind read. The model's suggestions and other readers' labels are hidden."];
     if (cell.shape === "box") return ["The model does not score or measure a box."];
     if (!image.microns_per_pixel) return ["Set the image's scale to have this cell measured."];

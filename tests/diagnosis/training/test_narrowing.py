@@ -41,7 +41,11 @@ def test_a_narrowed_network_is_read_back_from_its_weights_alone(name, build):
 def test_an_answer_turns_with_its_picture(channels):
     picture, answer = np.full((8, 8, 3), 255, np.uint8), np.zeros((*channels, 8, 8))
     picture[1, 5], answer[..., 1, 5] = 0, 1
-    task, random, places = ImitationTask("dot", [picture], answer[None]), np.random.default_rng(0), set()
+    task, random, places = (
+        ImitationTask("dot", picture[None], answer[None], 1),
+        np.random.default_rng(0),
+        set(),
+    )
     for _ in range(60):
         shown, wanted = task.example(random)
         places.add(place := shown.sum(axis=2).argmin())

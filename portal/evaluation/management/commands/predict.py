@@ -35,7 +35,8 @@ class Command(LabCommand):
         self.model, self.validated = chosen_model(options["model"])
         self.as_json, self.rows = options["json"], options["csv"]
         run = self._by_case if options["by_case"] or self.rows == "cases" else self._by_file
-        run(files, mpp, model=self.model.folder, jobs=options["jobs"], progress=self.progress)
+        how = {"model": self.model.folder, "jobs": options["jobs"], "progress": self.progress}
+        run(files, mpp, measure_all=bool(self.rows), **how)  # Every table has measurements.
 
     def _by_file(self, names: list[str], mpp: float | None, **how: Any) -> None:
         sources = [source for name in names for source in sources_in(name)]
