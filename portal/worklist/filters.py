@@ -12,7 +12,6 @@ from portal.accounts.models import User
 from portal.cases.models import Case, CaseQuerySet
 from portal.forms import DatePicker
 from portal.reports.bethesda import ABNORMAL_RESULTS, Result
-from portal.reports.models import Report
 from portal.review.labels import PRIORITIES
 from portal.worklist.listing import ORDERS, Worklist
 
@@ -82,11 +81,9 @@ class WorklistFilter(django_filters.FilterSet):
 
     def worklist(self, order: str = "") -> Worklist:
         """A filter on a suggestion or a result leaves blind cases out, or it would give theirs away."""
-        cases, chosen = self.qs, self.form.cleaned_data
-        if of_report := self._of_report():
-            cases = cases.filter(pk__in=Report.objects.current().filter(of_report).values("case"))
+        cases, chosen, of_report = self.qs, self.form.cleaned_data, self._of_report()
         with_blind = not (chosen.get("suggestion") or of_report)
-        return Worklist(self.request.user, cases, order or chosen.get("order") or "", with_blind)
+        return Worklist(self.request.user, cases, order or chosen.get("order") or "", with_blind, of_report)
 
     def _of_report(self) -> Q:
         result, signer, first, last = (self.form.cleaned_data.get(name) for name in OF_REPORTS)

@@ -24,12 +24,23 @@ ORDERS = {
     "newest": ("-received_at", "-pk"),
 }
 LATEST_SIGNED = "signed"  # an order for the signed cases alone
+UNFILTERED = Q()
 
 
 class Worklist:
     """What one user sees of some cases, such as those that a search found."""
 
-    def __init__(self, user: User, cases: QuerySet[Case], order: str = "", with_blind: bool = True) -> None:
+    def __init__(
+        self,
+        user: User,
+        cases: QuerySet[Case],
+        order: str = "",
+        with_blind: bool = True,
+        of_report: Q = UNFILTERED,
+    ) -> None:
+        self.searched, self.reports = cases, Report.objects.current().filter(of_report)
+        if of_report:
+            cases = cases.filter(pk__in=self.reports.values("case"))
         self.order, self.with_blind, self.narrowed = order, with_blind, cases.query.has_filters()
         self.every = cases
         cases = cases.exclude(state__in=NOT_READ)
@@ -95,10 +106,11 @@ class Worklist:
         return _fetch({pk: blind for *_, pk, blind in in_order})
 
     def _latest_signed(self) -> QuerySet[Report, Any]:
-        signed = self.every.filter(SIGNED).exclude(pk__in=[] if self.with_blind else self.asked_ids)
+        signed = self.searched.filter(SIGNED).exclude(pk__in=[] if self.with_blind else self.asked_ids)
         # With no search, the reports are read from the newest. With one, the cases are found first.
-        among = Q(case__in=signed) if self.narrowed else Exists(signed.filter(pk=OuterRef("case")))
-        return Report.objects.current().filter(among).order_by("-sequence").values_list("case", flat=True)
+        is_search = self.searched.query.has_filters()
+        among = Q(case__in=signed) if is_search else Exists(signed.filter(pk=OuterRef("case")))
+        return self.reports.filter(among).order_by("-sequence").values_list("case", flat=True)
 
     def _count(self, holds: Q, most: int) -> int:
         # The order leads the database to an index. Without it, it may read the table from its oldest end.
