@@ -16,14 +16,14 @@ class Ranking:
         sizes = list(images.filter(held=False).values_list("pk", "width", "height"))
         self.image_ids = [pk for pk, _, _ in sizes]
         # The index is in order within one image. Asking for several at once sorts all of their cells.
-        self._groups = [[pk] for pk, width, height in sizes if width * height > LARGE_PIXELS]
+        groups = [[pk] for pk, width, height in sizes if width * height > LARGE_PIXELS]
         if small := [pk for pk, width, height in sizes if width * height <= LARGE_PIXELS]:
-            self._groups.append(small)
+            groups.append(small)
+        self._groups = [Cell.objects.found().filter(image__in=group) for group in groups]
 
     def worst(self, row: str, most: int, **conditions: Any) -> list[int]:
-        cells = Cell.objects.found().filter(row=row, **conditions).order_by("-abnormal", "id")
-        worst = cells.values_list("abnormal", "id")
-        found = [cell for group in self._groups for cell in worst.filter(image__in=group)[:most]]
+        ranked = (cells.filter(row=row, **conditions).order_by("-abnormal", "id") for cells in self._groups)
+        found = [cell for cells in ranked for cell in cells.values_list("abnormal", "id")[:most]]
         if len(self._groups) > 1:
             found.sort(key=lambda cell: (-cell[0], cell[1]))
         return [pk for _, pk in found[:most]]

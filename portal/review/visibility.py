@@ -4,6 +4,7 @@ In a blind case, that leaves out the model's suggestions, other readers' labels,
 """
 
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any
 
 from django.db.models import Q, QuerySet
@@ -78,11 +79,12 @@ class Visibility:
 
 def cell_tile_url(image: Image, x: int | str, y: int | str) -> str:
     # The scale is in the address so that a browser drops its copy once the scale is corrected.
-    return f"{_pictures(image)}around/{x}/{y}.jpg?scale={scale_of(image)[0]}"
+    return f"{_pictures(image.pk)}around/{x}/{y}.jpg?scale={scale_of(image)[0]}"
 
 
-def _pictures(image: Image) -> str:
-    return reverse("image-thumbnail", args=[image.pk]).removesuffix("thumbnail.jpg")
+@lru_cache(maxsize=1024)  # A gallery asks four times for each of its images, and once for each cell.
+def _pictures(image_id: int) -> str:
+    return reverse("image-thumbnail", args=[image_id]).removesuffix("thumbnail.jpg")
 
 
 def _cell(cell: Cell, image: Image) -> dict[str, Any]:
@@ -112,8 +114,8 @@ def _image(image: Image, blind: bool) -> dict[str, Any]:
         "reason": (analysis and analysis.reason) or None,
         "microns_per_pixel": microns_per_pixel,
         "scale_from": scale_from,
-        "thumbnail": f"{_pictures(image)}thumbnail.jpg",
-        "tiles": _pictures(image) + "tiles/{level}/{x}/{y}.jpg",
+        "thumbnail": f"{_pictures(image.pk)}thumbnail.jpg",
+        "tiles": _pictures(image.pk) + "tiles/{level}/{x}/{y}.jpg",
         "tile_size": VIEWER_TILE_PIXELS,
         "cell_tiles": cell_tile_url(image, "{x}", "{y}"),
     }

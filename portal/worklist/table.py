@@ -1,7 +1,7 @@
 """The worklist's rows. Jinja draws them, since in Django's own templates they take a third of the page."""
 
 from datetime import date, datetime, timedelta
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 from django.conf import settings
@@ -33,6 +33,7 @@ def _templates() -> Environment:
     return templates
 
 
+@lru_cache(maxsize=4096)
 def _url(name: str, *arguments: int) -> str:
     return reverse(name, args=arguments)
 

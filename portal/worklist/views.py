@@ -42,14 +42,14 @@ def worklist(request: UserRequest) -> HttpResponse:
     # The tabs count what the search finds, so that a case in another queue is not overlooked.
     counts = (_filter(request, without=OF_REPORTS).worklist() if by_result else cases).totals(queues, COUNTED)
     page = page_of(request, Listing(cases, queue, None if by_result else counts[queue.key]), CASES_A_PAGE)
-    present = others_in(request.user, page)
-    left_out = count_left_out(page)
+    at_work = [] if by_result else page  # The table of signed cases shows neither.
+    present, left_out = others_in(request.user, at_work), count_left_out(at_work)
     signed = [
         case.pk for case in page if not case.blind and case.state in (Case.State.SIGNED, Case.State.ATTENTION)
     ]
     reports = Report.objects.current().filter(case__in=signed).defer("fhir", "findings")
     results = {report.case_id: report for report in reports}
-    rows = [(case, present[case.pk], left_out[case.pk], results.get(case.pk)) for case in page]
+    rows = [(case, present[case.pk], left_out.get(case.pk), results.get(case.pk)) for case in page]
     is_work = not (by_result or queue.shelf)
     ticked, link = (
         is_work and request.user.is_admin,
