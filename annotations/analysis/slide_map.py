@@ -2,8 +2,6 @@
 
 from typing import Any
 
-from django.db.models import Exists, OuterRef
-
 from annotations.models import Analysis, Image, Region
 from diagnosis.decision.checks import FEWEST_SQUAMOUS
 from diagnosis.slides.concluding import could_hide_a_lesion
@@ -11,11 +9,6 @@ from diagnosis.slides.tally import Tally, slide_json
 
 MOST_SUSPICIOUS_AREAS = 200
 FEWEST_ON_A_CONVENTIONAL_SMEAR = 8_000
-
-
-def has_failed_regions() -> Exists:
-    """A condition on images."""
-    return Exists(Region.objects.filter(analysis=OuterRef("analysis"), status=Region.Status.FAILED))
 
 
 def is_partly_read(image: Image) -> bool:

@@ -69,6 +69,7 @@ class Image(Numbered):
 
     class Meta:
         ordering = ("id",)
+        indexes = (models.Index(fields=("id",), condition=Q(held=True), name="held_images"),)
         constraints = (models.UniqueConstraint(fields=("slide", "sha256"), name="same_bytes_same_image"),)
 
     def read(self) -> bytes:
@@ -117,7 +118,11 @@ class Analysis(Numbered):
 
     class Meta:
         verbose_name_plural = "analyses"
-        indexes = (models.Index(fields=("sent_at",), condition=Q(status="queued"), name="queued_analyses"),)
+        indexes = (
+            models.Index(fields=("sent_at",), condition=Q(status="queued"), name="queued_analyses"),
+            models.Index(fields=("id",), condition=Q(status="failed"), name="failed_analyses"),
+            models.Index(fields=("created_at",), condition=Q(attempts__gt=1), name="retried_analyses"),
+        )
         constraints = (
             models.CheckConstraint(
                 condition=Q(status="assessed") | Q(suggestion=""), name="no_suggestion_unless_assessed"

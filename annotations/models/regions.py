@@ -35,7 +35,10 @@ class Region(Numbered):
     misfit = models.FloatField(default=1)
 
     class Meta:
-        indexes = (models.Index(fields=("id",), condition=Q(status="queued"), name="queued_regions"),)
+        indexes = (
+            models.Index(fields=("id",), condition=Q(status="queued"), name="queued_regions"),
+            models.Index(fields=("analysis",), condition=Q(status="failed"), name="failed_regions"),
+        )
         constraints = (
             models.UniqueConstraint(fields=("analysis", "top", "left"), name="one_region_a_place"),
         )

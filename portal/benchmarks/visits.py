@@ -10,6 +10,19 @@ from portal.benchmarks.visitors import Visitor
 from portal.worklist.filters import SUGGESTIONS
 
 QUEUES = ("open", "mine", "unassigned", "urgent", "rescreen", "sign", "signed", "all")
+READERS_PAGES = (
+    "/bench/",
+    "/bench/unfiled/",
+    "/hpv/",
+    "/look-backs/",
+    "/quality/discrepancies/",
+    "/settle/",
+    "/upload/",
+)
+ADMINS_PAGES = (
+    *("/audit/", "/images/stuck/", "/models/archive/", "/patients/", "/patients/duplicates/", "/status/"),
+    *("/quality/", "/quality/follow-up/", "/quality/workload/"),
+)
 MARKER_WINDOW = 2048
 
 Visits = dict[str, Callable[[], object]]
@@ -54,6 +67,8 @@ def visits(reader: Visitor, admin: Visitor, lab: dict[str, Any]) -> dict[str, Vi
             "dashboard": page("/dashboard/", admin, year=lab["year"]),
             "models": page("/models/"),
             "training data": page("/models/data/"),
+            **{path: page(path) for path in READERS_PAGES},
+            **{path: page(path, admin) for path in ADMINS_PAGES},
         },
     }
 

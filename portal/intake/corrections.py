@@ -5,8 +5,7 @@ from django.db.models import Q, QuerySet
 
 from annotations.analysis.analysing import request_analysis
 from annotations.analysis.images import release, withdraw_scale
-from annotations.analysis.slide_map import has_failed_regions
-from annotations.models import Analysis, Image
+from annotations.models import Analysis, Image, Region
 from diagnosis.results import Scale
 from portal.accessioning.moving import lock_case_of
 from portal.accessioning.ranking import note_images_changed
@@ -18,8 +17,16 @@ from portal.refusals import Conflict
 
 
 def stuck_images() -> QuerySet[Image]:
-    stuck = Q(held=True) | Q(analysis__status=Analysis.Status.FAILED) | has_failed_regions()
-    return Image.objects.filter(stuck, slide__case_link__isnull=False)
+    """Each kind has an index. Asked for together, they would have every image read."""
+    held, *failed = (
+        Image.objects.filter(kind).order_by().values("pk")
+        for kind in (
+            Q(held=True),
+            Q(analysis__status=Analysis.Status.FAILED),
+            Q(analysis__regions__status=Region.Status.FAILED),
+        )
+    )
+    return Image.objects.filter(pk__in=held.union(*failed), slide__case_link__isnull=False)
 
 
 @transaction.atomic

@@ -17,17 +17,22 @@ from portal.demo.cases import load_demo
 from portal.paging import COUNTED, page_of
 from portal.reports.models import Report
 from portal.reports.signout import Outcome
-from portal.review.labels import labels_on_offer
+from portal.reports.templatetags.reports import result_tone, signed_result
+from portal.review.labels import confirmed, labels_on_offer, priority, suggested
 from portal.review.presence import others_in
+from portal.rows import table
 from portal.worklist.assigning import AssignForm
 from portal.worklist.filters import OF_OPEN_CASES, OF_REPORTS, WorklistFilter
 from portal.worklist.listing import LATEST_SIGNED, Listing
 from portal.worklist.next_case import next_case
 from portal.worklist.queues import queues_of
-from portal.worklist.table import table
 from portal.workload.log import warning_for
 
 CASES_A_PAGE = 25
+IN_ROWS = {tag.__name__: tag for tag in (confirmed, priority, result_tone, signed_result, suggested)} | {
+    "HPV": dict(Case.Hpv.choices),
+    "STATES": dict(Case.State.choices),
+}
 
 
 @allow(GET, *STAFF)
@@ -65,7 +70,12 @@ def worklist(request: UserRequest) -> HttpResponse:
         "page_obj": page,
         "rows": rows,
         "table": table(
-            "signed" if by_result else "cases", rows=rows, link=link, ticked=ticked, validated=validated
+            "signed" if by_result else "cases",
+            rows=rows,
+            link=link,
+            ticked=ticked,
+            validated=validated,
+            **IN_ROWS,
         ),
         "analysing": any(case.queued_count for case in page),
         "no_cases": not (queue.shelf or Case.objects.exclude(state=Case.State.ARCHIVE).exists()),

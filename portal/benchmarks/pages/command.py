@@ -16,7 +16,7 @@ from portal.benchmarks.visits import Visits, visits
 SMALL = {"cases": 100, "cells": 600}
 LARGE = {"cases": 100_000, "cells": 60_000}
 KEPT = "cytodesk_benchmark_pages"
-RATIOS = ("worklist", "search", "open_case")
+RATIOS = ("worklist", "search", "open_case", "other")
 
 
 def add_parsers(benchmarks: Any) -> None:

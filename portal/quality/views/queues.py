@@ -17,10 +17,12 @@ from portal.quality import discrepancies as pairs
 from portal.quality import follow_up, forms
 from portal.quality.counting import counted_for
 from portal.quality.marks import NEEDS_A_BIOPSY
-from portal.quality.models import CountedCase
+from portal.quality.models import CountedCase, FollowUpNote
 from portal.reports.bethesda import Result
 from portal.reports.recommendations import remove_recommendation, save_recommendation
+from portal.reports.templatetags.reports import result_tone
 from portal.reports.withheld import closed_while_blind
+from portal.rows import table
 
 Correlation = CountedCase.Correlation
 ROWS_A_PAGE = 25
@@ -71,16 +73,24 @@ def discrepancy(request: UserRequest, pk: int) -> HttpResponse:
 @closed_while_blind
 def overdue(request: UserRequest) -> HttpResponse:
     months = follow_up.months_allowed()
-    late = follow_up.overdue(request.user, months).prefetch_related("case__follow_up_notes")
+    late = follow_up.overdue(request.user, months)
     high, rest = late.filter(result__in=NEEDS_A_BIOPSY), late.exclude(result__in=NEEDS_A_BIOPSY)
     others = "others" in request.GET
     page = page_of(request, (rest if others else high).order_by("day", "pk"), ROWS_A_PAGE)
     record(request.user, "follow_up.listed")
-    rows = [(one, follow_up.due_on(one, months), list(one.case.follow_up_notes.all())[-1:]) for one in page]
-    counts = {"high_count": count_up_to(COUNTED, high), "other_count": count_up_to(COUNTED, rest)}
-    return render(
-        request, "quality/follow_up.html", {"page_obj": page, "rows": rows, "others": others, **counts}
-    )
+    notes = {note.case_id: note for note in FollowUpNote.objects.filter(case__in=[one.pk for one in page])}
+    rows = [(one, follow_up.due_on(one, months), notes.get(one.pk)) for one in page]
+    words = {"RESULTS": dict(Result.choices), "HPV": dict(Case.Hpv.choices), "result_tone": result_tone}
+    shown, hidden = page.paginator.total, count_up_to(COUNTED, high if others else rest)  # type: ignore[attr-defined]
+    context = {
+        "page_obj": page,
+        "rows": rows,
+        "table": table("follow_up", rows=rows, **words),
+        "others": others,
+        "high_count": hidden if others else shown,
+        "other_count": shown if others else hidden,
+    }
+    return render(request, "quality/follow_up.html", context)
 
 
 @allow(GET_OR_POST, *STAFF)

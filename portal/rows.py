@@ -1,18 +1,15 @@
-"""The worklist's rows. Jinja draws them, since in Django's own templates they take a third of the page."""
+"""The rows of long lists. Jinja draws them: in Django's own templates they take a third of the page."""
 
 from datetime import date, datetime, timedelta
 from functools import cache, lru_cache
 from typing import Any
 
 from django.conf import settings
+from django.template.defaultfilters import truncatechars
 from django.urls import reverse
 from django.utils import timezone
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
-
-from portal.cases.models import Case
-from portal.reports.templatetags.reports import result_tone, signed_result
-from portal.review.labels import confirmed, priority, suggested
 
 NEAR_DAYS = {-1: "Yesterday", 0: "Today", 1: "Tomorrow"}
 
@@ -25,11 +22,10 @@ def table(name: str, **context: Any) -> Markup:
 
 @cache
 def _templates() -> Environment:
-    loader = FileSystemLoader(settings.ASSETS / "templates" / "worklist" / "rows")
+    loader = FileSystemLoader(settings.ASSETS / "templates" / "rows")
     templates = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, auto_reload=False)
-    templates.globals |= {tag.__name__: tag for tag in (confirmed, priority, signed_result, suggested)}
-    templates.globals |= {"url": _url, "HPV": dict(Case.Hpv.choices), "STATES": dict(Case.State.choices)}
-    templates.filters |= {"day": _day, "moment": _moment, "result_tone": result_tone}
+    templates.globals["url"] = _url
+    templates.filters |= {"day": _day, "moment": _moment, "truncatechars": truncatechars}
     return templates
 
 
