@@ -119,4 +119,4 @@ def show(predictions: Sequence[Prediction]) -> None:
 
 
 def _rounded(outline: Outline) -> list[list[float]]:
-    return np.array(outline, float).round(1).tolist()
+    return np.array(outline, float).round(1).tolist() if outline else []

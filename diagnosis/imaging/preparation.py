@@ -66,6 +66,11 @@ def balance(pixels: Pixels, microns_per_pixel: float = 0, small: Pixels | None =
     is_field = is_wide(pixels, microns_per_pixel)
     if is_field and (eyepiece := find_eyepiece(small)):
         pixels, small = (without_eyepiece(one, small, eyepiece) for one in (pixels, small))
+    return balance_plain(pixels, small, is_field)
+
+
+def balance_plain(pixels: Pixels, small: Pixels, is_field: bool = True) -> Pixels:
+    """The same where there is no eyepiece, as in a scanner."""
     glass = glass_colour(small)
     balanced = whiten(pixels, glass, FIELD_CAST if is_field else CROP_CAST)
     surround = find_surround(small, glass) if is_field else None

@@ -69,8 +69,7 @@ def fault_in_scale(pixels: Pixels, microns_per_pixel: float) -> str | None:
     return None
 
 
-def least_smear_chance(pixels: Pixels, small: Pixels) -> float:
-    small, inside = _view(pixels, small)
+def least_smear_chance(pixels: Pixels, small: Pixels, inside: Array | None = None) -> float:
     dimmest = np.floor(0.88 * glass_colour(small)) + 1
     glass = np.mean(cv2.inRange(small, dimmest, np.full_like(dimmest, 255))[inside] > 0)
     lacks_glass = glass < LEAST_GLASS and max(pixels.shape[:2]) > LARGEST_WITHOUT_GLASS
@@ -78,7 +77,9 @@ def least_smear_chance(pixels: Pixels, small: Pixels) -> float:
 
 
 def fault_in_subject(pixels: Pixels, smear_chance: float, small: Pixels) -> str | None:
-    if smear_chance < LEAST_CHANCE_WITHOUT_GLASS and smear_chance < least_smear_chance(pixels, small):
+    if smear_chance < LEAST_CHANCE_WITHOUT_GLASS and smear_chance < least_smear_chance(
+        pixels, *_view(pixels, small)
+    ):
         return "The image does not look like a Pap smear. It may be a document or a photograph."
     return None
 

@@ -71,9 +71,9 @@ def _check_scale(
     offsets, precisions, chances = answers
     is_sample = len(sample) < len(patches)
     total = precisions.sum() + 1e-9
-    if is_sample and abs(precisions @ offsets) / total + SAMPLE_ERRORS / np.sqrt(total) >= np.log(
-        NOTABLE_MISFIT
-    ):
+    # The sample stands for the other patches alone, so its error shrinks as they grow fewer.
+    error = np.sqrt((1 - len(sample) / len(patches)) / total)
+    if is_sample and abs(precisions @ offsets) / total + SAMPLE_ERRORS * error >= np.log(NOTABLE_MISFIT):
         rest = _offsets(scale_estimator, np.delete(patches, sample, axis=0), True)
         offsets, precisions, _ = np.hstack([answers, rest])
     # The softened patches have voted already. Some are asked again as they are, since blur hides print.

@@ -1,4 +1,4 @@
-"""Which reader opens a slide. OpenSlide does, unless it would miss a level, a plane or a colour."""
+"""Which reader opens a slide. OpenSlide does, unless it is slower or would miss a level, plane or colour."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -54,7 +54,9 @@ def _tiff(path: Path) -> Opened:
     if own.is_plain:
         with suppress(DamagedSlide):
             vendor = VendorPyramid(path)
-            if len(vendor.downsamples) >= len(own.pyramid.downsamples):
-                vendor.microns_per_pixel = own.pyramid.microns_per_pixel or vendor.microns_per_pixel
+            scale = own.pyramid.microns_per_pixel or vendor.microns_per_pixel
+            vendor.microns_per_pixel = own.pyramid.microns_per_pixel = scale
+            # With the same levels, tifffile reads JPEG tiles twice as fast.
+            if len(vendor.downsamples) >= len(own.pyramid.downsamples) + own.is_jpeg:
                 return Opened(vendor, own.scans)
     return Opened(own.pyramid, own.scans)

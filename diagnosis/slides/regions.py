@@ -10,7 +10,14 @@ import scipy
 
 from diagnosis import pipeline
 from diagnosis.imaging import focus, quality
-from diagnosis.imaging.preparation import WORKING_SCALE, balance, channel_extremes, resize, thumbnail
+from diagnosis.imaging.preparation import (
+    WORKING_SCALE,
+    balance_plain,
+    channel_extremes,
+    is_wide,
+    resize,
+    thumbnail,
+)
 from diagnosis.labels import NORMAL
 from diagnosis.model.folder import Model
 from diagnosis.networks.scale_estimator import estimate_scale
@@ -99,12 +106,11 @@ def examine(
     if not has_gaps and not present[: -DETECTOR_GRID - 1, : -DETECTOR_GRID - 1].all():
         return examine(model, scan, region, microns_per_pixel, has_gaps=True)
     small = thumbnail(pixels)
-    working = balance(pixels, WORKING_SCALE, small)
+    working = balance_plain(pixels, small, is_wide(pixels, WORKING_SCALE))
     zoom = np.array([window.width, window.height]) / working.shape[1::-1]
-    estimate = estimate_scale(
-        model.networks, working, WORKING_SCALE, quality.least_smear_chance(pixels, small)
-    )
-    foreign = quality.fault_in_subject(pixels, estimate.smear_chance, small)
+    least_chance = quality.least_smear_chance(pixels, small)
+    estimate = estimate_scale(model.networks, working, WORKING_SCALE, least_chance)
+    foreign = estimate.smear_chance < least_chance
 
     def fault_in(box: Box) -> str:
         left, top = (np.array([box.left - window.left, box.top - window.top]) / zoom).astype(int)

@@ -1,4 +1,4 @@
-"""A tiled TIFF through tifffile, for what OpenSlide misses: SubIFDs, other levels, planes and channels."""
+"""A tiled TIFF through tifffile, for speed and for what OpenSlide misses: SubIFDs, planes and channels."""
 
 import math
 import re
@@ -29,6 +29,7 @@ Tiles = Callable[[int], Array | None]
 class TiffSlide(NamedTuple):
     pyramid: TiledPyramid
     is_plain: bool  # Each level is one page of 8-bit RGB.
+    is_jpeg: bool  # And has three samples, so that no reader sees any transparency in it.
     scans: int
 
 
@@ -60,7 +61,8 @@ def _read(path: Path, pages: list[TiffPage]) -> TiffSlide:
     ]
     pyramid = TiledPyramid(grids, tiff_pages.scale_of(first), first.iccprofile)
     is_plain = len(full) == 1 and first.bitspersample == 8 and first.samplesperpixel >= 3
-    return TiffSlide(pyramid, is_plain, _count_scans(text, levels))
+    is_jpeg = first.compression == COMPRESSION.JPEG and first.samplesperpixel == 3
+    return TiffSlide(pyramid, is_plain, is_jpeg, _count_scans(text, levels))
 
 
 def _is_photo(page: TiffPage, name: str) -> bool:

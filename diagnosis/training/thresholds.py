@@ -6,8 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from diagnosis.cases.thresholds import calibration, fit_rule
-from diagnosis.cells.candidates import find_candidates
-from diagnosis.cells.detection import describe_points, feature_rows
+from diagnosis.cells.detection import detect_cells, feature_rows
 from diagnosis.cells.features import Projection
 from diagnosis.cells.matching import MATCH_MICRONS, match
 from diagnosis.decision.bags import bag_of, merged, score
@@ -69,8 +68,7 @@ class CalibrationField:
 
 def calibration_field(networks: Networks, projection: Projection, scene: Scene) -> CalibrationField:
     working, marked = scene.at_working_scale()
-    candidates = find_candidates(networks.detect, working)
-    found = describe_points(networks, projection, working, *candidates, LEAST_CELL_PROBABILITY)
+    found = detect_cells(networks, projection, working, LEAST_CELL_PROBABILITY)
     points = np.array([cell.point for cell in found]).reshape(-1, 2)
     cell_probability = np.array([cell.cell_probability for cell in found])
     keep_probability = np.array([cell.keep_probability for cell in found])

@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 import pytest
+from openslide import OpenSlide
 
 from diagnosis.cells.matching import match
 from diagnosis.labels import BETHESDA, HIGH_GRADE, NORMAL
@@ -68,10 +69,7 @@ def test_seams_through_a_crowded_field_lose_and_double_no_cell(starter, cric, tm
 
     assert len(cut.tallies) >= 4 and len(sure(whole.cells)) > 30
     assert (match(sure(whole.cells), places(cut.cells), SAME) >= 0).all()
-    # Of two nuclei that touch, the detector may find either one. So a further cell must be a marked nucleus.
-    further = sure(cut.cells)[match(sure(cut.cells), places(whole.cells), SAME) < 0]
-    unfound = places(crowded.marks)[match(places(crowded.marks), places(whole.cells), SAME) < 0]
-    assert len(further) <= 1 and (match(further, unfound, SAME) >= 0).all()
+    assert (match(sure(cut.cells), places(whole.cells), SAME) >= 0).all()
 
 
 def test_a_lone_cell_on_glass_is_found_and_the_glass_is_skipped(starter, cric, tmp_path, monkeypatch):
@@ -124,3 +122,11 @@ def test_histology_is_not_assessable(starter, real_data):
     found = assess_slide(starter, scan, Scale(scan.microns_per_pixel, "file"))
     assert (found.outcome.status, found.outcome.suggestion, found.cells) == ("not_assessable", None, [])
     assert "Pap smear" in found.outcome.reason
+
+
+def test_a_real_scanner_s_jpeg_tiles_are_read_as_openslide_reads_them(real_data):
+    path = real_data / "slides" / "cmu-1-small-region.svs"
+    scan, reference = Scan(path), OpenSlide(path)
+    expected = np.asarray(reference.read_region((0, 0), 0, reference.dimensions))[..., :3]
+    assert scan.microns_per_pixel == float(reference.properties["openslide.mpp-x"])
+    assert (scan.read(scan.whole) == expected).all()
