@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from diagnosis.cells import features
+from diagnosis.cells.candidates import find_candidates
 from diagnosis.cells.outlines import Segmentation
 from diagnosis.imaging.preparation import CELL_WINDOW, OUTLINE_WINDOW, WORKING_SCALE, cut_windows
 from diagnosis.networks.runtime import Networks
@@ -42,6 +43,12 @@ class Looks:
 
     def __getitem__(self, rows: Array) -> "Looks":
         return Looks(self.points[rows], self.logits[rows], self.pooled[rows], self.odds[rows])
+
+
+def detect_cells(
+    networks: Networks, projection: features.Projection, working: Pixels, least: float
+) -> list[Detection]:
+    return describe_points(networks, projection, working, *find_candidates(networks.detect, working), least)
 
 
 def describe_points(

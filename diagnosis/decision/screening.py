@@ -19,7 +19,7 @@ from diagnosis.labels import NORMAL
 from diagnosis.model.folder import Model
 from diagnosis.results import Array, Pixels
 
-GROUP = 16
+GROUP = 20
 SCREENER_ERROR = 1.0  # In log odds, against the backbones that it imitates.
 PLAIN = 0.5  # Of the score from which a cell is uncertain. No cleared cell ranks above it.
 

@@ -26,7 +26,7 @@ CELL_SPECIFICITY, DOUBT_SPECIFICITY = 0.88, 0.85
 LEAST_CELL_PROBABILITY, USUAL_CELL_PROBABILITY = 0.4, 0.8
 MISS_RATE = 0.025
 # Log odds off each threshold, for smears that are less like the training data. They were chosen on one.
-CLEAR_MARGIN, FLAG_MARGIN = 1.34, 0.65
+CLEAR_MARGIN, FLAG_MARGIN = 1.25, 0.75
 CASE_SIZES = (4, 16, 64)  # The sets have no cases, so these many normal fields stand for one.
 LESION_SIZES, FOUND_CELL = (1, 3, 10), 0.97  # Its cells, and the usual cell probability of one in a field.
 TOO_FEW = "The detector finds too few cells to set thresholds. Train with more effort or data."

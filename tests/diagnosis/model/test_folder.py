@@ -58,6 +58,7 @@ def test_the_runtime_and_torch_give_the_same_answers_from_the_one_weight_file(st
         "detector": exact.detect(images),
         "segmenter": exact.segment(images),
         "backbones": exact.classify(images)[0],
+        "screener": exact.screen(images),
     }
     for name, answer in served.items():
         with torch.no_grad():
