@@ -11,7 +11,7 @@ from diagnosis.labels import BETHESDA, IS_HIGH_GRADE
 from diagnosis.model.folder import Model, Predictions
 from diagnosis.results import Array, Pixels
 
-MARGIN = 1.05  # a ratio of scores: twice what rounding usually does
+MARGIN = 1.08  # a ratio of scores: over twice what rounding usually does
 GRADES = BETHESDA[1:]
 # Each grade, and each tier, made a little likelier.
 NUDGES = np.where([*np.eye(len(GRADES), dtype=bool), IS_HIGH_GRADE, ~IS_HIGH_GRADE], MARGIN, 1)
