@@ -20,10 +20,10 @@ NUDGES = np.where([*np.eye(len(GRADES), dtype=bool), IS_HIGH_GRADE, ~IS_HIGH_GRA
 def predict_with_recheck(
     model: Model, working: Pixels, detections: list[Detection]
 ) -> tuple[list[Detection], Predictions]:
-    predictions = model.predict(feature_rows(detections))
-    close = np.flatnonzero(is_close(model, predictions))
+    rows = feature_rows(detections)
+    close = np.flatnonzero(is_close(model, *model.scores(rows)))
     if not (model.networks.integers and len(close)):
-        return detections, predictions
+        return detections, model.predict(rows)
     windows = cut_windows(working, np.array([detections[index].point for index in close]), OUTLINE_WINDOW)
     # Only the backbones: the segmenter's rounding moves a score by a sixth as much.
     exact = network_columns(model.projection, *run_backbones(model.networks.in_floats, windows))
@@ -35,10 +35,10 @@ def predict_with_recheck(
     return detections, model.predict(feature_rows(detections))
 
 
-def is_close(model: Model, predictions: Predictions) -> Array:
+def is_close(model: Model, scores: Array, abnormal: Array) -> Array:
     """Whether slightly other scores would give a cell another label."""
     outcomes = [
-        model.bethesda_picks(predictions.scores[:, 1 : len(BETHESDA)] * nudge, predictions.abnormal * factor)
+        model.bethesda_picks(scores[:, 1 : len(BETHESDA)] * nudge, abnormal * factor)
         for nudge in NUDGES
         for factor in (1 / MARGIN, MARGIN)
     ]
