@@ -10,7 +10,6 @@ from diagnosis.datasets import Mark
 from diagnosis.decision.close_calls import is_close
 from diagnosis.imaging.preparation import CELL_WINDOW, cut_windows, to_working
 from diagnosis.labels import HIGH_GRADE
-from diagnosis.model.folder import Predictions
 from diagnosis.networks.graphs import Graph
 from diagnosis.networks.quantising import in_integers, measure_ranges
 from diagnosis.networks.runtime import Networks
@@ -92,7 +91,7 @@ def test_a_cell_on_the_threshold_gets_the_float_features(starter, reference, fie
 def test_a_call_is_close_if_a_nudge_would_change_the_label(starter, grades, close):
     scores = np.array([[1 - sum(grades), *grades]])
     model = replace(starter, thresholds=replace(starter.thresholds, flag=0.2))
-    assert is_close(model, Predictions(scores, 1 - scores[:, 0], None, None, None)).tolist() == [close]
+    assert is_close(model, scores, 1 - scores[:, 0]).tolist() == [close]
 
 
 @pytest.mark.parametrize(("channels", "side"), [(64, 1), (64, 3), (3, 3)])
