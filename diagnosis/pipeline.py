@@ -5,15 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from diagnosis.cells.candidates import find_candidates
-from diagnosis.cells.detection import Detection, describe_points, detect_cells
+from diagnosis.cells.detection import Detection, describe_points
 from diagnosis.decision.bags import bag_of
 from diagnosis.decision.checks import Conditions, withheld
-from diagnosis.decision.close_calls import predict_with_recheck
+from diagnosis.decision.close_calls import detect_with_recheck, predict_with_recheck
 from diagnosis.decision.crops import depends_on_size, detect_in_crop, is_crop
 from diagnosis.decision.pooling import Company, FirstLook
 from diagnosis.decision.scale_check import reconcile
-from diagnosis.decision.screening import describe_doubtful
 from diagnosis.decision.suggestion import conclude
 from diagnosis.imaging import quality
 from diagnosis.imaging.focus import Edges
@@ -106,7 +104,7 @@ def _assess_at(
     if cropped:
         detections = detect_in_crop(model, working, single=kind == "cell")
     else:
-        detections = detect_cells(model.networks, model.projection, working, model.thresholds.cell)
+        detections = detect_with_recheck(model, working)
     if not detections:
         return turned_away(quality.NO_CELLS)
 
@@ -149,9 +147,7 @@ def find_cells(
 ) -> list[CellFinding]:
     """The cells in one part of a slide, placed in the slide's own pixels. Only those `within` are sought."""
     corners = (np.array(within).reshape(2, 2) - origin) / zoom + [[-1], [1]]
-    detections = describe_doubtful(
-        model, working, *find_candidates(model.networks.detect, working, within=corners)
-    )
+    detections = detect_with_recheck(model, working, corners)
     return (
         _findings(model, *predict_with_recheck(model, working, detections), zoom, origin)
         if detections

@@ -123,7 +123,10 @@ def gabor(planes: Array) -> Array:
 
 
 def _magnitudes(real: Array, imaginary: Array) -> Array:
-    magnitudes = np.sqrt(real * real + imaginary * imaginary)  # cv2.magnitude's last bit varies by run
+    """It works in place, which keeps the maps in the processor's cache."""
+    real *= real
+    real += np.square(imaginary, out=imaginary)
+    magnitudes = np.sqrt(real, out=real)  # cv2.magnitude's last bit varies by run
     return np.array([cv2.meanStdDev(each) for each in magnitudes]).reshape(-1, 2)
 
 

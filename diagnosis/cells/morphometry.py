@@ -26,7 +26,7 @@ def roundness(edge: Array) -> float:
 
 def elongation(region: Array) -> float:
     """From 0 for a disc to 1 for a line."""
-    moments = cv2.moments(region.view(np.uint8), binaryImage=True)
+    moments = cv2.moments(region.view(np.uint8))
     spread = np.hypot(moments["mu20"] - moments["mu02"], 2 * moments["mu11"])
     return float(spread / (moments["mu20"] + moments["mu02"] + 1))
 

@@ -64,24 +64,29 @@ def estimate_scale(
 def _check_scale(
     scale_estimator: ScaleEstimator, balanced: Pixels, microns_per_pixel: float, sure: float
 ) -> ScaleEstimate:
-    """A sample of the patches settles each question that it leaves in no doubt. Else all are asked."""
+    """A sample of the patches settles each question that it leaves in no doubt. Else more are asked."""
     patches = _patches(balanced, microns_per_pixel)
     sample = _sample(patches)
-    answers = _offsets(scale_estimator, patches[sample], len(patches) > 2)
-    offsets, precisions, chances = answers
-    is_sample = len(sample) < len(patches)
-    total = precisions.sum() + 1e-9
-    # The sample stands for the other patches alone, so its error shrinks as they grow fewer.
-    error = np.sqrt((1 - len(sample) / len(patches)) / total)
-    if is_sample and abs(precisions @ offsets) / total + SAMPLE_ERRORS * error >= np.log(NOTABLE_MISFIT):
-        rest = _offsets(scale_estimator, np.delete(patches, sample, axis=0), True)
-        offsets, precisions, _ = np.hstack([answers, rest])
+    answers = np.array(_offsets(scale_estimator, patches[sample], len(patches) > 2))
+    chances, is_sample = answers[2], len(sample) < len(patches)
+    rest = np.delete(patches, sample, axis=0)
+    for more in (rest[::2], rest[1::2]):
+        if len(more) and _may_be_notable(answers[0], answers[1], len(patches)):
+            answers = np.hstack([answers, _offsets(scale_estimator, more, True)])
+    offsets, precisions, _ = answers
     # The softened patches have voted already. Some are asked again as they are, since blur hides print.
     is_clear = is_sample and chances.min() >= sure
     smear_chance = float(expit(scale_estimator(patches[sample[::2]])[:, 2]).min()) if is_clear else 0.0
     if smear_chance < sure:
         smear_chance = _smear_chance(scale_estimator, patches)
     return ScaleEstimate(microns_per_pixel, smear_chance, _misfit(offsets, precisions))
+
+
+def _may_be_notable(offsets: Array, precisions: Array, patches: int) -> bool:
+    # A sample stands for the other patches alone, so its error shrinks as they grow fewer.
+    total = precisions.sum() + 1e-9
+    error = np.sqrt((1 - len(offsets) / patches) / total)
+    return bool(abs(precisions @ offsets) / total + SAMPLE_ERRORS * error >= np.log(NOTABLE_MISFIT))
 
 
 def _sample(patches: Pixels) -> Array:
