@@ -10,6 +10,7 @@ from cachetools import TTLCache, cached
 from annotations import storage
 from annotations.models import Image
 from annotations.storage import cache
+from annotations.storage.disk import DiskStorage
 from diagnosis.slides.files import is_packed, unpack
 from diagnosis.slides.scan import Scan
 
@@ -36,6 +37,11 @@ def scan_at(path: Path, sha256: str) -> Iterator[Scan]:
         return
     with cache.cached(_unpacked(sha256), lambda folder: unpack(path, folder)) as folder:
         yield Scan(folder)
+
+
+def is_at_hand(image: Image) -> bool:
+    """Whether its pixels can be read without first fetching or unpacking a whole slide."""
+    return not image.is_slide or (isinstance(storage.backend(), DiskStorage) and not image.packed)
 
 
 def _unpacked(sha256: str) -> str:

@@ -6,6 +6,7 @@ from annotations.analysis.analysing import analyse, lost_analyses, request_analy
 from annotations.analysis.company import left_behind
 from annotations.analysis.describing import describe_added_cells, describe_cleared_cell, undescribed_cells
 from annotations.analysis.regions import analyse_region, lost_regions, queued_regions
+from annotations.analysis.scans import is_at_hand
 from annotations.models import Analysis, Cell, Image, Region
 from portal.accessioning.ranking import note_change, refresh_rank
 from portal.cases.models import Case, case_of, lock
@@ -56,7 +57,7 @@ def analyse_slide_region(region_id: int) -> None:
 
 @app.task
 def describe_cells(image_id: int) -> None:
-    if Image.objects.get(pk=image_id).is_slide:  # Fetching its file would hold up the small uploads.
+    if not is_at_hand(Image.objects.get(pk=image_id)):  # Fetching it would hold up the small uploads.
         send(describe_slide_cells, image_id)
     else:
         describe_added_cells(image_id)
@@ -65,6 +66,15 @@ def describe_cells(image_id: int) -> None:
 @app.task
 def describe_slide_cells(image_id: int) -> None:
     describe_added_cells(image_id)
+
+
+@app.task
+def measure_cell(cell_id: int) -> None:
+    """A reader is waiting, so it joins the queue of slides only if it must."""
+    if all(map(is_at_hand, Image.objects.filter(cells=cell_id))):
+        measure_slide_cell(cell_id)
+    else:
+        send(measure_slide_cell, cell_id)
 
 
 @app.task

@@ -20,7 +20,7 @@ from portal.accounts.roles import READERS, STAFF, Role, require
 from portal.audit.trail import record
 from portal.cases.models import Case
 from portal.celery import send
-from portal.intake.tasks import describe_cells, measure_slide_cell
+from portal.intake.tasks import describe_cells, measure_cell
 from portal.refusals import Refused
 from portal.review.visibility import Visibility
 
@@ -43,7 +43,7 @@ def ask_to_measure(user: User, cell: Cell) -> None:
     """Nobody has decided anything, so there is no audit event."""
     require(user, *STAFF)
     if cleared_cells().filter(pk=cell.pk).exists():
-        send(measure_slide_cell, cell.pk)
+        send(measure_cell, cell.pk)
 
 
 def label_image(user: User, *, image: Image, action: UUID, **given: Any) -> Cell:

@@ -42,6 +42,7 @@ def first_stage_losses(model: Model, specimens: Sequence[Specimen]) -> dict[str,
     lost = losses([screened], [full], SAME_NUCLEUS_MICRONS / SCALE.microns_per_pixel)
     return {
         **{key: count for key, count in lost.items() if key.endswith(("_flagged", "_lost"))},
+        "uncertain": [sum(cell.uncertain for cell in each.cells) for each in slides],
         "cleared_share_of_unflagged": round(float(np.mean([not cell.measurements for cell in unflagged])), 3),
         "cells": [len(screened.cells), len(full.cells)],
         "scores": [screened.abnormal, full.abnormal],

@@ -52,13 +52,15 @@ export class Inspector {
       await new Promise((done) => setTimeout(done, wait));
       if (this.#measuring !== cell) return;
       try {
-        if (asked) this.store.accept(await api("GET", url, undefined, { background: true }));
+        // The prediction alone: a colleague's label must come as news, or it would not be announced.
+        if (asked) cell.prediction = (await api("GET", url, undefined, { background: true })).prediction;
         else await api("POST", `${url}measure/`);
         asked = true;
       } catch (error) {
         if (error.status === undefined) throw error; // Any other is tried again.
       }
-      if (!isCleared(cell)) return this.store.changed();
+      if (isCleared(cell)) continue;
+      return cell.prediction?.label === "NILM" && !cell.prediction.uncertain ? this.store.changed() : this.store.load();
     }
   }
 
@@ -90,7 +92,7 @@ export class Inspector {
       const hint = "A label's key labels the image as a whole. Click a nucleus to add that cell.";
       return [waiting, image.reason, image.note, hint].filter(Boolean);
     }
-    if (isCleared(cell)) return ["The model's first look found this cell plainly normal.", "Measuring it now. Slides that are being read go first."];
+    if (isCleared(cell)) return ["The model's first look found this cell plainly normal.", "Waiting for its outlines and measurements…"];
     if (this.store.blind) return ["This is a blind read. The model's suggestions and other readers' labels are hidden."];
     if (cell.shape === "box") return ["The model does not score or measure a box."];
     if (!image.microns_per_pixel) return ["Set the image's scale to have this cell measured."];

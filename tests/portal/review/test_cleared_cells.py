@@ -12,7 +12,8 @@ from annotations.analysis.findings import add_predictions, show
 from annotations.learning.cases import cells_of
 from annotations.learning.examples import examples
 from annotations.learning.snapshots import take_snapshot
-from annotations.models import Analysis
+from annotations.models import Analysis, Image
+from portal.intake import tasks
 from tests.desk import file_image
 from tests.factories import confirm, make_finding
 
@@ -67,3 +68,14 @@ def test_the_screen_says_so_and_then_shows_the_measurements(cell, page, open_cas
     describing.describe_cleared_cell(cell)
     expect(page.locator("#measurements")).to_contain_text("N:C ratio")
     expect(page.locator("#opinions")).to_contain_text("LSIL")
+    expect(page.get_by_text("0 of 1 flagged reviewed")).to_be_visible()
+
+
+@pytest.mark.parametrize("packed", [False, True])
+def test_it_waits_behind_other_slides_only_if_its_own_must_be_unpacked(cell, packed, monkeypatch):
+    Image.objects.update(kind="slide", packed=packed)
+    done = []
+    monkeypatch.setattr(tasks, "send", lambda task, cell: done.append("queued"))
+    monkeypatch.setattr(tasks, "describe_cleared_cell", lambda cell: done.append("measured"))
+    tasks.measure_cell(cell.pk)
+    assert done == ["queued" if packed else "measured"]
