@@ -46,6 +46,9 @@ export class Inspector {
 
   async #measureSoon(cell) {
     if (this.#measuring === cell) return;
+    // Whichever request brought its measurements, a cell that is not plain after all changes the gallery.
+    const last = this.#measuring?.prediction;
+    if (last && (last.label !== "NILM" || last.uncertain)) this.store.load();
     this.#measuring = cell;
     const url = `/api/v1/cells/${cell?.id}/`;
     for (let wait = LINGER_MS, asked = false; cell; wait = Math.min(1.5 * wait, LONGEST_WAIT_MS)) {
@@ -59,8 +62,7 @@ export class Inspector {
       } catch (error) {
         if (error.status === undefined) throw error; // Any other is tried again.
       }
-      if (isCleared(cell)) continue;
-      return cell.prediction?.label === "NILM" && !cell.prediction.uncertain ? this.store.changed() : this.store.load();
+      if (!isCleared(cell)) return this.store.changed();
     }
   }
 
