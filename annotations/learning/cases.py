@@ -67,9 +67,9 @@ def _from_predictions(analysis: Analysis) -> ImageCells:
     )
     features = dict(zip(cells, map(vector, stored), strict=True))
     # A reader's label is about the cell itself, so a cleared one that has been measured since gives its own.
-    touched = Cell.objects.touched().filter(image=analysis.image_id).values_list("pk", flat=True)
-    cleared = [cell for cell in touched if cell in features and not len(features[cell])]
-    features |= stored_features(cleared, analysis.model.feature_space)
+    if cleared := {cell for cell, row in features.items() if not len(row)}:
+        touched = Cell.objects.touched().filter(image=analysis.image_id).values_list("pk", flat=True)
+        features |= stored_features(cleared.intersection(touched), analysis.model.feature_space)
     return ImageCells(
         with_stand_ins(list(features.values()), abnormal),
         np.array(chances),

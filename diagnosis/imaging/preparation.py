@@ -69,7 +69,7 @@ def balance(pixels: Pixels, microns_per_pixel: float = 0, small: Pixels | None =
     return balance_plain(pixels, small, is_field)
 
 
-def balance_plain(pixels: Pixels, small: Pixels, is_field: bool = True) -> Pixels:
+def balance_plain(pixels: Pixels, small: Pixels, is_field: bool) -> Pixels:
     """The same where there is no eyepiece, as in a scanner."""
     glass = glass_colour(small)
     balanced = whiten(pixels, glass, FIELD_CAST if is_field else CROP_CAST)

@@ -17,6 +17,7 @@ from diagnosis.results import Array
 PREVALENCE = 0.25
 OWN_LABEL_PREVALENCE = 0.1
 LEAST_SLOPE = 0.05
+ODDS_WEIGHTS = (1.5, 1.4, 0.7)  # Of ResNet, MobileNet and ShuffleNet, in the starter and in refits.
 
 
 @dataclass(frozen=True)

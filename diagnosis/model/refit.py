@@ -10,7 +10,15 @@ from diagnosis.labels import BETHESDA, HIGH_GRADE, NOT_A_CELL, UNGRADED
 from diagnosis.model import novelty
 from diagnosis.model.classifier import GRADES, Classifier, margins
 from diagnosis.model.examples import Examples
-from diagnosis.model.fitting import Settings, binary_problems, calibrate, fit_basis, fit_form, fit_forms
+from diagnosis.model.fitting import (
+    ODDS_WEIGHTS,
+    Settings,
+    binary_problems,
+    calibrate,
+    fit_basis,
+    fit_form,
+    fit_forms,
+)
 from diagnosis.model.folder import Model
 from diagnosis.results import Array
 
@@ -26,7 +34,7 @@ SETTINGS = Settings(
     cost=0.1,
     curvature=1.0,
     block_weights={"logits": 0.6, "pooled": 1.0, "texture": 0.9, "shape": 0.7, "colour": 1.8},
-    odds_weights=(1.5, 1.4, 0.7),  # Else a few dozen cells would undo what the networks know.
+    odds_weights=ODDS_WEIGHTS,  # Else a few dozen cells would undo what the networks know.
 )
 
 

@@ -14,7 +14,7 @@ from diagnosis.datasets import Specimen
 from diagnosis.datasets.specimen import FOLDS
 from diagnosis.labels import BETHESDA, NORMAL
 from diagnosis.model.examples import Examples
-from diagnosis.model.fitting import Settings, fit_classifier
+from diagnosis.model.fitting import ODDS_WEIGHTS, Settings, fit_classifier
 from diagnosis.model.folder import Model
 from diagnosis.model.refit import sample
 from diagnosis.networks.runtime import Networks
@@ -42,7 +42,7 @@ SETTINGS = Settings(
     cost=0.0003,
     curvature=0.03,
     block_weights={"logits": 0.8, "pooled": 0.5, "texture": 0.1, "shape": 0.5, "colour": 0.1},
-    odds_weights=(1.5, 1.4, 0.7),
+    odds_weights=ODDS_WEIGHTS,
     of_grades=(1.0, 0.5),
     softening=0.7,
 )

@@ -56,10 +56,8 @@ def worklist(request: UserRequest) -> HttpResponse:
     results = {report.case_id: report for report in reports}
     rows = [(case, present[case.pk], left_out.get(case.pk), results.get(case.pk)) for case in page]
     is_work = not (by_result or queue.shelf)
-    ticked, link = (
-        is_work and request.user.is_admin,
-        "review" if is_work and request.user.is_reader else "case",
-    )
+    ticked = is_work and request.user.is_admin
+    link = "review" if is_work and request.user.is_reader else "case"
     context = {
         "queue": queue,
         "tabs": [(each, counts[each.key]) for each in queues],
